@@ -1,0 +1,55 @@
+"""The `slempose` command. Each public module here is one subcommand, and defines `command`."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from slempose import __version__
+from slempose.cli._shared import ModuleGroup, warn
+from slempose.errors import MissingExtraError, describe
+from slempose.runtime import show_progress
+
+_INTERRUPTED = 130
+
+
+@click.group(
+    cls=ModuleGroup,
+    package=__name__,
+    folder=Path(__file__).parent,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100},
+)
+@click.version_option(__version__, message="%(version)s")
+def _root() -> None:
+    """Find people's poses in pictures, and find pictures by example."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command. The status is 0 when done, 1 if some or all input failed, 2 for wrong usage."""
+    log = logging.getLogger("slempose")
+    handler = logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    show_progress(True)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: warn(f"warning: {message}")
+            return _root.main(arguments, prog_name="slempose", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.ClickException as error:
+        warn(f"error: {error.format_message()}")
+        return error.exit_code
+    except click.Abort:
+        warn("interrupted")
+        return _INTERRUPTED
+    except (ValueError, OSError, MemoryError, MissingExtraError) as error:
+        warn(f"error: {describe(error)}")
+        return 1
+    finally:
+        log.removeHandler(handler)
+        show_progress(False)

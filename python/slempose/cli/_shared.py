@@ -1,0 +1,77 @@
+"""Options and ways of printing that the commands have in common."""
+
+import importlib
+import json
+import pkgutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from slempose.runtime import set_num_threads
+
+
+class ModuleGroup(click.Group):
+    """A group whose commands are a package's public modules, imported only when they are used."""
+
+    def __init__(self, *arguments: Any, package: str, folder: Path, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._package = package
+        self._names = sorted(
+            m.name for m in pkgutil.iter_modules([str(folder)]) if not m.name.startswith("_")
+        )
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return self._names
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._names:
+            return None
+        return importlib.import_module(f"{self._package}.{cmd_name}").command
+
+
+class BoxType(click.ParamType):
+    name = "X1,Y1,X2,Y2"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> list[float]:
+        try:
+            x1, y1, x2, y2 = map(float, value.split(","))
+        except ValueError:
+            self.fail(f"{value!r} is not four numbers, X1,Y1,X2,Y2", param, ctx)
+        return [x1, y1, x2, y2]
+
+
+PATH = click.Path(path_type=Path)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+
+threads_option = click.option(
+    "--threads",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    expose_value=False,
+    callback=lambda _context, _option, count: None if count is None else set_num_threads(count),
+    help="Threads to use.  [default: all cores]",
+)
+
+
+def warn(message: str) -> None:
+    click.echo(f"slempose: {printable(message)}", err=True)
+
+
+def printable(text: str) -> str:
+    """Text that any UTF-8 stream accepts, even if it holds a file name in another encoding."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def print_json(value: object) -> None:
+    click.echo(printable(json.dumps(value, ensure_ascii=False, allow_nan=False)))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Columns as wide as their longest entry. Format numbers before passing them."""
+    lines = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

@@ -1,0 +1,30 @@
+"""What slempose raises and warns about. Missing or unreadable files raise the usual `OSError`."""
+
+
+class InputError(ValueError):
+    """A value that slempose cannot work with; the message names it."""
+
+
+class FormatError(InputError):
+    """A file that is damaged or of the wrong kind; the message names the file."""
+
+
+class MissingExtraError(ImportError):
+    """An optional dependency is not installed; the message says how to install it."""
+
+    @classmethod
+    def needed_for(cls, purpose: str, extra: str) -> "MissingExtraError":
+        return cls(
+            f"{purpose} needs the '{extra}' extra: run pip install \".[{extra}]\" in slempose's folder"
+        )
+
+
+class SlemposeWarning(UserWarning):
+    """Work went on, but the result may not be what was wanted."""
+
+
+def describe(error: BaseException) -> str:
+    """One line for people, which names the file where the error has one."""
+    if isinstance(error, OSError) and error.filename is not None and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    return " ".join(str(error).split()) or type(error).__name__

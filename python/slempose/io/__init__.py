@@ -1,0 +1,1 @@
+"""Where files enter and leave: images, text tables, vectors and stored models."""

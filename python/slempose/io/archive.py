@@ -1,0 +1,163 @@
+"""The stored form of every model: a zip of a versioned JSON header and `.npy` arrays. No pickle.
+
+A *state* is a tree of dicts and lists whose leaves are JSON values or NumPy arrays.
+"""
+
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from slempose.errors import FormatError
+from slempose.io.atomic import PathLike, replacing
+
+FORMAT_VERSION = 1
+MAX_HEADER_BYTES = 64 << 20
+_HEADER = "header.json"
+_ARRAY = "$array"
+_MAX_DEFLATE_RATIO = 1100
+
+State = Mapping[str, Any]
+Value = TypeVar("Value")
+
+
+class Stored:
+    """Checked access to a state that was read from a file, and so may hold anything."""
+
+    def __init__(self, state: State, source: str = "state", prefix: str = "") -> None:
+        self._state = state
+        self._source = source
+        self._prefix = prefix
+
+    def __contains__(self, name: str) -> bool:
+        return self._state.get(name) is not None
+
+    def check(self, condition: object, problem: str) -> None:
+        """Refuse the file unless `condition` holds."""
+        if not condition:
+            raise FormatError(f"{self._source} is damaged: {problem}")
+
+    def value(self, name: str, kind: type[Value]) -> Value:
+        found = self._state.get(name)
+        if kind is float and type(found) is int:
+            found = float(found)
+        self.check(isinstance(found, kind), f"'{self._prefix}{name}' is missing or not a {kind.__name__}")
+        self.check(
+            not isinstance(found, float) or math.isfinite(found), f"'{self._prefix}{name}' is not finite"
+        )
+        return found  # type: ignore[return-value]
+
+    def values(self, name: str, kind: type[Value]) -> list[Value]:
+        items = Stored({str(i): item for i, item in enumerate(self.value(name, list))}, *self._inside(name))
+        return [items.value(key, kind) for key in items._state]
+
+    def section(self, name: str) -> "Stored":
+        return Stored(self.value(name, dict), *self._inside(name))
+
+    def sections(self, name: str) -> list["Stored"]:
+        return [Stored(item, *self._inside(f"{name}.{i}")) for i, item in enumerate(self.values(name, dict))]
+
+    def array(
+        self, name: str, shape: tuple[int | None, ...], dtype: DTypeLike = np.float32, *, finite: bool = True
+    ) -> NDArray[Any]:
+        """The array as `dtype`. In `shape`, None is any length; `finite=False` also admits -inf."""
+        found = self.value(name, np.ndarray)
+        label = f"'{self._prefix}{name}'"
+        fits = found.ndim == len(shape) and all(
+            n in (None, m) for n, m in zip(shape, found.shape, strict=True)
+        )
+        self.check(fits, f"{label} has shape {found.shape}, not {shape}")
+        self.check(np.can_cast(found.dtype, dtype, "same_kind"), f"{label} has type {found.dtype}")
+        with np.errstate(over="ignore"):
+            result = np.asarray(found, dtype=dtype, order="C")
+        if result.dtype.kind == "f":
+            usable = np.isfinite(result) if finite else result < np.inf
+            self.check(usable.all(), f"{label} holds NaN or infinity")
+        return result
+
+    def _inside(self, name: str) -> tuple[str, str]:
+        return self._source, f"{self._prefix}{name}."
+
+
+def write_archive(path: PathLike, kind: str, state: State, *, compress: bool = True) -> None:
+    """Store `state` atomically. The same state always gives the same bytes."""
+    arrays: dict[str, NDArray[Any]] = {}
+
+    def set_aside(leaf: object) -> object:
+        if isinstance(leaf, np.generic):
+            return leaf.item()
+        if not isinstance(leaf, np.ndarray):
+            raise TypeError(f"cannot store a {type(leaf).__name__}")
+        name = f"{len(arrays)}.npy"
+        arrays[name] = leaf
+        return {_ARRAY: name}
+
+    header = {"format": "slempose", "version": FORMAT_VERSION, "kind": kind, "state": state}
+    text = json.dumps(header, default=set_aside, allow_nan=False, indent=1)
+
+    def entry(name: str) -> zipfile.ZipInfo:
+        info = zipfile.ZipInfo(name)
+        info.compress_type = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+        return info
+
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(entry(_HEADER), text)
+        for name, array in arrays.items():
+            with archive.open(entry(name), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
+
+
+def read_archive(path: PathLike, kind: str) -> Stored:
+    """Read what `write_archive` stored under the same `kind`."""
+    with Path(path).open("rb") as file:
+        try:
+            header = _read_header(file, Path(path).stat().st_size)
+        except (
+            *(zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError),
+            *(KeyError, RuntimeError, SyntaxError, TypeError, ValueError),
+        ) as error:
+            raise FormatError(f"{path} is damaged or not a slempose {kind} file ({error})") from error
+    stored = Stored(header, str(path))
+    if (version := stored.value("version", int)) > FORMAT_VERSION:
+        raise FormatError(f"{path} has format version {version}: upgrade slempose to read it")
+    if (found := stored.value("kind", str)) != kind:
+        raise FormatError(f"{path} holds a {found}, not a {kind}")
+    return Stored(stored.value("state", dict), str(path))
+
+
+def _read_header(file: IO[bytes], file_size: int) -> State:
+    with zipfile.ZipFile(file) as archive:
+        if archive.getinfo(_HEADER).file_size > MAX_HEADER_BYTES:
+            raise ValueError("its header is too large")
+        if sum(info.file_size for info in archive.infolist()) > _MAX_DEFLATE_RATIO * file_size:
+            raise ValueError("it claims more data than it can hold")
+        unread = set(archive.namelist())
+
+        def load_arrays(node: dict[str, Any]) -> object:
+            if _ARRAY not in node:
+                return node
+            unread.remove(node[_ARRAY])
+            return _read_array(archive, node[_ARRAY])
+
+        header = json.loads(archive.read(_HEADER), object_hook=load_arrays)
+    if not isinstance(header, dict) or header.get("format") != "slempose":
+        raise ValueError("its header is not ours")
+    return header
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    with archive.open(name) as member:
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        # Checked before reading, because NumPy allocates whatever the header claims.
+        size = archive.getinfo(name).file_size - member.tell()
+        if dtype.kind not in "biuf" or math.prod(shape) * dtype.itemsize != size:
+            raise ValueError(f"array {name} does not match its header")
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)

@@ -1,0 +1,74 @@
+"""Boxes `[x1, y1, x2, y2]`: checking them, and converting between the kinds that people have."""
+
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from slempose.errors import InputError
+
+BoxKind = Literal["torso", "upper_body", "person"]
+BOX_KINDS: tuple[BoxKind, ...] = get_args(BoxKind)
+Boxes = NDArray[np.float64]
+
+TORSO_ASPECT = 1.5
+# Where FLIC's torso box lies in a head-and-shoulders box, in widths of the latter. These bring the
+# mean training poses of FLIC and Buffy together.
+_TORSO_WIDTH, _TORSO_TOP = 0.52, 0.62
+# The top of the head, in torso widths above the torso box.
+_HEAD_HEIGHT = 1.2
+_MAX_SIDE_IN_IMAGES = 20
+
+
+def check_boxes(boxes: ArrayLike, image_shape: tuple[int, ...]) -> Boxes:
+    """The boxes as an (n, 4) array. Each may reach outside the image, but must touch it."""
+    try:
+        checked = np.array(boxes, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"boxes must be rows of four numbers, x1, y1, x2, y2 ({error})") from error
+    if checked.size == 0 or checked.shape == (4,):
+        checked = checked.reshape(-1, 4)
+    if checked.ndim != 2 or checked.shape[1] != 4:
+        raise InputError(f"boxes must be rows of x1, y1, x2, y2, not an array of shape {checked.shape}")
+    height, width = image_shape[:2]
+    for x1, y1, x2, y2 in checked:
+        box = f"the box {x1:g},{y1:g},{x2:g},{y2:g}"
+        if not np.isfinite([x1, y1, x2, y2]).all():
+            raise InputError(f"{box} holds NaN or infinity")
+        if x2 - x1 < 1 or y2 - y1 < 1:
+            raise InputError(
+                f"{box} is empty: give its corners as x1,y1,x2,y2 in pixels, not a width and height"
+            )
+        if x2 <= 0 or y2 <= 0 or x1 >= width or y1 >= height:
+            raise InputError(f"{box} lies outside the {width} x {height} image")
+        if max(x2 - x1, y2 - y1) > _MAX_SIDE_IN_IMAGES * max(width, height):
+            raise InputError(f"{box} is far larger than the {width} x {height} image")
+    return checked
+
+
+def torso_boxes(centre_x: ArrayLike, top: ArrayLike, width: ArrayLike) -> Boxes:
+    """Torso boxes from the midpoint of their top edge, which lies between the shoulders."""
+    x, y, w = np.broadcast_arrays(*(np.asarray(value, np.float64) for value in (centre_x, top, width)))
+    return np.stack([x - w / 2, y, x + w / 2, y + TORSO_ASPECT * w], axis=-1)
+
+
+def to_torso(boxes: Boxes, kind: str) -> Boxes:
+    """The torso boxes that go with boxes of any kind, shaped (..., 4)."""
+    x1, y1, x2, y2 = np.moveaxis(boxes, -1, 0)
+    if kind == "torso":
+        return boxes
+    if kind == "upper_body":
+        return torso_boxes((x1 + x2) / 2, y1 + _TORSO_TOP * (x2 - x1), _TORSO_WIDTH * (x2 - x1))
+    if kind == "person":
+        # Legs may be out of view and arms spread, so take the smaller of two guesses.
+        width = np.minimum((x2 - x1) / 2, (y2 - y1) / 3)
+        return torso_boxes((x1 + x2) / 2, y1 + _HEAD_HEIGHT * width, width)
+    raise InputError(f"box_kind must be one of {', '.join(BOX_KINDS)}, not {kind!r}")
+
+
+def overlaps(first: Boxes, second: Boxes) -> NDArray[np.float64]:
+    """Intersection over union of every pair, shaped (len(first), len(second))."""
+    a, b = first[:, None], second[None]
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    shared = sides.clip(0).prod(-1)
+    return shared / ((a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1) - shared)

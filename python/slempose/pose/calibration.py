@@ -1,0 +1,65 @@
+"""Turning a method's raw evidence into the chance that each joint is right."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.io.archive import State, Stored
+
+TOLERANCE = 0.2
+"""A joint is right when its error is at most this share of the subject's size."""
+_RIDGE = 1.0
+_NEWTON_STEPS = 25
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """One logistic regression per joint, on evidence clipped to the range it was fitted on."""
+
+    weights: NDArray[np.float64]  # (joints, cues + 1); the bias is last
+    low: NDArray[np.float64]  # (joints, cues)
+    high: NDArray[np.float64]
+
+    @classmethod
+    def fit(cls, evidence: NDArray[np.float64], errors: NDArray[np.float64]) -> "Calibration":
+        """From evidence (subjects, joints, cues) and errors in subject sizes, NaN where unlabelled."""
+        low, high = np.quantile(evidence, [0.002, 0.998], axis=0)
+        evidence = evidence.clip(low, high)
+        mean, spread = evidence.mean(0), evidence.std(0) + 1e-9
+        weights = []
+        for joint, error in enumerate(errors.T):
+            known = ~np.isnan(error)
+            cues = (evidence[known, joint] - mean[joint]) / spread[joint]
+            fitted = _logistic_regression(cues, error[known] <= TOLERANCE)
+            slopes = fitted[:-1] / spread[joint]
+            weights.append([*slopes, fitted[-1] - slopes @ mean[joint]])
+        return cls(np.array(weights), low, high)
+
+    def confidence(self, evidence: NDArray[np.float64]) -> NDArray[np.float64]:
+        cues = evidence.clip(self.low, self.high)
+        return _sigmoid((cues * self.weights[:, :-1]).sum(-1) + self.weights[:, -1])
+
+    def state(self) -> State:
+        return {"weights": self.weights, "low": self.low, "high": self.high}
+
+    @classmethod
+    def from_state(cls, stored: Stored, joints: int) -> "Calibration":
+        low = stored.array("low", (joints, None), np.float64)
+        weights = stored.array("weights", (joints, low.shape[1] + 1), np.float64)
+        return cls(weights, low, stored.array("high", low.shape, np.float64))
+
+
+def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
+    return (1 + np.tanh(logits / 2)) / 2
+
+
+def _logistic_regression(cues: NDArray[np.float64], right: NDArray[np.bool_]) -> NDArray[np.float64]:
+    design = np.column_stack([cues, np.ones(len(cues))])
+    ridge = _RIDGE * np.eye(design.shape[1])
+    weights = np.zeros(design.shape[1])
+    for _ in range(_NEWTON_STEPS):
+        chance = _sigmoid(design @ weights)
+        curvature = (design.T * chance * (1 - chance)) @ design + ridge
+        weights -= np.linalg.solve(curvature, design.T @ (chance - right) + ridge @ weights)
+    return weights

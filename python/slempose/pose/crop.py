@@ -1,0 +1,79 @@
+"""Cutting a subject out of a picture, and carrying points between the two.
+
+Points are (x, y), with whole numbers at pixel centres.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from slempose.io.images import Rgb
+
+Points = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Crop:
+    image: Rgb
+    to_source: NDArray[np.float64]
+    """The (2, 3) affine map from the crop's pixels to the picture's."""
+
+    def to_image(self, points: ArrayLike) -> Points:
+        return np.asarray(points) @ self.to_source[:, :2].T + self.to_source[:, 2]
+
+    def from_image(self, points: ArrayLike) -> Points:
+        return (np.asarray(points) - self.to_source[:, 2]) @ np.linalg.inv(self.to_source[:, :2]).T
+
+
+@dataclass(frozen=True)
+class Framing:
+    """A region around a torso box, in widths of that box from the midpoint of its top edge."""
+
+    half_width: float
+    above: float
+    below: float
+
+    def placement(
+        self, box: NDArray[np.float64], size: tuple[int, int], *, mirrored: bool = False, turn: float = 0.0
+    ) -> NDArray[np.float64]:
+        """`Crop.to_source` for a crop of `size` (width, height), turned by `turn` radians about the neck."""
+        unit = box[2] - box[0]
+        step = unit * np.array([2 * self.half_width, self.above + self.below]) / size
+        neck = np.array([size[0] / 2, unit * self.above / step[1]]) - 0.5
+        rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+        linear = rotation * step * (-1 if mirrored else 1, 1)
+        return np.column_stack([linear, ((box[0] + box[2]) / 2, box[1]) - linear @ neck])
+
+    def crop(
+        self,
+        image: Rgb,
+        box: NDArray[np.float64],
+        size: tuple[int, int],
+        *,
+        mirrored: bool = False,
+        turn: float = 0.0,
+    ) -> Crop:
+        return resample(image, self.placement(box, size, mirrored=mirrored, turn=turn), size)
+
+
+def resample(image: Rgb, to_source: NDArray[np.float64], size: tuple[int, int]) -> Crop:
+    """The crop of `size` (width, height) under an affine map, antialiased, and black outside the image."""
+    corners = np.array([[-1, -1, 1], [size[0], -1, 1], [-1, size[1], 1], [*size, 1]]) @ to_source.T
+    step = np.sqrt(abs(np.linalg.det(to_source[:, :2])))
+    extent = image.shape[1::-1]
+    low = np.clip(np.floor(corners.min(0) - step), 0, extent).astype(int)
+    high = np.clip(np.ceil(corners.max(0) + step + 1), 0, extent).astype(int)
+    if (high <= low).any():
+        return Crop(np.zeros((size[1], size[0], 3), np.uint8), to_source)
+    region = image[low[1] : high[1], low[0] : high[0]]
+    to_region = to_source - np.column_stack([np.zeros((2, 2)), low])
+    # Bilinear sampling aliases when it shrinks by much, so halve by area first.
+    while step > 1.6 and min(region.shape[:2]) >= 2:
+        even = region[: region.shape[0] // 2 * 2, : region.shape[1] // 2 * 2]
+        region = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        to_region = to_region / 2 - [[0, 0, 0.25]]
+        step /= 2
+    pixels = cv2.warpAffine(region, to_region, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    return Crop(pixels, to_source)

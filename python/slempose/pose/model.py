@@ -1,0 +1,155 @@
+"""The contract that every pose method keeps: predict, save, load and train alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from slempose.io.archive import State, Stored, write_archive
+from slempose.io.atomic import PathLike
+from slempose.io.images import ImageLike, Rgb, read_image
+from slempose.pose.boxes import BoxKind, check_boxes, to_torso
+from slempose.pose.calibration import Calibration
+from slempose.pose.examples import Example
+from slempose.pose.poses import Poses
+from slempose.pose.run import TrainingRun
+from slempose.pose.skeleton import ARM_LIMBS, UPPER_BODY, Skeleton
+from slempose.runtime import map_parallel, progress
+
+ARCHIVE_KIND = "pose model"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One subject, in the picture's pixels."""
+
+    keypoints: NDArray[np.float64]  # (joints, 2)
+    evidence: NDArray[np.float64]
+    """(joints, cues): finite numbers that say how sure the method is. Calibration weighs them."""
+    limbs: NDArray[np.float64] | None = None
+    """(limbs, 2, 2) in the order of `limb_names`; by default, the lines between the arms' joints."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoOptions:
+    pass
+
+
+class PoseModel(ABC):
+    """A trained pose estimator; get one from `load_model` or `train`. Safe to share between threads."""
+
+    method: ClassVar[str]
+    limb_names: ClassVar[tuple[str, ...]] = tuple(ARM_LIMBS)
+    skeleton: Skeleton = UPPER_BODY
+    box_kind: BoxKind = "torso"
+
+    _options: ClassVar[type] = NoOptions
+    """A dataclass of int, float, bool and str fields; `slempose train` makes a flag of each."""
+    _needs_negatives: ClassVar[bool] = False
+    _calibration: Calibration | None = None
+
+    @abstractmethod
+    def _estimate(self, image: Rgb, box: NDArray[np.float64]) -> Estimate:
+        """The pose of the subject in one checked box."""
+
+    @classmethod
+    @abstractmethod
+    def _fit(
+        cls, training: Sequence[Example], validation: Sequence[Example], options: Any, run: TrainingRun
+    ) -> Self:
+        """Train. Unless this calls `_calibrate` itself, the result is then calibrated on `validation`."""
+
+    @abstractmethod
+    def _state(self) -> State:
+        """The method's own parameters."""
+
+    @classmethod
+    @abstractmethod
+    def _from_state(cls, stored: Stored) -> Self:
+        """The inverse of `_state`; checks every shape and index."""
+
+    def predict(
+        self, image: ImageLike, *, boxes: ArrayLike | None = None, box_kind: BoxKind | None = None
+    ) -> Poses:
+        """Estimate the pose of every subject in a path, an RGB array or a PIL image."""
+        pixels = read_image(image)
+        if boxes is None:
+            raise NotImplementedError
+        found = to_torso(check_boxes(boxes, pixels.shape), box_kind or self.box_kind)
+        estimates = [self._estimate(pixels, box) for box in found]
+        return self._assemble(estimates, found, np.ones(len(found)), image)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to one file, which `load_model` reads."""
+        state = {
+            "method": self.method,
+            "skeleton": self.skeleton._state(),
+            "box_kind": self.box_kind,
+            "locator": "upper-body-detector",
+            "calibration": self._calibration and self._calibration.state(),
+            "parameters": self._state(),
+        }
+        write_archive(path, ARCHIVE_KIND, state)
+
+    @classmethod
+    def _restore(cls, stored: Stored) -> Self:
+        model = cls._from_state(stored.section("parameters"))
+        if "calibration" in stored:
+            model._calibration = Calibration.from_state(
+                stored.section("calibration"), len(model.skeleton.names)
+            )
+        return model
+
+    def _measure(self, examples: Sequence[Example]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Evidence (examples, joints, cues), and errors (examples, joints) in subject sizes."""
+
+        def measure(example: Example) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+            estimate = self._estimate(read_image(example.image), example.box)
+            misses = np.linalg.norm(estimate.keypoints - example.points(self.skeleton.names), axis=1)
+            return estimate.evidence, misses / example.size(self.skeleton.size_joints)
+
+        measured = progress(map_parallel(measure, examples), "validating", len(examples))
+        evidence, errors = zip(*measured, strict=True)
+        return np.array(evidence), np.array(errors)
+
+    def _calibrate(self, held_out: Sequence[Example]) -> NDArray[np.float64]:
+        """Fit the confidences on examples that the model has not learnt from; returns their errors."""
+        evidence, errors = self._measure(held_out)
+        self._calibration = Calibration.fit(evidence, errors)
+        return errors
+
+    def _assemble(
+        self,
+        estimates: Sequence[Estimate],
+        boxes: NDArray[np.float64],
+        presence: NDArray[np.float64],
+        image: ImageLike,
+    ) -> Poses:
+        names = self.skeleton.names
+        confidence = np.array([self._confidence(each) for each in estimates]).reshape(-1, len(names))
+        return Poses(
+            keypoints=np.array([each.keypoints for each in estimates], float).reshape(-1, len(names), 2),
+            confidence=confidence,
+            limbs=np.array([self._limbs(each) for each in estimates], float).reshape(
+                -1, len(self.limb_names), 2, 2
+            ),
+            scores=presence * confidence.mean(axis=1),
+            boxes=boxes,
+            names=names,
+            limb_names=self.limb_names,
+            source=str(image) if isinstance(image, str) or hasattr(image, "__fspath__") else None,
+        )
+
+    def _confidence(self, estimate: Estimate) -> NDArray[np.float64]:
+        if self._calibration is None:
+            return np.zeros(len(estimate.keypoints))
+        return self._calibration.confidence(estimate.evidence)
+
+    def _limbs(self, estimate: Estimate) -> NDArray[np.float64]:
+        if estimate.limbs is not None:
+            return estimate.limbs
+        ends = [[self.skeleton.names.index(joint) for joint in ARM_LIMBS[limb]] for limb in self.limb_names]
+        return estimate.keypoints[ends]

@@ -1,0 +1,74 @@
+"""The result of estimating poses in one picture."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+RECORD_FIELDS = ("source", "frame", "time", "track_id", "joint", "x", "y", "confidence")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Poses:
+    """Every subject of one picture or frame. With nobody in it, the first axes have length 0."""
+
+    keypoints: NDArray[np.float64]
+    """(subjects, joints, 2): x, y in pixels of the upright image, from 0; NaN if not estimated."""
+    confidence: NDArray[np.float64]
+    """(subjects, joints): the chance that the joint is within 20% of the subject's size."""
+    limbs: NDArray[np.float64]
+    """(subjects, limbs, 2, 2): sticks, proximal end first. In limb models they need not meet."""
+    scores: NDArray[np.float64]
+    """(subjects,): mean confidence, times the detector's where it found the subject."""
+    boxes: NDArray[np.float64]
+    """(subjects, 4): x1, y1, x2, y2, of the model's own kind."""
+    names: tuple[str, ...]
+    """Joint names. "left_wrist" is the subject's own left, assuming that they face the camera."""
+    limb_names: tuple[str, ...]
+    source: str | None = None
+    frame: int | None = None
+    """The frame's number in the source video."""
+    time: float | None = None
+    """Seconds from the video's start."""
+    track_ids: NDArray[np.int64] | None = None
+
+    def __len__(self) -> int:
+        return len(self.keypoints)
+
+    def records(self) -> list[dict[str, Any]]:
+        """A long table: one dict per subject and joint, with None where a value is missing.
+
+        In a still picture `track_id` is the subject's position in the result.
+        """
+        rows = []
+        for identity, points, confidences in zip(self._ids(), self.keypoints, self.confidence, strict=True):
+            for name, point, confidence in zip(self.names, points, confidences, strict=True):
+                values = (self.source, self.frame, self.time, identity, name, *_plain(point, 2))
+                rows.append(dict(zip(RECORD_FIELDS, (*values, _plain(confidence, 3)), strict=True)))
+        return rows
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole result as plain values, ready for JSON."""
+        subjects = [
+            {
+                "track_id": identity,
+                "score": _plain(self.scores[i], 3),
+                "box": _plain(self.boxes[i], 2),
+                "keypoints": dict(zip(self.names, _plain(self.keypoints[i], 2), strict=True)),
+                "confidence": dict(zip(self.names, _plain(self.confidence[i], 3), strict=True)),
+                "limbs": dict(zip(self.limb_names, _plain(self.limbs[i], 2), strict=True)),
+            }
+            for i, identity in enumerate(self._ids())
+        ]
+        return {"source": self.source, "frame": self.frame, "time": self.time, "subjects": subjects}
+
+    def _ids(self) -> list[int]:
+        return list(range(len(self))) if self.track_ids is None else self.track_ids.tolist()
+
+
+def _plain(values: Any, digits: int) -> Any:
+    if np.ndim(values):
+        return [_plain(value, digits) for value in values]
+    return round(float(values), digits) if math.isfinite(values) else None

@@ -1,0 +1,53 @@
+import os
+from collections import namedtuple
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from slempose import _core
+from slempose.cli import main
+
+Finished = namedtuple("Finished", "status out err")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data sets."""
+    if not os.environ.get("SLEMPOSE_DATA"):
+        pytest.skip("SLEMPOSE_DATA is not set")
+    return Path(os.environ["SLEMPOSE_DATA"])
+
+
+@pytest.fixture(params=["simd", "baseline"])
+def instruction_set(request):
+    """Runs a test once with AVX2, where the CPU has it, and once without."""
+    before = _core.simd_enabled()
+    _core.set_simd_enabled(request.param == "simd")
+    yield request.param
+    _core.set_simd_enabled(before)
+
+
+@pytest.fixture
+def threads():
+    """A function that sets the number of threads until the test ends."""
+    before = _core.num_threads()
+    yield _core.set_num_threads
+    _core.set_num_threads(before)
+
+
+@pytest.fixture
+def slempose(capsys):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return Finished(status, *capsys.readouterr())
+
+    return run
