@@ -1,0 +1,126 @@
+"""Vectors as a text table: one row each, with an optional header, ids and groups."""
+
+import csv
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.errors import FormatError
+
+_ID_HEADINGS = frozenset({"", "id", "index", "name", "file", "filename", "path", "image", "unnamed: 0"})
+_GROUP_HEADINGS = frozenset({"group", "label", "class"})
+_SAMPLE_LINES = 20
+
+Row = tuple[int, list[str]]
+
+
+def read_vector_table(path: Path) -> tuple[NDArray[np.float64], list[str] | None, list[str] | None]:
+    """The values, the ids and the groups. Without a header, text columns are the ids and then the groups."""
+    lines = path.read_text("utf-8-sig").splitlines(keepends=True)
+    delimiter = _find_delimiter(lines)
+    rows = _rows(path, lines, delimiter)
+    sample = list(itertools.islice(rows, _SAMPLE_LINES))
+    # What comes before the first number is a title or a header.
+    start = next((i for i, (_, cells) in enumerate(sample) if _is_data(cells, delimiter)), None)
+    if start is None:
+        raise FormatError(f"{path} holds no rows of numbers")
+    if start + 1 < len(sample) and _numbers_the_columns(sample[start][1], sample[start + 1][1]):
+        start += 1
+    first = sample[start][1]
+    above = sample[start - 1][1] if start else []
+    id_column, group_column = _label_columns(above if len(above) == len(first) else None, first, delimiter)
+    columns = [i for i in range(len(first)) if i not in (id_column, group_column)]
+
+    values, ids, groups = [], [], []
+    for line, cells in itertools.chain(sample[start:], rows):
+        if len(cells) != len(first):
+            raise FormatError(
+                f"{path}, line {line}: {len(cells)} columns, but earlier rows have {len(first)}"
+            )
+        try:
+            values.append(np.array([_number(cells[i], delimiter) for i in columns]))
+        except ValueError:
+            column = next(i for i in columns if not _is_number(cells[i], delimiter))
+            raise FormatError(
+                f"{path}, line {line}, column {column + 1}: {cells[column]!r} is not a number"
+            ) from None
+        if id_column is not None:
+            ids.append(cells[id_column])
+        if group_column is not None:
+            groups.append(cells[group_column])
+    return np.array(values), ids or None, groups or None
+
+
+def _find_delimiter(lines: list[str]) -> str:
+    """Judged at the file's end, where no title can mislead. Commas come last: they may be decimal marks."""
+    tail = list(itertools.islice(filter(_has_content, reversed(lines)), 2))
+    for delimiter in "\t;|,":
+        if tail and all(delimiter in line for line in tail):
+            return delimiter
+    return " "
+
+
+def _has_content(line: str) -> bool:
+    return bool(line.strip()) and not line.startswith("# ")
+
+
+def _rows(path: Path, lines: list[str], delimiter: str) -> Iterator[Row]:
+    kept = (line if _has_content(line) else "\n" for line in lines)
+    reader = csv.reader(kept, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise FormatError(f"{path}, line {reader.line_num}: {error}") from error
+
+
+def _number(cell: str, delimiter: str) -> float:
+    return float((cell if delimiter == "," else cell.replace(",", ".")).replace("\N{MINUS SIGN}", "-"))
+
+
+def _is_number(cell: str, delimiter: str) -> bool:
+    try:
+        _number(cell, delimiter)
+    except ValueError:
+        return False
+    return True
+
+
+def _is_data(cells: list[str], delimiter: str) -> bool:
+    return any(_is_number(cell, delimiter) for cell in cells) and not _is_title(cells, delimiter)
+
+
+def _is_title(cells: list[str], delimiter: str) -> bool:
+    return sum(not _is_number(cell, delimiter) for cell in cells) > max(2, len(cells) // 2)
+
+
+def _numbers_the_columns(cells: list[str], following: list[str]) -> bool:
+    """Data frames head their columns 0, 1, 2 and so on, which would pass for a vector."""
+    numbers = [cell for cell in cells if cell.lower() not in _ID_HEADINGS | _GROUP_HEADINGS]
+    counted = numbers == [str(i) for i in range(len(numbers))]
+    plain_integers = len(numbers) == len(cells) < 4 and all(
+        cell.lstrip("-").isdecimal() for cell in following
+    )
+    return counted and not plain_integers
+
+
+def _label_columns(
+    header: list[str] | None, first: list[str], delimiter: str
+) -> tuple[int | None, int | None]:
+    """The columns of the ids and of the groups. Text in any other column is reported with its row."""
+    headings = [cell.lower() for cell in header or []]
+    group = next((i for i, heading in enumerate(headings) if heading in _GROUP_HEADINGS), None)
+    named = [i for i, heading in enumerate(headings) if heading in _ID_HEADINGS or heading.endswith("_id")]
+    edges = dict.fromkeys([0, 1, len(first) - 1]) if len(first) > 1 else {}
+    text = [i for i in edges if first[i] and not _is_number(first[i], delimiter)]
+    labels = [i for i in dict.fromkeys(named + text) if i != group]
+    if group is None and len(labels) > 1:
+        group = labels[1]
+    return (labels[0] if labels else None), group

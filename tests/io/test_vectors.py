@@ -1,0 +1,129 @@
+import h5py
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from slempose import FormatError, InputError
+from slempose.io.vectors import is_vector_file, read_vectors
+
+VALUES = np.array([[0.5, -1.25, 3.0], [2.0, 0.125, -4.5]])
+
+
+def write_texmex(path, values):
+    path.write_bytes(b"".join(np.int32(len(row)).tobytes() + row.tobytes() for row in values))
+    return path
+
+
+@pytest.mark.parametrize("dtype", ["<f2", ">f8", "i1"])
+@pytest.mark.parametrize("order", "CF")
+def test_npy_of_any_type_and_layout_is_mapped_read_only(tmp_path, dtype, order):
+    np.save(tmp_path / "v.npy", VALUES.astype(dtype, order=order))
+    values = read_vectors(tmp_path / "v.npy").values
+    np.testing.assert_array_equal(values, VALUES.astype(dtype))
+    assert not values.flags.writeable
+
+
+@pytest.mark.parametrize("array", [np.zeros((2, 2, 2)), np.zeros((0, 3)), VALUES + 1j, np.array([[{}]])])
+def test_npy_that_is_not_a_real_matrix_is_refused(tmp_path, array):
+    np.save(tmp_path / "v.npy", array)
+    with pytest.raises(FormatError, match=r"v\.npy"):
+        read_vectors(tmp_path / "v.npy")
+
+
+@pytest.mark.parametrize(("suffix", "dtype"), [(".fvecs", "<f4"), (".ivecs", "<i4"), (".bvecs", "u1")])
+def test_texmex(tmp_path, suffix, dtype):
+    values = np.abs(VALUES).astype(dtype)
+    np.testing.assert_array_equal(read_vectors(write_texmex(tmp_path / f"v{suffix}", values)).values, values)
+
+
+def test_texmex_rows_of_unequal_length_are_refused(tmp_path):
+    path = write_texmex(tmp_path / "v.fvecs", [np.ones(1, "f4"), np.ones(3, "f4")])
+    with pytest.raises(FormatError, match="row 1"):
+        read_vectors(path)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_matlab_names_give_ids_and_orientation(tmp_path, transposed):
+    names = np.array(["a.jpg", "é.jpg"], object)
+    savemat(tmp_path / "v.mat", {"x": VALUES.T if transposed else VALUES, "names": names, "count": 2})
+    vectors = read_vectors(tmp_path / "v.mat")
+    np.testing.assert_array_equal(vectors.values, VALUES)
+    assert vectors.ids == ["a.jpg", "é.jpg"]
+
+
+def test_matlab_with_two_matrices_needs_a_choice(tmp_path):
+    savemat(tmp_path / "v.mat", {"a": VALUES, "b": 2 * VALUES})
+    with pytest.raises(InputError, match=r"a, b: choose one, as .*v\.mat:a"):
+        read_vectors(tmp_path / "v.mat")
+    with pytest.raises(InputError, match="no matrix 'c'"):
+        read_vectors(tmp_path / "v.mat", variable="c")
+    assert is_vector_file(tmp_path / "v.mat:b")
+    np.testing.assert_array_equal(read_vectors(tmp_path / "v.mat:b").values, 2 * VALUES)
+
+
+def test_matlab_73_is_transposed_back(tmp_path):
+    with h5py.File(tmp_path / "v.mat", "w", userblock_size=512) as file:
+        file.create_dataset("x", data=VALUES.T).attrs["MATLAB_class"] = np.bytes_("double")
+        file.create_dataset("text", data=np.ones((4, 2), "u2")).attrs["MATLAB_class"] = np.bytes_("char")
+    np.testing.assert_array_equal(read_vectors(tmp_path / "v.mat").values, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("text", "ids", "groups"),
+    [
+        ("0.5,-1.25,3\n2,0.125,-4.5\n", None, None),
+        ("0.5 -1.25  3\n 2 0.125 -4.5 \n", None, None),
+        ("0,1,2\n0.5,-1.25,3\n2,0.125,-4.5", None, None),
+        (",0,1,2\n7,0.5,-1.25,3\n8,2,0.125,-4.5", ["7", "8"], None),
+        ("\ufeffid;a;b;c\r\n007;0,5;-1,25;3\r\n\r\n8;2;0,125;-4,5\r\n", ["007", "8"], None),
+        ('My vectors\n\n"a, b",0.5,-1.25,3\nc,2,0.125,-4.5\n', ["a, b", "c"], None),
+        ("a\tb\tc\tLabel\n0.5\t-1.25\t3\t1\n2\t0.125\t-4.5\t2\n", None, ["1", "2"]),
+        ("p,cat,0.5,-1.25,3\nq,dog,2,0.125,-4.5\n", ["p", "q"], ["cat", "dog"]),
+    ],
+)
+def test_tables(tmp_path, text, ids, groups):
+    (tmp_path / "v.csv").write_bytes(text.encode())
+    vectors = read_vectors(tmp_path / "v.csv")
+    np.testing.assert_array_equal(vectors.values, VALUES)
+    assert (vectors.ids, vectors.groups) == (ids, groups)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,2,3\n4,5\n", "line 2: 2 columns"),
+        ("1,2,3\n\n4,x,6\n", "line 3, column 2: 'x'"),
+        ("1,,3\n4,5,6\n", "line 1, column 2"),
+        ("a,b\n", "no rows"),
+    ],
+)
+def test_table_errors_name_the_place(tmp_path, text, message):
+    (tmp_path / "v.csv").write_text(text)
+    with pytest.raises(FormatError, match=message):
+        read_vectors(tmp_path / "v.csv")
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".fvecs", ".mat"])
+def test_truncated_files_are_refused(tmp_path, suffix):
+    path = tmp_path / f"v{suffix}"
+    write = {".npy": np.save, ".fvecs": write_texmex, ".mat": lambda path, x: savemat(path, {"x": x})}
+    write[suffix](path, VALUES.astype("f4"))
+    whole = path.read_bytes()
+    for length in range(0, len(whole), 7):
+        path.write_bytes(whole[:length])
+        with pytest.raises(FormatError, match=path.name):
+            read_vectors(path)
+
+
+def test_missing_and_unknown_files(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        read_vectors(tmp_path / "v.mat")
+    with pytest.raises(FormatError, match=r"use .*\.npy"):
+        read_vectors(tmp_path / "v.docx")
+
+
+def test_real_files(data):
+    assert read_vectors(data / "vectors/siftsmall_query.fvecs").values.shape == (100, 128)
+    holidays = read_vectors(data / "holidays/Holidays128D.mat")
+    assert holidays.values.shape == (1491, 128)
+    assert sorted(holidays.ids) == (data / "holidays/holidays_images.dat").read_text().split()
