@@ -1,0 +1,5 @@
+"""One reader per format of labelled data, all giving the same few record types."""
+
+from slempose.datasets.pose import read_pose_dataset
+
+__all__ = ["read_pose_dataset"]

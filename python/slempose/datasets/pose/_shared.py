@@ -1,0 +1,77 @@
+"""What the readers have in common: finding pictures, and deriving sticks and boxes from joints."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from slempose.errors import FormatError
+from slempose.io.images import find_images
+from slempose.pose.examples import Point
+from slempose.pose.skeleton import ARM_LIMBS
+
+ARM_JOINTS = ("shoulder", "elbow", "wrist")
+# Where chin and crown lie on the line from the neck (0) to the middle of the face (1), as in Buffy's labels.
+_HEAD_SPAN = np.array([[0.4], [1.53]])
+
+
+class Pictures:
+    """The images below a folder, found by name whatever their extension, since copies get re-encoded."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._by_stem = {p.with_suffix(""): p for p in find_images(folder)} if folder.is_dir() else {}
+
+    def named(self, name: str) -> Path:
+        """A missing picture keeps its own name, and fails only when it is opened."""
+        path = self._folder / name
+        return path if path.exists() else self._by_stem.get(path.with_suffix(""), path)
+
+
+@contextmanager
+def expecting(path: Path, content: str) -> Iterator[None]:
+    """Turns what goes wrong in picking a file's structure apart into an error that names the file."""
+    try:
+        yield
+    except FormatError:
+        raise
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        problem = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise FormatError(f"{path} does not hold {content}: {problem}") from error
+
+
+def matlab_box(corners: ArrayLike) -> NDArray[np.float64]:
+    box = np.array(corners, np.float64).reshape(4) - 1
+    if not (np.isfinite(box).all() and (box[2:] > box[:2]).all()):
+        raise ValueError(f"the box {(box + 1).tolist()} is empty")
+    return box
+
+
+def labelled(points: Mapping[str, ArrayLike]) -> dict[str, Point]:
+    """The finite points, as plain pairs."""
+    pairs = {name: np.asarray(point, np.float64).tolist() for name, point in points.items()}
+    return {name: (x, y) for name, (x, y) in pairs.items() if abs(x) + abs(y) < np.inf}
+
+
+def with_arms_exchanged(joints: Mapping[str, Point]) -> dict[str, Point]:
+    partner = {f"left_{joint}": f"right_{joint}" for joint in ARM_JOINTS}
+    partner |= {right: left for left, right in partner.items()}
+    return {partner.get(name, name): point for name, point in joints.items()}
+
+
+def midpoint(joints: Mapping[str, Point], kind: str) -> Point | None:
+    left, right = joints.get(f"left_{kind}"), joints.get(f"right_{kind}")
+    return ((left[0] + right[0]) / 2, (left[1] + right[1]) / 2) if left and right else None
+
+
+def sticks_between(joints: Mapping[str, Point]) -> dict[str, tuple[Point, Point]]:
+    """Every stick that the labelled joints imply."""
+    ends = {limb: (joints.get(near), joints.get(far)) for limb, (near, far) in ARM_LIMBS.items()}
+    neck, face = midpoint(joints, "shoulder"), midpoint(joints, "eye") or joints.get("nose")
+    ends["torso"] = (neck, midpoint(joints, "hip"))
+    if neck and face:
+        chin, crown = (neck + _HEAD_SPAN * np.subtract(face, neck)).tolist()
+        ends["head"] = ((chin[0], chin[1]), (crown[0], crown[1]))
+    return {limb: (near, far) for limb, (near, far) in ends.items() if near and far}

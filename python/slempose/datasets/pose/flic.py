@@ -1,0 +1,45 @@
+"""FLIC, also called MoviePose (Sapp and Taskar, CVPR 2013): `examples.mat` beside `images/`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from slempose.datasets.pose import _shared
+from slempose.io.matlab import read_matlab
+from slempose.pose.examples import Example, PoseDataset
+
+_COLUMNS = {
+    **{"left_shoulder": 0, "left_elbow": 1, "left_wrist": 2, "left_hip": 6},
+    **{"right_shoulder": 3, "right_elbow": 4, "right_wrist": 5, "right_hip": 9},
+    **{"left_eye": 12, "right_eye": 13, "nose": 16},
+}
+
+
+def read_flic(folder: Path) -> PoseDataset:
+    path = folder / "examples.mat"
+    pictures = _shared.Pictures(folder / "images")
+    train, test = [], []
+    with _shared.expecting(path, "FLIC's examples"):
+        for record in np.atleast_1d(read_matlab(path, "examples")):
+            example = _example(record, pictures)
+            if record["istest"]:
+                test.append(example)
+            elif record["istrain"]:
+                train.append(example)
+    return PoseDataset(name="FLIC", train=train, test=test)
+
+
+def _example(record: np.void, pictures: _shared.Pictures) -> Example:
+    points = np.asarray(record["coords"], np.float64).T - 1
+    joints = _shared.labelled({name: points[column] for name, column in _COLUMNS.items()})
+    # The protocol treats someone seen from behind as though they faced the camera, but leaves the hips.
+    if (points[0:3, 0] < points[3:6, 0]).all():
+        joints = _shared.with_arms_exchanged(joints)
+    return Example(
+        image=pictures.named(record["filepath"]),
+        box=_shared.matlab_box(record["torsobox"]),
+        joints=joints,
+        sticks=_shared.sticks_between(joints),
+        group=str(record["moviename"]),
+        frame=int(record["currframe"]),
+    )

@@ -1,0 +1,167 @@
+"""Predictions held against labels: every metric, with its bootstrap interval."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slempose.errors import InputError
+from slempose.evaluation.pose import metrics
+from slempose.evaluation.pose.metrics import Floats
+from slempose.evaluation.pose.predictions import Predictions
+from slempose.pose.calibration import TOLERANCE
+from slempose.pose.examples import Example
+from slempose.pose.skeleton import UPPER_BODY
+
+_RESAMPLES = 1000
+_CONFIDENCE_BINS = 10
+
+
+class Measured(NamedTuple):
+    """A mean, and its 95% bootstrap interval over subjects."""
+
+    value: float
+    low: float
+    high: float
+
+    def __format__(self, spec: str) -> str:
+        return f"{self.value:.1f} ±{(self.high - self.low) / 2:.1f}" if not spec else format(self.value, spec)
+
+
+class ConfidenceBin(NamedTuple):
+    confidence: float
+    accuracy: float
+    joints: int
+
+
+class PoseResult:
+    """One model on one list of examples. A kind such as "wrist" or "forearm" pools left and right."""
+
+    def __init__(
+        self, predictions: Predictions, examples: Sequence[Example], *, unordered_sticks: bool = False
+    ) -> None:
+        if len(predictions.keypoints) != len(examples):
+            raise InputError(
+                f"{predictions.name} has {len(predictions.keypoints)} poses for {len(examples)} subjects"
+            )
+        self.name = predictions.name
+        self.predictions = predictions
+        self.examples = examples
+        truth = np.array([example.points(predictions.names) for example in examples])
+        sizes = np.array([example.size(UPPER_BODY.size_joints) for example in examples])
+        self.pixel_errors = metrics.joint_errors(predictions.keypoints, truth)
+        """(examples, joints): NaN if not labelled, infinite if not predicted."""
+        self.errors = 100 * self.pixel_errors / np.where(sizes > 0, sizes, np.nan)[:, None]
+        """The same, in percent of the torso's size."""
+        self._sticks = np.array([example.segments(predictions.limb_names) for example in examples])
+        self._unordered_sticks = unordered_sticks
+        self.joint_kinds = _kinds(predictions.names, ~np.isnan(self.errors).all(0))
+        self.limb_kinds = _kinds(predictions.limb_names, ~np.isnan(self._sticks).all((0, 2, 3)))
+        if not self.joint_kinds:
+            raise InputError(f"the data set labels none of the joints of {self.name}, or no torso")
+
+    @property
+    def found(self) -> float:
+        """The percentage of subjects for which there is a pose."""
+        return float(100 * np.isfinite(self.predictions.keypoints).any((1, 2)).mean())
+
+    def accuracy(self, joint: str, threshold: float = 100 * TOLERANCE) -> Measured:
+        """The percentage within `threshold` percent of torso size; by default PCK@0.2."""
+        return _bootstrap(100 * metrics.hits(self._of(joint, self.errors), threshold)[..., 0])
+
+    def curve(self, joint: str) -> Floats:
+        """Accuracy at 1 to 20 percent of torso size."""
+        return metrics.accuracy_curve(self._of(joint, self.errors))
+
+    def area(self, joint: str) -> Measured:
+        """The area under `curve`, from 0 to 100."""
+        hits = metrics.hits(self._of(joint, self.errors), metrics.SIZE_THRESHOLDS)
+        return _bootstrap(100 * metrics.area_under(hits))
+
+    def pixel_curve(self, joint: str) -> Floats:
+        """VideoPose2's curve: accuracy at 15 to 40 pixels of its crop."""
+        boxes = np.array([example.box for example in self.examples])
+        errors = metrics.videopose_pixels(self._of(joint, self.pixel_errors), boxes)
+        return metrics.accuracy_curve(errors, metrics.PIXEL_THRESHOLDS)
+
+    def mean_error(self, joint: str) -> Measured:
+        """In pixels, over the joints that were predicted."""
+        errors = self._of(joint, self.pixel_errors)
+        return _bootstrap(np.where(np.isinf(errors), np.nan, errors))
+
+    def pcp(self, limb: str, variant: str) -> Measured:
+        """The percentage of correct parts: "strict", "loose" or "public"."""
+        correct = metrics.correct_parts(
+            self.predictions.limbs, self._sticks, variant, unordered=self._unordered_sticks
+        )
+        return _bootstrap(100 * correct[:, _columns(limb, self.predictions.limb_names)])
+
+    def reliability(self) -> list[ConfidenceBin]:
+        """For each tenth of the confidence range, the share of its joints that are right."""
+        known = np.isfinite(self.errors) & np.isfinite(self.predictions.confidence)
+        confidence, right = self.predictions.confidence[known], self.errors[known] <= 100 * TOLERANCE
+        bins = (confidence * _CONFIDENCE_BINS).clip(0, _CONFIDENCE_BINS - 1).astype(int)
+        members = (bins == index for index in np.unique(bins))
+        return [
+            ConfidenceBin(confidence[m].mean().item(), right[m].mean().item(), int(m.sum())) for m in members
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure as plain values, ready for JSON."""
+        joints = {
+            kind: {
+                "accuracy": _plain(self.accuracy(kind)),
+                "area": _plain(self.area(kind)),
+                "mean_error": _plain(self.mean_error(kind)),
+                "curve": self.curve(kind).round(3).tolist(),
+                "pixel_curve": self.pixel_curve(kind).round(3).tolist(),
+            }
+            for kind in self.joint_kinds
+        }
+        pcp = {
+            kind: {variant: _plain(self.pcp(kind, variant)) for variant in metrics.PCP_VARIANTS}
+            for kind in self.limb_kinds
+        }
+        return {
+            "model": self.name,
+            "subjects": len(self.examples),
+            "found": self.found,
+            "seconds_per_subject": self.predictions.seconds,
+            "joints": joints,
+            "pcp": pcp,
+            "reliability": [entry._asdict() for entry in self.reliability()],
+        }
+
+    def _of(self, joint: str, errors: Floats) -> Floats:
+        return errors[:, _columns(joint, self.predictions.names)]
+
+
+def _kind(name: str) -> str:
+    return name.removeprefix("left_").removeprefix("right_")
+
+
+def _kinds(names: Sequence[str], labelled: Any) -> list[str]:
+    return list(dict.fromkeys(_kind(name) for name, known in zip(names, labelled, strict=True) if known))
+
+
+def _columns(kind: str, names: Sequence[str]) -> list[int]:
+    columns = [column for column, name in enumerate(names) if kind in (name, _kind(name))]
+    if not columns:
+        raise InputError(f"there is no {kind!r} among {', '.join(names)}")
+    return columns
+
+
+def _bootstrap(values: Floats) -> Measured:
+    """The mean of (subjects, sides). Whole subjects are resampled, since their sides are not independent."""
+    totals, counts = np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1)
+    totals, counts = totals[counts > 0], counts[counts > 0]
+    if not len(counts):
+        return Measured(np.nan, np.nan, np.nan)
+    random = np.random.default_rng(0)
+    draws = (random.integers(len(counts), size=len(counts)) for _ in range(_RESAMPLES))
+    low, high = np.quantile([totals[draw].sum() / counts[draw].sum() for draw in draws], [0.025, 0.975])
+    return Measured(float(totals.sum() / counts.sum()), float(low), float(high))
+
+
+def _plain(measured: Measured) -> dict[str, float] | None:
+    return None if np.isnan(measured.value) else {k: round(v, 3) for k, v in measured._asdict().items()}

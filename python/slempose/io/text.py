@@ -1,0 +1,93 @@
+"""The one place where text files are decoded and split into numbered rows."""
+
+import csv
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from slempose.errors import FormatError
+from slempose.io.atomic import PathLike
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line that is not blank."""
+
+    path: PathLike
+    line: int
+    text: str
+    fields: list[str]
+
+    def error(self, problem: str) -> FormatError:
+        return FormatError(f"{self.path}, line {self.line}: {problem}")
+
+    @property
+    def is_title(self) -> bool:
+        """True if no field is a number, as in a heading or a row of column names."""
+        return all(_number(field) is None for field in self.fields)
+
+    def numbers(self, count: int | None = None, *, start: int = 0, allow_nan: bool = False) -> list[float]:
+        """The fields from `start` on; there must be `count` of them, if that is given."""
+        values = []
+        for field in self.fields[start:]:
+            value = _number(field)
+            if value is None:
+                hint = "; write decimals with a point, and separate all values alike" * any(
+                    map(str.isdigit, field)
+                )
+                raise self.error(f"{field[:40]!r} is not a number{hint}")
+            if math.isinf(value) or (math.isnan(value) and not allow_nan):
+                raise self.error(f"{field!r} is not a finite number")
+            values.append(value)
+        if count is not None and len(values) != count:
+            raise self.error(f"expected {count} numbers, found {len(values)}")
+        return values
+
+
+def read_text(path: PathLike) -> str:
+    """UTF-8, with or without a byte-order mark; every kind of line end becomes a line feed."""
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FormatError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from error
+
+
+def read_rows(path: PathLike) -> Iterator[Row]:
+    """Each line split at its semicolons, or else its tabs, or else its commas, or else its spaces.
+
+    Blank lines, `#` comments and empty fields at a line's end are left out.
+    """
+    for line, raw in enumerate(read_text(path).split("\n"), start=1):
+        text = raw.strip()
+        if text.startswith("#"):
+            continue
+        delimiter = next((mark for mark in ";\t," if mark in text), " ")
+        try:
+            fields = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error as error:
+            raise FormatError(f"{path}, line {line}: {error}") from error
+        fields = [field.strip() for field in fields]
+        while fields and not fields[-1]:
+            fields.pop()
+        if fields:
+            yield Row(path, line, text, fields)
+
+
+def read_json(path: PathLike) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise FormatError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
+    except RecursionError as error:
+        raise FormatError(f"{path} is nested too deeply") from error
+
+
+def _number(field: str) -> float | None:
+    try:
+        return float(field)
+    except ValueError:
+        return None
