@@ -1,0 +1,82 @@
+"""Boosted trees for two classes: GentleBoost and discrete AdaBoost (Friedman et al., 2000)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from slempose._core import boosting as _kernels
+from slempose.io.archive import State, Stored
+
+WINDOW_RUN = _kernels.WINDOW_RUN
+_LEAF_COUNTS = (2, 4, 8, 16, 32, 64)
+
+
+@dataclass(frozen=True, eq=False)
+class BoostedTrees:
+    """A sum of complete trees. Node n sends a row to 2n + 2 if its feature exceeds the threshold."""
+
+    features: NDArray[np.int32]  # (trees, 2 ** depth - 1)
+    thresholds: NDArray[np.float32]  # (trees, 2 ** depth - 1)
+    leaves: NDArray[np.float32]  # (trees, 2 ** depth)
+
+    @classmethod
+    def fit(
+        cls,
+        rows: ArrayLike,
+        positive: ArrayLike,
+        *,
+        rounds: int,
+        depth: int = 1,
+        weights: ArrayLike | None = None,
+        discrete: bool = False,
+        learning_rate: float = 1.0,
+        kept_weight: float = 1.0,
+        feature_share: float = 1.0,
+        min_split: int = 10,
+        seed: int = 0,
+    ) -> "BoostedTrees":
+        """Boost on `rows` (rows, features); a row is positive if its label is true or above 0.
+
+        Rows of uint8 are split exactly, and anything else at 255 quantiles. Each tree is grown on the
+        heaviest rows that hold `kept_weight` of the weight, and on a random `feature_share` of the
+        features. With `discrete`, a tree's leaves are plus or minus its vote.
+        """
+        rows, positive = np.asarray(rows), np.asarray(positive) > 0
+        fit = _kernels.fit_bytes if rows.dtype == np.uint8 else _kernels.fit_floats
+        weights = np.ones(positive.shape) if weights is None else weights
+        options = (discrete, learning_rate, kept_weight, feature_share, min_split, seed)
+        return cls(*fit(rows, positive, weights, rounds, depth, *options))
+
+    def __len__(self) -> int:
+        return len(self.leaves)
+
+    def __getitem__(self, trees: slice) -> "BoostedTrees":
+        return BoostedTrees(self.features[trees], self.thresholds[trees], self.leaves[trees])
+
+    def margins(self, rows: ArrayLike) -> NDArray[np.float32]:
+        """The sum of the trees for each row: an estimate of half the log odds of being positive."""
+        return _kernels.margins(self.features, self.thresholds, self.leaves, rows)
+
+    def window_margins(
+        self, values: NDArray[np.uint8], offsets: ArrayLike, starts: ArrayLike
+    ) -> NDArray[np.float32]:
+        """Margins (runs, WINDOW_RUN) of runs of adjacent windows, for trees that were fitted on bytes.
+
+        Feature f of window i in run r is `values.flat[starts[r] + i + offsets[f]]`.
+        Leaves are rounded to 1/127 of the largest.
+        """
+        trees = (self.features, self.thresholds, self.leaves)
+        return _kernels.window_margins(*trees, values.reshape(-1), offsets, starts)
+
+    def state(self) -> State:
+        return {"features": self.features, "thresholds": self.thresholds, "leaves": self.leaves}
+
+    @classmethod
+    def from_state(cls, stored: Stored, feature_count: int) -> "BoostedTrees":
+        leaves = stored.array("leaves", (None, None))
+        stored.check(leaves.shape[1] in _LEAF_COUNTS, f"its trees have {leaves.shape[1]} leaves")
+        nodes = (len(leaves), leaves.shape[1] - 1)
+        features = stored.array("features", nodes, np.int32)
+        stored.check(((features >= 0) & (features < feature_count)).all(), "a tree tests an unknown feature")
+        return cls(features, stored.array("thresholds", nodes), leaves)
