@@ -50,5 +50,7 @@ def test_flic_is_read_as_its_authors_scored_it(data):
     arms = [f"{side}_{joint}" for side in ("left", "right") for joint in ("shoulder", "elbow", "wrist")]
     ours = np.array([example.points([*arms, "left_hip", "right_hip"]) for example in flic.test])
     shifts = ours - table(data / "published/flic_test_ground_truth_cropframe.csv")[:, :8]
-    # Theirs are shifted into a crop and rounded, and a few are clipped to it.
-    assert (np.ptp(shifts, axis=1).max(axis=1) < 2.1).mean() > 0.99
+    # Theirs are shifted into a crop and rounded, and a few are clipped to its lower edge.
+    agree = np.ptp(shifts, axis=1) < 2.1
+    assert agree[:, 0].all()
+    assert agree[:, 1].mean() > 0.97
