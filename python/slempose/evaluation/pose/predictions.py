@@ -14,6 +14,7 @@ from slempose.pose.boxes import overlaps
 from slempose.pose.examples import Example
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
+from slempose.pose.skeleton import ARM_LIMBS
 from slempose.runtime import map_parallel, progress
 
 MIN_OVERLAP = 0.3
@@ -59,6 +60,28 @@ class Predictions:
             keypoints=keypoints,
             confidence=confidence,
             limbs=limbs,
+            seconds=seconds,
+        )
+
+    @classmethod
+    def from_joints(
+        cls,
+        name: str,
+        names: tuple[str, ...],
+        keypoints: NDArray[np.float64],
+        confidence: NDArray[np.float64],
+        seconds: float | None = None,
+    ) -> "Predictions":
+        """For tools that give joints only: the limbs are the lines between them."""
+        limb_names = tuple(limb for limb, ends in ARM_LIMBS.items() if set(ends) <= set(names))
+        ends = np.array([[names.index(joint) for joint in ARM_LIMBS[limb]] for limb in limb_names], int)
+        return cls(
+            name=name,
+            names=names,
+            limb_names=limb_names,
+            keypoints=keypoints,
+            confidence=confidence,
+            limbs=keypoints[:, ends.reshape(-1, 2)],
             seconds=seconds,
         )
 

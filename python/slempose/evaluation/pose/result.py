@@ -24,9 +24,6 @@ class Measured(NamedTuple):
     low: float
     high: float
 
-    def __format__(self, spec: str) -> str:
-        return f"{self.value:.1f} ±{(self.high - self.low) / 2:.1f}" if not spec else format(self.value, spec)
-
 
 class ConfidenceBin(NamedTuple):
     confidence: float
@@ -105,6 +102,13 @@ class PoseResult:
         return [
             ConfidenceBin(confidence[m].mean().item(), right[m].mean().item(), int(m.sum())) for m in members
         ]
+
+    def calibration_error(self) -> float | None:
+        """The mean gap between confidence and accuracy in `reliability`, in percentage points."""
+        if not (bins := self.reliability()):
+            return None
+        gaps = [abs(entry.confidence - entry.accuracy) for entry in bins]
+        return float(100 * np.average(gaps, weights=[entry.joints for entry in bins]))
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure as plain values, ready for JSON."""

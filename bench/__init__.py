@@ -1,0 +1,1 @@
+"""Benchmarks (`pytest bench`) and accuracy runs (`python -m bench.TOPIC`). See README.md here."""

@@ -1,0 +1,66 @@
+"""MediaPipe Pose on a crop around a torso box. Its CPU time per person is the unit "MP"."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from bench.harness import mediapipe_python
+from slempose.evaluation.pose.predictions import Predictions
+from slempose.io.images import Rgb, read_image
+from slempose.pose.crop import Framing
+from slempose.pose.examples import Example
+from slempose.pose.skeleton import UPPER_BODY
+from slempose.runtime import progress
+
+_FRAMING = Framing(half_width=1.8, above=1.3, below=2.3)
+_LANDMARKS = [0, 11, 13, 15, 12, 14, 16]  # in the order of UPPER_BODY.names
+_ARMS_EXCHANGED = UPPER_BODY.mirror_order
+
+
+class MediaPipe:
+    """A worker process in the pinned environment, for the length of a `with` block."""
+
+    def __enter__(self) -> Self:
+        worker = Path(__file__).parent / "peers/mediapipe_worker.py"
+        self._log = tempfile.TemporaryFile()
+        self._process = subprocess.Popen(
+            [mediapipe_python(), "-I", worker],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.communicate()
+        self._log.close()
+
+    def estimate(self, image: Rgb, box: np.ndarray) -> tuple[np.ndarray, float]:
+        """(joints, 3) as x, y, visibility, NaN if nobody is found; and the CPU seconds it took."""
+        side = round(2 * _FRAMING.half_width * (box[2] - box[0]))
+        crop = _FRAMING.crop(image, box, (side, side))
+        self._process.stdin.write(b"%d %d\n" % (side, side) + crop.image.tobytes())
+        self._process.stdin.flush()
+        if not (line := self._process.stdout.readline()):
+            self._log.seek(0)
+            raise RuntimeError(f"MediaPipe stopped:\n{self._log.read().decode()}")
+        reply = json.loads(line)
+        marks = np.array(reply["landmarks"] or np.full((33, 3), np.nan))[_LANDMARKS]
+        marks[:, :2] = crop.to_image(marks[:, :2])
+        return marks, reply["seconds"]
+
+
+def predict_with_mediapipe(examples: Sequence[Example]) -> Predictions:
+    with MediaPipe() as peer:
+        replies = [peer.estimate(read_image(e.image), e.box) for e in progress(examples, "mediapipe")]
+    marks = np.array([found for found, _ in replies])
+    # MediaPipe knows a back view when it sees one; the labels name such arms as though seen from the front.
+    from_behind = (marks[:, 1:4, 0] < marks[:, 4:7, 0]).all(axis=1)
+    marks[from_behind] = marks[from_behind][:, _ARMS_EXCHANGED]
+    seconds = float(np.mean([spent for _, spent in replies]))
+    return Predictions.from_joints("mediapipe", UPPER_BODY.names, marks[..., :2], marks[..., 2], seconds)

@@ -1,0 +1,52 @@
+"""Results as tables of text, with a row per model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from slempose.evaluation.pose.metrics import PCP_VARIANTS
+from slempose.evaluation.pose.result import Measured, PoseResult
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def tables(results: Sequence[PoseResult]) -> Iterator[Table]:
+    """Each figure is followed by half the width of its 95% interval."""
+    joint_metrics: dict[str, Callable[[PoseResult, str], Measured]] = {
+        "within 20% of torso size, %": PoseResult.accuracy,
+        "area under the accuracy curve": PoseResult.area,
+        "mean error, pixels": PoseResult.mean_error,
+    }
+    joints = list(dict.fromkeys(kind for result in results for kind in result.joint_kinds))
+    for title, metric in joint_metrics.items():
+        rows = [
+            [r.name, *(_cell(metric(r, k)) if k in r.joint_kinds else "" for k in joints)] for r in results
+        ]
+        yield Table(title, ["model", *joints], rows)
+    if limbs := list(dict.fromkeys(kind for result in results for kind in result.limb_kinds)):
+        rows = [
+            [r.name, variant, *(_cell(r.pcp(k, variant)) if k in r.limb_kinds else "" for k in limbs)]
+            for variant in PCP_VARIANTS
+            for r in results
+        ]
+        yield Table("correct parts (PCP), %", ["model", "variant", *limbs], rows)
+    header = ["model", "subjects", "found, %", "confidence off by, points", "CPU ms each"]
+    yield Table("coverage, calibration and time", header, [_overview(result) for result in results])
+
+
+def _cell(measured: Measured) -> str:
+    return f"{measured.value:.1f} ±{(measured.high - measured.low) / 2:.1f}"
+
+
+def _overview(result: PoseResult) -> list[str]:
+    gap, seconds = result.calibration_error(), result.predictions.seconds
+    return [
+        result.name,
+        str(len(result.examples)),
+        f"{result.found:.1f}",
+        "" if gap is None else f"{gap:.1f}",
+        "" if seconds is None else f"{1000 * seconds:.1f}",
+    ]
