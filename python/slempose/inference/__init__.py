@@ -1,0 +1,1 @@
+"""Exact inference on trees, for any scores. Higher is better, and -inf forbids a state."""
