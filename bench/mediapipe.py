@@ -17,7 +17,7 @@ from slempose.pose.examples import Example
 from slempose.pose.skeleton import UPPER_BODY
 from slempose.runtime import progress
 
-_FRAMING = Framing(half_width=1.8, above=1.3, below=2.3)
+_FRAMING = Framing(half_width=1.8, above=1.4, below=2.8)
 _LANDMARKS = [0, 11, 13, 15, 12, 14, 16]  # in the order of UPPER_BODY.names
 _ARMS_EXCHANGED = UPPER_BODY.mirror_order
 
@@ -42,9 +42,10 @@ class MediaPipe:
 
     def estimate(self, image: Rgb, box: np.ndarray) -> tuple[np.ndarray, float]:
         """(joints, 3) as x, y, visibility, NaN if nobody is found; and the CPU seconds it took."""
-        side = round(2 * _FRAMING.half_width * (box[2] - box[0]))
-        crop = _FRAMING.crop(image, box, (side, side))
-        self._process.stdin.write(b"%d %d\n" % (side, side) + crop.image.tobytes())
+        extent = 2 * _FRAMING.half_width, _FRAMING.above + _FRAMING.below
+        width, height = (round(side * (box[2] - box[0])) for side in extent)
+        crop = _FRAMING.crop(image, box, (width, height))
+        self._process.stdin.write(b"%d %d\n" % (height, width) + crop.image.tobytes())
         self._process.stdin.flush()
         if not (line := self._process.stdout.readline()):
             self._log.seek(0)

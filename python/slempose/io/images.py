@@ -1,40 +1,96 @@
 """The one place where pictures enter: files, arrays and PIL images all become upright 8-bit RGB."""
 
+import functools
+import importlib.util
 import os
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, UnidentifiedImageError
 
-from slempose.errors import FormatError, InputError
+from slempose.errors import FormatError, InputError, SlemposeWarning, describe
 from slempose.io.atomic import PathLike, replacing
+from slempose.io.pixels import MAX_PIXELS, check_size, samples_of, to_rgb
+from slempose.io.pixels import Rgb as Rgb
 
-Rgb = NDArray[np.uint8]
 ImageLike = PathLike | np.ndarray | Image.Image
 
-IMAGE_SUFFIXES = frozenset({".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+# Only these decoders ever see a file. Some of Pillow's others start outside programs.
+_SUFFIXES = {
+    "JPEG": ".jpg .jpeg .jpe .jfif",
+    "PNG": ".png",
+    "WEBP": ".webp",
+    "TIFF": ".tif .tiff",
+    "BMP": ".bmp",
+    "GIF": ".gif",
+    "PPM": ".ppm .pgm .pbm .pnm",
+    "JPEG2000": ".jp2",
+    "AVIF": ".avif",
+    "HEIF": ".heic .heif",
+}
+IMAGE_SUFFIXES = frozenset(" ".join(_SUFFIXES.values()).split())
+
+_HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_JPEG_QUALITY = 90
 
 
-def read_image(image: ImageLike) -> Rgb:
-    """An upright, contiguous RGB array of shape (height, width, 3). Never write to it."""
-    if isinstance(image, np.ndarray):
-        if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or image.size == 0:
-            raise InputError(f"an image must be uint8 (height, width, 3), not {image.dtype} {image.shape}")
-        return np.ascontiguousarray(image)
+def read_image(image: ImageLike, *, bgr: bool = False, upright: bool = True, page: int | None = None) -> Rgb:
+    """A contiguous RGB array of shape (height, width, 3). It may be the caller's own: never write to it.
+
+    Grey, palette and CMYK pictures are converted, and alpha is composited over white. 16-bit
+    samples are scaled to 8; floats must lie in [0, 1].
+
+    Args:
+        bgr: the array's channels are in OpenCV's order. It has no effect on files and PIL images.
+        upright: apply the EXIF orientation. The TIFF and HEIC decoders always do.
+        page: which page of a TIFF file, from 0. By default the first, with a warning if there are more.
+    """
     if isinstance(image, Image.Image):
-        return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
-    with Path(image).open("rb") as file:
-        try:
-            return read_image(Image.open(file))
-        except (OSError, SyntaxError, ValueError) as error:
-            raise FormatError(f"{image} is not a readable image ({error})") from error
+        return _decode(image, upright)
+    if not isinstance(image, str | os.PathLike):
+        if not hasattr(image, "__array__"):
+            raise InputError(f"an image is a path, an array or a PIL image, not {type(image).__name__}")
+        return to_rgb(np.asarray(image), bgr=bgr)
+    with _opened(image) as picture:
+        pages = _pages(picture)
+        if page is None and pages > 1:
+            warnings.warn(f"{image} has {pages} pages; only the first is used", SlemposeWarning, stacklevel=2)
+        if page:
+            if not 0 < page < pages:
+                raise InputError(f"there is no page {page} among its {pages}, which count from 0")
+            picture.seek(page)
+        return _decode(picture, upright)
+
+
+def count_pages(path: PathLike) -> int:
+    """The pages of a TIFF file; 1 for any other picture."""
+    with _opened(path) as picture:
+        return _pages(picture)
 
 
 def find_images(folder: PathLike) -> list[Path]:
     """Every image below `folder`, sorted, hidden files and folders left out."""
+
+    def unreadable(error: OSError) -> None:
+        if Path(error.filename) == Path(folder):
+            raise error
+        warnings.warn(f"skipped {describe(error)}", SlemposeWarning, stacklevel=2)
+
     found = []
-    for parent, folders, names in os.walk(folder):
+    for parent, folders, names in os.walk(folder, onerror=unreadable):
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(path for path in found if path.suffix.lower() in IMAGE_SUFFIXES)
@@ -45,5 +101,56 @@ def write_image(path: PathLike, image: Rgb) -> None:
     file_format = Image.registered_extensions().get(Path(path).suffix.lower())
     if file_format not in Image.SAVE:
         raise InputError(f"cannot write {path}: use an extension such as .png or .jpg")
+    options = {"quality": _JPEG_QUALITY} if file_format == "JPEG" else {}
     with replacing(path) as file:
-        Image.fromarray(image).save(file, file_format)
+        Image.fromarray(image).save(file, file_format, **options)
+
+
+@functools.cache
+def _decoders() -> tuple[str, ...]:
+    Image.init()
+    if importlib.util.find_spec("pillow_heif"):
+        importlib.import_module("pillow_heif").register_heif_opener()
+    # Pillow's own limit is process-wide, and lies below what phones and scanners produce.
+    if Image.MAX_IMAGE_PIXELS is not None:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    return tuple(name for name in _SUFFIXES if name in Image.OPEN)
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[Image.Image]:
+    """Whatever goes wrong in decoding, inside the block too, becomes an error that names the file."""
+    with Path(path).open("rb") as file:
+        is_heic = file.peek(12)[4:12] in _HEIC_BRANDS
+        try:
+            yield Image.open(file, formats=_decoders())
+        except UnidentifiedImageError as error:
+            if is_heic and "HEIF" not in _decoders():
+                raise FormatError(f"{path} is a HEIC image: to read it, pip install pillow-heif") from error
+            raise FormatError(f"{path} is not an image, or not of a kind that slempose reads") from error
+        except Image.DecompressionBombError as error:
+            raise FormatError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels") from error
+        except MemoryError as error:
+            raise FormatError(f"{path} is too large for the memory available") from error
+        except Exception as error:  # Decoders raise a dozen unrelated types for damaged files.
+            raise FormatError(f"{path} is not a readable image ({describe(error)})") from error
+
+
+def _pages(picture: Image.Image) -> int:
+    # The further frames of other formats are animations, previews and depth maps.
+    return getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
+
+
+def _decode(picture: Image.Image, upright: bool) -> Rgb:
+    check_size(*picture.size)
+    picture.load()
+    if upright and (turn := _upright_turn(picture)) is not None:
+        picture = picture.transpose(turn)
+    return to_rgb(samples_of(picture))
+
+
+def _upright_turn(picture: Image.Image) -> Image.Transpose | None:
+    try:
+        return _UPRIGHT.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, TypeError, ValueError, struct.error):
+        return None  # Damaged metadata is no reason to refuse sound pixels.

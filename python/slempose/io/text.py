@@ -26,8 +26,9 @@ class Row:
 
     @property
     def is_title(self) -> bool:
-        """True if no field is a number, as in a heading or a row of column names."""
-        return all(_number(field) is None for field in self.fields)
+        """True if it starts with a word and most of its fields are words, as in a heading or column names."""
+        words = [_number(field) is None for field in self.fields]
+        return words[0] and 2 * sum(words) > len(words)
 
     def numbers(self, count: int | None = None, *, start: int = 0, allow_nan: bool = False) -> list[float]:
         """The fields from `start` on; there must be `count` of them, if that is given."""

@@ -1,0 +1,196 @@
+import importlib.util
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from slempose import FormatError, InputError, SlemposeWarning, read_image
+from slempose.io.images import count_pages, find_images, write_image
+
+# How a camera stores an upright picture under each EXIF orientation.
+STORED = {
+    1: lambda a: a,
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
+    8: lambda a: np.rot90(a, -1),
+}
+
+
+@pytest.fixture
+def picture(rng):
+    """Blocks of flat colour, which survive JPEG."""
+    return rng.integers(0, 256, (2, 3, 3), np.uint8).repeat(16, 0).repeat(16, 1)
+
+
+def saved(path, image, **options):
+    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(path, **options)
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_every_orientation_comes_out_upright(tmp_path, picture, suffix, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    options = {"jpg": {"quality": 100, "subsampling": 0}, "webp": {"lossless": True}}.get(suffix, {})
+    path = saved(tmp_path / f"a.{suffix}", STORED[orientation](picture), exif=exif, **options)
+    np.testing.assert_allclose(read_image(path), picture, atol=3)
+    with path.open("rb") as file:
+        np.testing.assert_allclose(read_image(Image.open(file)), picture, atol=3)
+    if suffix != "tif":
+        np.testing.assert_allclose(read_image(path, upright=False), STORED[orientation](picture), atol=3)
+
+
+def test_damaged_exif_is_ignored(tmp_path, picture):
+    assert (read_image(saved(tmp_path / "a.png", picture, exif=b"Exif\0\0nonsense")) == picture).all()
+
+
+@pytest.mark.parametrize(
+    ("samples", "suffix", "expected"),
+    [
+        (np.uint8(77), "png", (77, 77, 77)),
+        (np.bool_(True), "png", (255, 255, 255)),
+        (np.uint16(77 * 257), "png", (77, 77, 77)),
+        (np.uint16(77 * 257), "tif", (77, 77, 77)),
+        (np.uint16(77 * 257), "pgm", (77, 77, 77)),
+        (np.float32(0.2), "tif", (51, 51, 51)),
+        (np.uint8([0, 0]), "png", (255, 255, 255)),
+        (np.uint8([0, 0, 0, 0]), "png", (255, 255, 255)),
+        (np.uint8([0, 100, 255, 51]), "png", (204, 224, 255)),
+    ],
+)
+def test_files_and_arrays_agree(tmp_path, samples, suffix, expected):
+    array = np.broadcast_to(samples, (5, 7, *samples.shape))
+    for source in (array, saved(tmp_path / f"a.{suffix}", array), Image.fromarray(array)):
+        pixels = read_image(source)
+        assert (pixels.shape, pixels.dtype, pixels.flags.c_contiguous) == ((5, 7, 3), np.uint8, True)
+        assert (pixels == expected).all()
+
+
+@pytest.mark.parametrize("suffix", ["png", "gif"])
+def test_palette_with_a_transparent_entry(tmp_path, suffix):
+    image = Image.frombytes("P", (2, 1), b"\0\1")
+    image.putpalette([0, 0, 0, 10, 20, 30])
+    pixels = read_image(saved(tmp_path / f"a.{suffix}", image, transparency=0))
+    assert pixels.tolist() == [[[255, 255, 255], [10, 20, 30]]]
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "tif"])
+def test_cmyk_black_is_ink_and_not_alpha(tmp_path, suffix):
+    path = saved(tmp_path / f"a.{suffix}", Image.new("CMYK", (8, 8), (0, 255, 255, 128)))
+    np.testing.assert_allclose(read_image(path)[0, 0], (127, 0, 0), atol=3)
+
+
+def test_arrays_of_any_layout_type_and_order(picture):
+    picture.flags.writeable = False
+    for same in (np.asfortranarray(picture), picture / 255, picture.astype(int), picture.astype(">u2") * 257):
+        assert (read_image(same) == picture).all()
+    assert (read_image(picture[..., ::-1], bgr=True) == picture).all()
+    assert read_image(picture[:1, :1]).shape == (1, 1, 3)
+
+
+@pytest.mark.parametrize(
+    ("image", "cause"),
+    [
+        (np.full((4, 4), 200.0), r"\[0, 1\]"),
+        (np.full((4, 4), -1), r"\[0, 255\]"),
+        (np.full((4, 4), np.nan), "NaN"),
+        (np.zeros((3, 8, 8), np.uint8), "last axis"),
+        (np.zeros((0, 8, 3), np.uint8), "shape"),
+        (np.zeros((4, 4), complex), "complex"),
+        (np.broadcast_to(np.uint8(0), (20000, 20000)), "limit"),
+        (None, "NoneType"),
+    ],
+)
+def test_bad_arrays_are_refused_with_the_cause(image, cause):
+    with pytest.raises(InputError, match=cause):
+        read_image(image)
+
+
+def test_tiff_pages(tmp_path):
+    first, *others = (Image.new("L", (4, 4), level) for level in (10, 20, 30))
+    path = saved(tmp_path / "scan.TIF", first, save_all=True, append_images=others)
+    assert [read_image(path, page=page)[0, 0, 0] for page in range(count_pages(path))] == [10, 20, 30]
+    with pytest.warns(SlemposeWarning, match="3 pages"):
+        assert read_image(path)[0, 0, 0] == 10
+    with pytest.raises(InputError, match="no page 3"):
+        read_image(path, page=3)
+
+
+def png_that_claims(path, side):
+    content = bytearray(saved(path, Image.new("L", (1, 1))).read_bytes())
+    content[16:24] = struct.pack(">II", side, side)
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    path.write_bytes(content)
+    return path
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [17_000, 100_000])
+def test_too_many_pixels_are_refused_before_decoding(tmp_path, side):
+    with pytest.raises(FormatError, match=r"huge\.png.*268,435,456"):
+        read_image(png_that_claims(tmp_path / "huge.png", side))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_200_megapixel_picture_is_within_the_limit(tmp_path):
+    assert count_pages(png_that_claims(tmp_path / "large.png", 14_200)) == 1
+
+
+def test_heic_is_read_or_says_what_to_install(tmp_path, picture):
+    path = tmp_path / "IMG_1.HEIC"
+    if importlib.util.find_spec("pillow_heif"):
+        importlib.import_module("pillow_heif").from_pillow(Image.fromarray(picture)).save(path, quality=95)
+        assert np.abs(read_image(path).astype(int) - picture).mean() < 8
+    else:
+        path.write_bytes(b"\0\0\0\x18ftypheic" + bytes(40))
+        with pytest.raises(FormatError, match="pip install pillow-heif"):
+            read_image(path)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif", "bmp"])
+def test_a_truncated_file_is_named(tmp_path, rng, suffix):
+    path = saved(tmp_path / f"half.{suffix}", rng.integers(0, 256, (64, 64, 3), np.uint8))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(FormatError, match=f"half.{suffix}"):
+        read_image(path)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "WEBP", "TIFF", "GIF"])
+def test_random_damage_gives_a_picture_or_a_format_error(tmp_path, rng, picture, file_format):
+    sound = np.frombuffer(saved(io.BytesIO(), picture, format=file_format).getvalue(), np.uint8)
+    refused = 0
+    for _ in range(30):
+        damaged = sound.copy()
+        damaged[rng.integers(10, min(len(sound), 200), 3)] ^= 0x11
+        damaged.tofile(tmp_path / "a")
+        try:
+            assert read_image(tmp_path / "a").shape[2] == 3
+        except FormatError:
+            refused += 1
+    assert refused
+
+
+def test_postscript_never_reaches_an_interpreter(tmp_path, picture):
+    with pytest.raises(FormatError, match="not an image"):
+        read_image(saved(tmp_path / "a.jpg", picture, format="EPS"))
+
+
+def test_a_folder_gives_its_visible_images(tmp_path, picture):
+    wanted = [tmp_path / "B.JPG", tmp_path / "été à Nîmes/a 1.png"]
+    for path in [*wanted, tmp_path / "._B.JPG", tmp_path / ".thumbnails/c.png"]:
+        path.parent.mkdir(exist_ok=True)
+        write_image(path, picture)
+    (tmp_path / "notes.txt").write_text("no picture")
+    assert find_images(tmp_path) == wanted
+    assert (read_image(str(wanted[1])) == picture).all()
+    with pytest.raises(FileNotFoundError):
+        find_images(tmp_path / "missing")
