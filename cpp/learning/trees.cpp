@@ -10,10 +10,19 @@
 namespace slempose {
 namespace {
 
+template <class V, class T>
+SLEMPOSE_INLINE inline V splat(T value) {
+  T lanes[sizeof(V) / sizeof(T)];
+  for (T& lane : lanes) lane = value;
+  return load<V>(lanes);
+}
+
 /// The leaves that `Count` vectors of rows reach below `node`. The vectors share each node's constants.
-template <int Depth, int Count, class V, class T>
+template <int Depth, int Count, class V, class Value, class T>
 struct Descent {
-  const T* const* rows;  ///< For each vector, where its features start.
+  using Constants = typename VectorOf<T, sizeof(V) / sizeof(T)>::type;
+
+  const Value* const* rows;  ///< For each vector, where its features start.
   const std::int32_t* offsets;
   Index offset_scale;
   const T* thresholds;
@@ -23,13 +32,13 @@ struct Descent {
   SLEMPOSE_INLINE void reach(V (&reached)[Count]) const {
     constexpr int kNodes = (1 << Depth) - 1;
     if constexpr (Node >= kNodes) {
-      const V leaf = broadcast<V>(leaves[Node - kNodes]);
+      const V leaf = (V)splat<Constants>(leaves[Node - kNodes]);
       for (int i = 0; i < Count; ++i) reached[i] = leaf;
     } else {
       V right[Count];
       reach<2 * Node + 1>(reached);
       reach<2 * Node + 2>(right);
-      const V threshold = broadcast<V>(thresholds[Node]);
+      const V threshold = (V)splat<Constants>(thresholds[Node]);
       const Index offset = offsets[Node] * offset_scale;
       for (int i = 0; i < Count; ++i) {
         reached[i] = load<V>(rows[i] + offset) > threshold ? right[i] : reached[i];
@@ -55,8 +64,9 @@ void sum_block(const Trees& trees, const float* block, float* margins) {
       V sums[kCount] = {}, reached[kCount];
       for (Index tree = 0; tree < trees.count(); ++tree) {
         const Index node = tree * (kLeaves - 1);
-        Descent<Depth, kCount, V, float>{rows, trees.features.data + node, kTreeBlock,
-                                         trees.thresholds.data + node, trees.leaves.data + tree * kLeaves}
+        Descent<Depth, kCount, V, float, float>{rows, trees.features.data + node, kTreeBlock,
+                                                trees.thresholds.data + node,
+                                                trees.leaves.data + tree * kLeaves}
             .reach(reached);
         for (int i = 0; i < kCount; ++i) sums[i] += reached[i];
       }
@@ -65,17 +75,20 @@ void sum_block(const Trees& trees, const float* block, float* margins) {
   });
 }
 
-/// Trees over signed bytes, since x86 compares only those.
+/// Trees over signed bytes, since x86 compares only those. Each constant is repeated to fill 32 bits,
+/// which can be broadcast straight from memory.
 struct ByteTrees {
   std::vector<std::int32_t> offsets;
-  std::vector<std::int8_t> thresholds, leaves;
+  std::vector<std::uint32_t> thresholds, leaves;
   float leaf_unit;
+
+  static std::uint32_t repeated(long value) { return static_cast<std::uint8_t>(value) * 0x01010101u; }
 
   ByteTrees(const Trees& trees, View1<const std::int32_t> feature_offsets) {
     for (std::int32_t feature : trees.features) offsets.push_back(feature_offsets[feature]);
     for (float threshold : trees.thresholds) {
       require(threshold >= 0, "trees over bytes need thresholds of 0 or more");
-      thresholds.push_back(static_cast<std::int8_t>(static_cast<int>(std::min(threshold, 255.0f)) - 128));
+      thresholds.push_back(repeated(static_cast<int>(std::min(threshold, 255.0f)) - 128));
     }
     float largest = std::numeric_limits<float>::min() * 127;
     for (float leaf : trees.leaves) {
@@ -83,7 +96,7 @@ struct ByteTrees {
       largest = std::max(largest, std::abs(leaf));
     }
     leaf_unit = largest / 127;
-    for (float leaf : trees.leaves) leaves.push_back(static_cast<std::int8_t>(std::lrint(leaf / leaf_unit)));
+    for (float leaf : trees.leaves) leaves.push_back(repeated(std::lrint(leaf / leaf_unit)));
   }
 };
 
@@ -105,8 +118,8 @@ void sum_runs(const ByteTrees& trees, Index first, Index last, const std::int8_t
       V reached[kRunsAtOnce];
       for (Index tree = first; tree < last; ++tree) {
         const Index node = tree * (kLeaves - 1);
-        Descent<Depth, kRunsAtOnce, V, std::int8_t>{rows, &trees.offsets[node], 1, &trees.thresholds[node],
-                                                    &trees.leaves[tree * kLeaves]}
+        Descent<Depth, kRunsAtOnce, V, std::int8_t, std::uint32_t>{
+            rows, &trees.offsets[node], 1, &trees.thresholds[node], &trees.leaves[tree * kLeaves]}
             .reach(reached);
         for (int i = 0; i < kRunsAtOnce; ++i) {
           even[i] += (Pairs)((UnsignedPairs)reached[i] << 8) >> 8;

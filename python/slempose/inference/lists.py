@@ -1,0 +1,63 @@
+"""Max-product on lists of states, where any score may be given to each pair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from slempose._core import lists as _kernels
+from slempose.errors import InputError
+from slempose.inference.tree import NoAllowedPoseError, check_parents, check_scores
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ListResult:
+    """The best pose among lists of states."""
+
+    states: NDArray[np.intp]
+    """(parts,): each part's position in its list."""
+    score: float
+    max_marginals: list[NDArray[np.float32]] | None = None
+    """Per part and state, the best score of any pose through that state; on request."""
+
+
+def max_product_on_lists(
+    scores: Sequence[ArrayLike],
+    parents: Sequence[int],
+    pair_scores: Sequence[ArrayLike | None],
+    *,
+    max_marginals: bool = False,
+) -> ListResult:
+    """Choose one state per part, so that the sum of state and pair scores is highest. Exact.
+
+    `scores[i]` has a log score for each of part i's states; the lists may differ in length.
+    `pair_scores[i]` is shaped (states of i's parent, states of i), and is None for the root, whose
+    parent is -1. A score of -inf forbids a state or a pair. Ties go to the lowest index.
+
+    Raises `NoAllowedPoseError` if every pose is forbidden.
+    """
+    states = [check_scores(each, f"scores[{part}]") for part, each in enumerate(scores)]
+    for part, each in enumerate(states):
+        if each.ndim != 1 or each.size == 0:
+            raise InputError(f"scores[{part}] must list one or more states, but has shape {each.shape}")
+    parents = check_parents(parents, len(states))
+    if len(pair_scores) != len(states) or pair_scores[parents.index(-1)] is not None:
+        raise InputError(f"pair_scores must have {len(states)} entries, one per part, with None for the root")
+
+    pairs = [np.empty((0, 0), np.float32)] * len(states)
+    for part, (parent, given) in enumerate(zip(parents, pair_scores, strict=True)):
+        if parent < 0:
+            continue
+        shape = (len(states[parent]), len(states[part]))
+        if given is None or np.shape(given) != shape:
+            found = None if given is None else np.shape(given)
+            raise InputError(
+                f"pair_scores[{part}] must be (parent's states, own states) = {shape}, not {found}"
+            )
+        pairs[part] = check_scores(given, f"pair_scores[{part}]")
+
+    best, score, marginals = _kernels.decode(parents, states, pairs, bool(max_marginals))
+    if score == -np.inf:
+        raise NoAllowedPoseError("no pose is allowed: each includes a state or a pair whose score is -inf")
+    return ListResult(states=np.array(best), score=score, max_marginals=marginals if max_marginals else None)
