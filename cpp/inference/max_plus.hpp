@@ -1,0 +1,36 @@
+// The algebra of max-product on log scores, for Propagation.
+#pragma once
+
+#include "inference/block_search.hpp"
+#include "inference/dense.hpp"
+
+namespace slempose {
+
+/// Volumes are padded to whole search blocks. Beliefs are -inf in the padding, since `load` is.
+class MaxPlus {
+ public:
+  using Value = float;
+
+  explicit MaxPlus(View4<const float> scores)
+      : scores_(scores),
+        shape_{scores.shape[1], padded_to_blocks(scores.shape[2]), padded_to_blocks(scores.shape[3])} {}
+
+  Index volume_size() const { return shape_[0] * shape_[1] * shape_[2]; }
+  template <class T>
+  View3<T> view(T* volume) const {
+    return {volume, shape_};
+  }
+
+  void load(int part, float* out) const;
+  /// Copies a volume out without its padding.
+  void unload(const float* volume, View3<float> out) const;
+  void combine(const float* a, const float* b, float* out) const;
+  void mix(const Edge& edge, bool upward, const float* in, float* out) const;
+  void spread(const Edge& edge, bool upward, const float* in, float* out) const;
+
+ private:
+  View4<const float> scores_;
+  std::array<Index, 3> shape_;
+};
+
+}  // namespace slempose

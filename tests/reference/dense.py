@@ -1,0 +1,31 @@
+import numpy as np
+from scipy.special import logsumexp
+
+
+def pair_scores(edge, shape):
+    """(parent states, child states), for states numbered in row-major order."""
+    types, rows, columns = np.indices(shape).reshape(3, -1)
+    points = np.stack([columns, rows], axis=1)
+    owner = types[:, None] if edge.springs_of == "parent" else types[None, :]
+    stiffness, rest = (np.broadcast_to(each, (shape[0], 2))[owner] for each in (edge.stiffness, edge.rest))
+    penalty = (stiffness * (points[None] - points[:, None] - rest) ** 2).sum(-1)
+    return np.broadcast_to(edge.type_scores, (shape[0], shape[0]))[types[:, None], types[None]] - penalty
+
+
+def every_pose(scores, parents, edges):
+    """The score of every pose, with one axis per part."""
+    states = np.indices([scores[0].size] * len(scores), sparse=True)
+    total = sum(part.ravel().astype(float)[state] for part, state in zip(scores, states, strict=True))
+    for child, parent in enumerate(parents):
+        if parent >= 0:
+            total = total + pair_scores(edges[child], scores.shape[1:])[states[parent], states[child]]
+    return total
+
+
+def max_marginals(poses):
+    return np.stack([np.moveaxis(poses, i, 0).reshape(len(poses), -1).max(1) for i in range(poses.ndim)])
+
+
+def marginals(poses):
+    chances = np.exp(poses - logsumexp(poses))
+    return np.stack([np.moveaxis(chances, i, 0).reshape(len(poses), -1).sum(1) for i in range(poses.ndim)])
