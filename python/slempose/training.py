@@ -1,0 +1,149 @@
+"""Training any pose method from labelled data sets, resumably."""
+
+import dataclasses
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from slempose.datasets import read_pose_dataset
+from slempose.errors import InputError
+from slempose.io.atomic import PathLike
+from slempose.io.images import find_images
+from slempose.pose.calibration import TOLERANCE
+from slempose.pose.examples import Example, PoseDataset
+from slempose.pose.model import PoseModel
+from slempose.pose.registry import method_class
+from slempose.pose.run import TrainingRun
+
+Source = PathLike | PoseDataset
+
+VALIDATION_SHARE = 0.1
+
+
+def train(
+    method: str,
+    datasets: Source | Sequence[Source],
+    *,
+    out: PathLike | None = None,
+    negatives: PathLike | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> PoseModel:
+    """Train `method` on the training side of one or more data sets; their test sides are not used.
+
+    A tenth of the examples is held out, in whole films or clips, to validate and to calibrate confidences.
+    With `out`, the model is saved there, and an interrupted call resumes when it is repeated: checkpoints
+    are kept in the folder `<out>.checkpoint` until the end. `negatives` is a folder of pictures without
+    people, for the methods that need one. `options` are the method's own; see `slempose train METHOD -h`.
+    """
+    model_class = method_class(method)
+    chosen = _check_options(method, model_class._options, options)
+    pictures = find_negatives(negatives, method) if model_class._needs_negatives else []
+    training, validation = split_examples(datasets)
+    recipe = (method, chosen, seed, pictures, fingerprint([*training, *validation]))
+    with checkpoint_folder(out, recipe) as checkpoints:
+        run = TrainingRun(seed=seed, checkpoints=checkpoints, negatives=pictures)
+        run.report(f"{method}: training on {len(training)} subjects, validating on {len(validation)}")
+        model = model_class._fit(training, validation, chosen, run)
+        if model._calibration is None:
+            errors = model._calibrate(validation)
+            run.report(_summarise(model.skeleton.names, errors))
+        if out is not None:
+            model.save(out)
+    return model
+
+
+def split_examples(datasets: Source | Sequence[Source]) -> tuple[list[Example], list[Example]]:
+    """The training examples of all data sets, split in two. The split does not depend on the seed."""
+    sources = [datasets] if isinstance(datasets, str | os.PathLike | PoseDataset) else datasets
+    training, validation = [], []
+    for source in sources:
+        dataset = source if isinstance(source, PoseDataset) else read_pose_dataset(source)
+        if len(dataset.train) < 2:
+            raise InputError(
+                f"{dataset.name} has {len(dataset.train)} training examples: too few to train on"
+            )
+        for example, held_out in zip(dataset.train, _held_out(dataset.train), strict=True):
+            (validation if held_out else training).append(example)
+    if not training:
+        raise InputError("training needs at least one data set")
+    for example in training + validation:
+        example.image.stat()  # A missing picture should stop the run now, not in an hour.
+    return training, validation
+
+
+def find_negatives(folder: PathLike | None, purpose: str) -> list[Path]:
+    if folder is None:
+        raise InputError(f"{purpose} needs negatives: a folder of pictures without people")
+    pictures = find_images(folder)
+    if len(pictures) < 2:
+        raise InputError(f"{folder} holds {len(pictures)} pictures; {purpose} needs more as negatives")
+    return pictures
+
+
+def fingerprint(examples: Sequence[Example]) -> list[object]:
+    return [(each.image.name, each.box.tolist(), dict(each.joints), dict(each.sticks)) for each in examples]
+
+
+@contextmanager
+def checkpoint_folder(out: PathLike | None, recipe: object) -> Iterator[Path | None]:
+    """A folder that only a run of the same recipe will resume from. It is removed on success."""
+    if out is None:
+        yield None
+        return
+    if Path(out).is_dir():
+        raise InputError(f"{out} is a folder; name the model's file")
+    folder = Path(f"{out}.checkpoint", hashlib.sha256(repr(recipe).encode()).hexdigest()[:16])
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another process is already training {out}") from None
+    try:
+        yield folder
+    finally:
+        lock.release()
+    for path in folder.iterdir():
+        path.unlink()
+    folder.rmdir()
+    with suppress(OSError):  # Other recipes' checkpoints stay.
+        folder.parent.rmdir()
+
+
+def _held_out(examples: Sequence[Example]) -> list[bool]:
+    """Whole groups where they are small enough; otherwise the end of the data, which is a run of frames."""
+    wanted = max(1, round(VALIDATION_SHARE * len(examples)))
+    sizes = Counter(example.group for example in examples)
+    chosen: set[str] = set()
+    taken = 0
+    for group in sorted(sizes, key=lambda name: hashlib.sha256(name.encode()).digest()):
+        if taken < wanted and taken + sizes[group] <= 1.25 * wanted:
+            chosen.add(group)
+            taken += sizes[group]
+    if taken < 0.5 * wanted:
+        return [i >= len(examples) - wanted for i in range(len(examples))]
+    return [example.group in chosen for example in examples]
+
+
+def _check_options(method: str, options_class: type, options: dict[str, Any]) -> Any:
+    known = [field.name for field in dataclasses.fields(options_class)]
+    if unknown := sorted(set(options) - set(known)):
+        raise InputError(f"{method} has no option {unknown[0]!r}; it has {', '.join(known) or 'none'}")
+    return options_class(**options)
+
+
+def _summarise(names: Sequence[str], errors: np.ndarray) -> str:
+    shares = [
+        f"{name} {100 * np.mean(column[~np.isnan(column)] <= TOLERANCE):.1f}"
+        for name, column in zip(names, errors.T, strict=True)
+        if not np.isnan(column).all()
+    ]
+    return f"validation, % within {TOLERANCE:.0%} of the subject's size: {', '.join(shares)}"
