@@ -49,7 +49,11 @@ SLEMPOSE_INLINE inline void store(T* target, V vector) {
 
 template <class V, class T>
 SLEMPOSE_INLINE inline V broadcast(T value) {
-  return value - V{};
+  // GCC would build `value - V{}` lane by lane here, where the target is still the baseline.
+  using Lane = std::decay_t<decltype(V{}[0])>;
+  Lane lanes[sizeof(V) / sizeof(Lane)];
+  for (Lane& lane : lanes) lane = value;
+  return load<V>(lanes);
 }
 
 template <class V>

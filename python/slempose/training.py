@@ -63,7 +63,8 @@ def train(
 def split_examples(datasets: Source | Sequence[Source]) -> tuple[list[Example], list[Example]]:
     """The training examples of all data sets, split in two. The split does not depend on the seed."""
     sources = [datasets] if isinstance(datasets, str | os.PathLike | PoseDataset) else datasets
-    training, validation = [], []
+    training: list[Example] = []
+    validation: list[Example] = []
     for source in sources:
         dataset = source if isinstance(source, PoseDataset) else read_pose_dataset(source)
         if len(dataset.train) < 2:

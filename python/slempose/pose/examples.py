@@ -25,6 +25,8 @@ class Example:
     group: str = ""
     """The film, episode or clip. Validation holds out whole groups."""
     frame: int | None = None
+    image_id: int | str | None = None
+    """COCO's id of the picture, by which result files refer to it."""
 
     def points(self, names: Sequence[str]) -> NDArray[np.float64]:
         """Shaped (joints, 2), NaN where not labelled."""
@@ -52,3 +54,5 @@ class PoseDataset:
     test: Sequence[Example]
     labels_sticks: bool = False
     """True if its makers labelled sticks with unordered ends, and the joints are derived from those."""
+    sides_by_position: bool = False
+    """True if people may face away. Labels and predictions then call the side further right "left"."""
