@@ -5,7 +5,7 @@ import math
 import os
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -17,24 +17,7 @@ from slempose.errors import FormatError, InputError, SlemposeWarning, describe
 from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike, Rgb, find_images, read_image
 
-VIDEO_SUFFIXES = frozenset(
-    [
-        ".3gp",
-        ".avi",
-        ".flv",
-        ".m2ts",
-        ".m4v",
-        ".mkv",
-        ".mov",
-        ".mp4",
-        ".mpeg",
-        ".mpg",
-        ".mts",
-        ".ogv",
-        ".webm",
-        ".wmv",
-    ]
-)
+VIDEO_SUFFIXES = frozenset({".3gp", ".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".webm", ".wmv"})
 CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".webm": "VP90", ".avi": "MJPG", ".mkv": "FFV1"}
 """What OpenCV's wheels can write into each kind of file. They have no H.264 encoder."""
 DEFAULT_FPS = 25.0
@@ -72,7 +55,7 @@ class Video:
             if isinstance(source, np.ndarray) and source.ndim < 4 and source.shape[-1] <= 4:
                 raise InputError(f"an array of shape {source.shape} is one image, not a sequence of frames")
             self._images = source
-            self.frame_count = len(source) if hasattr(source, "__len__") else None
+            self.frame_count = len(source) if isinstance(source, Sized) else None
             return
         self.name = os.fspath(source)
         if Path(source).is_dir():
