@@ -1,0 +1,1 @@
+"""Finding pictures by example: descriptors, exemplar machines, their rivals, and the index."""

@@ -1,0 +1,252 @@
+"""Square-loss exemplar machines (Rezende, Zepeda, Ponce and Pérez, CVPR 2017)."""
+
+import copy
+import warnings
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from slempose._core import slem as native
+from slempose.errors import InputError, SlemposeWarning
+from slempose.io.archive import State, Stored, read_archive, write_archive
+from slempose.io.atomic import PathLike
+from slempose.retrieval.estimator import Encoder, check_pool
+from slempose.retrieval.rows import Rows, blocks, check_positive, check_whole, spread_sample
+from slempose.retrieval.solvers.full_rank import FullRank
+from slempose.retrieval.solvers.kernel import KERNELS, Kernel, Setting
+from slempose.retrieval.solvers.linear import Linear
+from slempose.retrieval.solvers.low_rank import LowRank
+from slempose.retrieval.solvers.moments import Moments
+
+ARCHIVE_KIND = "SLEM"
+_MAX_COLLECTION_ROWS = 4096
+_COLLECTION_RIDGE_PER_VARIANCE = 1e-2
+
+Side = tuple[NDArray[np.float64], NDArray[np.float64]]
+
+
+class Slem(Encoder):
+    """Compares descriptors by the classifiers that separate each from a pool of unrelated *negatives*.
+
+    Args:
+        kernel: "linear", "poly" (x.y + gamma (x.y)^2), "gaussian" (exp(-gamma |x - y|^2)), or
+            "intersection", for histograms and spatial pyramids.
+        gamma: The parameter of "poly" and "gaussian". "auto" follows the pool's scale.
+        ridge: The regulariser; larger values change the descriptors less. "auto" follows the pool's scale.
+        rank: None is exact. Otherwise the number of pivots of a kernel, which lets the pool be of any
+            size, or the number of principal components that the linear kernel keeps.
+        seed: Draws the pivots.
+
+    >>> negatives, photos = np.random.default_rng(0).random((2, 100, 8))
+    >>> Slem(kernel="poly").fit(negatives).similarity(photos[:3], photos).shape
+    (3, 100)
+    """
+
+    _solver: Linear | FullRank | LowRank | None = None
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "poly",
+        gamma: Setting = "auto",
+        ridge: Setting = "auto",
+        rank: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.ridge = ridge
+        self.rank = rank
+        self.seed = seed
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._fitted.dimensions
+
+    @property
+    def n_samples_seen_(self) -> int:
+        return self._fitted.count
+
+    @property
+    def gamma_(self) -> float:
+        return self._fitted.kernel.gamma
+
+    @property
+    def ridge_(self) -> float:
+        return self._fitted.ridge
+
+    def fit(self, negatives: ArrayLike, y: object = None) -> Self:
+        """Learn from the pool, (count, dimensions), which may be memory-mapped. `y` is ignored."""
+        solver = self._start(negatives)
+        if not isinstance(solver, FullRank):
+            solver.solve()
+        self._solver = solver
+        return self
+
+    def partial_fit(self, negatives: ArrayLike, y: object = None) -> Self:
+        """Add a batch to the pool.
+
+        The linear kernel ends as if fitted on all batches at once. The others take "auto" values and
+        pivots from the first batch; at full rank, every call factors the whole pool again.
+        """
+        if self._solver is None:
+            self._solver = self._start(negatives)
+        else:
+            self._check_parameters()
+            pool = self._check_sign(check_pool(negatives, self.n_features_in_), "negatives")
+            self._solver = self._solver.extended(pool, self.ridge)
+        return self
+
+    def with_collection(self, collection: ArrayLike, *, ridge: Setting = "auto") -> Self:
+        """A copy whose pool also holds the collection to be searched, or 4,096 evenly spaced rows of it.
+
+        That discounts what the collection has in common. It also makes every image's matches its
+        negatives, so "auto" raises the ridge to where that does little harm.
+        """
+        rows = spread_sample(self._checked(collection, "collection"), _MAX_COLLECTION_ROWS)
+        joined = copy.copy(self)
+        if len(rows):
+            safe = max(self.ridge_, _COLLECTION_RIDGE_PER_VARIANCE * self._fitted.kernel.variance)
+            joined.set_params(ridge=safe if _is_auto(ridge) else ridge).partial_fit(rows)
+        return joined
+
+    def transform(self, x: ArrayLike) -> NDArray[np.float32]:
+        """Unit rows whose dot products are the similarities. Only the linear kernel has them."""
+        rows = self._checked(x, "x")
+        return self._linear("transform").transform(rows)
+
+    def similarity(self, queries: ArrayLike, database: ArrayLike) -> NDArray[np.float32]:
+        """The cosines between the machines of two sets of rows, (queries, database)."""
+        solver = self._fitted
+        if isinstance(solver, Linear):
+            return super().similarity(queries, database)
+        x, y = self._checked(queries, "queries"), self._checked(database, "database")
+        scores = np.empty((len(x), len(y)), np.float32)
+        dtype, width, top = solver.basis.dtype, len(solver.basis), 0
+        for x_block in blocks(x, dtype, at_least=4096, width=width):
+            left, own_right, x_scale = self._encode(x_block)
+            same, first = database is queries and len(x_block) == len(x), 0
+            for y_block in [x_block] if same else blocks(y, dtype, width=width + len(x_block)):
+                right, y_scale = (own_right, x_scale) if same else self._encode(y_block)[1:]
+                products = native.kernel_matrix(solver.kernel.native, x_block, y_block) + left @ right.T
+                cosines = np.clip(products * x_scale[:, None] * y_scale, -1, 1)
+                scores[top : top + len(x_block), first : first + len(y_block)] = cosines
+                first += len(y_block)
+            top += len(x_block)
+        return scores
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted machine to one file."""
+        write_archive(path, ARCHIVE_KIND, self._state(), compress=False)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read what `save` wrote."""
+        return cls._from_state(read_archive(path, ARCHIVE_KIND))
+
+    @property
+    def _fitted(self) -> Linear | FullRank | LowRank:
+        return self._require_fit(self._solver)
+
+    def _linear(self, purpose: str) -> Linear:
+        if not isinstance(solver := self._fitted, Linear):
+            raise InputError(f"{purpose} needs kernel='linear'; with {solver.kernel.name!r}, use similarity")
+        return solver
+
+    def _start(self, negatives: ArrayLike) -> Linear | FullRank | LowRank:
+        self._check_parameters()
+        pool = self._check_sign(check_pool(negatives), "negatives")
+        if self.kernel == "linear":
+            return Linear(Moments.of(pool), self.ridge, self.rank)
+        kernel = Kernel.for_pool(self.kernel, self.gamma, pool)
+        if self.rank is None:
+            return FullRank.fit(kernel, pool, self.ridge)
+        return LowRank.fit(kernel, pool, self.ridge, self.rank, self.seed)
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.kernel, str) or self.kernel not in KERNELS:
+            raise InputError(f"kernel must be one of {', '.join(KERNELS)}, not {self.kernel!r}")
+        for name in ("gamma", "ridge"):
+            if not _is_auto(value := getattr(self, name)):
+                check_positive(value, name, " or 'auto'")
+        if self.rank is not None:
+            check_whole(self.rank, "rank")
+        check_whole(self.seed, "seed", 0, 2**63 - 1)
+
+    def _checked(self, x: ArrayLike, name: str) -> Rows:
+        return self._check_sign(super()._checked(x, name), name)
+
+    def _check_sign(self, rows: Rows, name: str) -> Rows:
+        if self.kernel == "intersection" and rows.min(initial=0) < 0:
+            row = np.argmax(rows.min(axis=1) < 0)
+            raise InputError(f"row {row} of {name} is negative, but the intersection kernel needs histograms")
+        return rows
+
+    def _encode(self, rows: Rows) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+        """Left, right and scale: a cosine is (k(x, y) + left(x) . right(y)) scale(x) scale(y)."""
+        solver = self._fitted
+        assert not isinstance(solver, Linear)
+        left, right, own = solver.sides(np.ascontiguousarray(rows, solver.basis.dtype))
+        resolved = own > 8 * np.finfo(solver.basis.dtype).eps * solver.kernel.magnitude
+        if lost := np.count_nonzero(~resolved):
+            message = f"{lost} rows cannot be told from the pool at ridge {solver.ridge:g}, and score 0"
+            warnings.warn(message, SlemposeWarning, stacklevel=3)
+        return left, right, resolved / np.sqrt(np.where(resolved, own, 1))
+
+    def _query_side(self, x: ArrayLike) -> Side:
+        left, _, scale = self._encode(self._checked(x, "queries"))
+        return left, scale
+
+    def _stored_side(self, y: ArrayLike) -> Side:
+        return self._encode(self._checked(y, "database"))[1:]
+
+    def _principal_axes(self, count: int) -> NDArray[np.float32]:
+        """Up to `count` of the pool's principal axes, as rows."""
+        return self._linear("reducing dimensions").moments.principal(count)[1].astype(np.float32)
+
+    def _summarise(self, negatives: ArrayLike) -> Moments:
+        """One batch's share of the pool; shares add up. At low rank, `fit` must have chosen the pivots."""
+        if self.kernel == "linear":
+            return Moments.of(check_pool(negatives))
+        if not isinstance(solver := self._fitted, LowRank):
+            raise InputError("a full-rank kernel cannot be fitted in parts: give it a rank")
+        return solver.pivots.summarise(self._checked(check_pool(negatives), "negatives"))
+
+    def _fit_summary(self, summary: Moments) -> Self:
+        """Make the sum of some batches' shares the whole pool."""
+        self._check_parameters()
+        if isinstance(self._solver, LowRank):
+            self._solver = replace(self._solver, moments=summary)
+        else:
+            self._solver = Linear(summary, self.ridge, self.rank)
+        return self
+
+    def _state(self, *, half: bool = False) -> State:
+        """`half` rounds the principal components of a linear pool with a rank to half precision."""
+        solver = self._fitted
+        state = solver.state(half=half) if isinstance(solver, Linear) else solver.state()
+        return {"parameters": self.get_params(), type(solver).__name__: state}
+
+    @classmethod
+    def _from_state(cls, stored: Stored) -> Self:
+        saved = stored.section("parameters")
+        slem = cls().set_params(**{name: saved.value(name, object) for name in cls().get_params()})
+        try:
+            slem._check_parameters()
+        except InputError as error:
+            stored.check(False, str(error))
+        if "Linear" in stored:
+            slem._solver = Linear.from_state(stored.section("Linear"), slem.rank)
+        elif "LowRank" in stored:
+            slem._solver = LowRank.from_state(stored.section("LowRank"))
+        else:
+            slem._solver = FullRank.from_state(stored.section("FullRank"))
+        stored.check(slem.ridge_ > 0 and slem.n_features_in_ > 0, "its pool is impossible")
+        slem.kernel = slem._solver.kernel.name
+        return slem
+
+
+def _is_auto(setting: object) -> bool:
+    return isinstance(setting, str) and setting == "auto"

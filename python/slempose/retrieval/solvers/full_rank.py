@@ -1,0 +1,82 @@
+"""Kernel SLEM on the whole kernel matrix of the pool."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose._core import slem as native
+from slempose.errors import InputError
+from slempose.io.archive import State, Stored
+from slempose.retrieval.memory import available_memory
+from slempose.retrieval.rows import Rows
+from slempose.retrieval.solvers.kernel import Kernel, Setting, Sides, stored_precision
+
+_ADVISED_RANK = 2048
+
+
+@dataclass(frozen=True)
+class FullRank:
+    kernel: Kernel
+    ridge: float
+    basis: Rows
+    """The pool itself."""
+    means: NDArray[np.float64]
+    factor: NDArray[np.float64]
+    single: bool
+    """Whether the pool came in single precision or less, whatever it is kept in."""
+
+    @classmethod
+    def fit(cls, kernel: Kernel, pool: Rows, setting: Setting) -> Self:
+        ridge = kernel.ridge(setting)
+        dtype = kernel.precision(pool, ridge)
+        _check_memory(len(pool), pool.size * np.dtype(dtype).itemsize)
+        basis = np.array(pool, dtype, order="C")
+        means, factor = native.fit_full_rank(kernel.native, basis, ridge)
+        return cls(kernel, ridge, basis, means, factor, np.can_cast(pool.dtype, np.float32))
+
+    @property
+    def count(self) -> int:
+        return len(self.basis)
+
+    @property
+    def dimensions(self) -> int:
+        return self.basis.shape[1]
+
+    def extended(self, rows: Rows, ridge: Setting) -> Self:
+        pool = self.basis.astype(np.float32, copy=False) if self.single else self.basis
+        return self.fit(self.kernel, np.concatenate([pool, rows]), ridge)
+
+    def sides(self, x: Rows) -> Sides:
+        return Sides(
+            *native.encode_full_rank(self.kernel.native, self.basis, self.ridge, self.means, self.factor, x)
+        )
+
+    def state(self) -> State:
+        arrays = {"pool": self.basis, "means": self.means, "factor": self.factor}
+        return {"kernel": self.kernel.state(), "ridge": self.ridge, "single": self.single, **arrays}
+
+    @classmethod
+    def from_state(cls, stored: Stored) -> Self:
+        pool = stored.array("pool", (None, None), stored_precision(stored, "pool"))
+        stored.check(pool.size, "its pool is empty")
+        return cls(
+            Kernel.from_state(stored.section("kernel")),
+            stored.value("ridge", float),
+            pool,
+            stored.array("means", (len(pool),), np.float64),
+            stored.array("factor", (native.triangle_size(len(pool)),), np.float64),
+            stored.value("single", bool),
+        )
+
+
+def _check_memory(count: int, pool_bytes: int) -> None:
+    needed, available = 8 * native.triangle_size(count) + pool_bytes, available_memory()
+    if needed > 0.9 * available:
+        # Choosing pivots holds 8 rank candidates of rank doubles each; leave as much again to spare.
+        rank = min(_ADVISED_RANK, 2 ** int(np.log2(max(available / 256, 1)) / 2))
+        raise InputError(
+            f"a full-rank fit of {count:,} negatives needs {needed / 1e9:.1f} GB of memory, and "
+            f"{available / 1e9:.1f} GB is available: use rank={rank}"
+        )

@@ -1,0 +1,119 @@
+"""Kernel SLEM on an incomplete Cholesky factor. Memory does not grow with the pool."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose._core import slem as native
+from slempose.io.archive import State, Stored
+from slempose.retrieval.rows import Rows, blocks
+from slempose.retrieval.solvers.kernel import Kernel, Setting, Sides, stored_precision
+from slempose.retrieval.solvers.moments import Moments
+
+_MIN_CANDIDATES = 8192
+_CANDIDATES_PER_PIVOT = 8
+
+
+@dataclass(frozen=True)
+class Pivots:
+    """A few rows of the pool, whose span in the feature space stands in for the pool's."""
+
+    kernel: Kernel
+    rows: Rows
+    triangle: NDArray[np.float64]
+
+    @classmethod
+    def choose(cls, kernel: Kernel, pool: Rows, ridge: float, rank: int, seed: int) -> Self:
+        candidates = pool
+        if len(pool) > (limit := max(_MIN_CANDIDATES, _CANDIDATES_PER_PIVOT * rank)):
+            candidates = pool[np.sort(np.random.default_rng(seed).choice(len(pool), limit, replace=False))]
+        candidates = np.ascontiguousarray(candidates, np.float64)
+        # A direction whose variance is this far below the ridge would change no machine.
+        tolerance = max(1e-6 * ridge, 1e-13 * kernel.magnitude)
+        chosen, triangle = native.choose_pivots(kernel.native, candidates, rank, tolerance, seed)
+        well_conditioned = len(chosen) and triangle.diagonal().min() ** 2 >= 1e-3 * kernel.magnitude
+        dtype = kernel.precision(pool, ridge) if well_conditioned else np.float64
+        return cls(kernel, candidates[chosen].astype(dtype), triangle)
+
+    def coordinates(self, x: Rows) -> NDArray[np.float64]:
+        """Always in double precision, since a machine's length is a small difference of large terms."""
+        return native.low_rank_coordinates(self.kernel.native, self._double_rows, self.triangle, x).astype(
+            np.float64, copy=False
+        )
+
+    def summarise(self, pool: Rows) -> Moments:
+        triangle: NDArray[Any] = self.triangle.astype(self.rows.dtype, copy=False)
+        parts = (
+            Moments.of_block(native.low_rank_coordinates(self.kernel.native, self.rows, triangle, block))
+            for block in blocks(pool, self.rows.dtype, at_least=8 * len(triangle), width=len(triangle))
+        )
+        return reduce(add, parts)
+
+    @cached_property
+    def _double_rows(self) -> NDArray[np.float64]:
+        return self.rows.astype(np.float64, copy=False)
+
+
+@dataclass(frozen=True)
+class LowRank:
+    pivots: Pivots
+    moments: Moments
+    ridge: float
+
+    @classmethod
+    def fit(cls, kernel: Kernel, pool: Rows, setting: Setting, rank: int, seed: int) -> Self:
+        ridge = kernel.ridge(setting)
+        pivots = Pivots.choose(kernel, pool, ridge, rank, seed)
+        return cls(pivots, pivots.summarise(pool), ridge)
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.pivots.kernel
+
+    @property
+    def basis(self) -> Rows:
+        return self.pivots._double_rows
+
+    @property
+    def count(self) -> int:
+        return self.moments.count
+
+    @property
+    def dimensions(self) -> int:
+        return self.pivots.rows.shape[1]
+
+    def extended(self, rows: Rows, ridge: Setting) -> Self:
+        return replace(
+            self, moments=self.moments + self.pivots.summarise(rows), ridge=self.kernel.ridge(ridge)
+        )
+
+    def solve(self) -> NDArray[np.float64]:
+        return self._map
+
+    def sides(self, x: Rows) -> Sides:
+        coordinates = self.pivots.coordinates(x)
+        left, correction = native.encode_low_rank(coordinates, self.moments.mean, self._map)
+        right = np.column_stack([coordinates, np.ones(len(x))])
+        return Sides(left, right, native.kernel_diagonal(self.kernel.native, x) + correction)
+
+    def state(self) -> State:
+        arrays = {"pivots": self.pivots.rows, "triangle": self.pivots.triangle}
+        return {"kernel": self.kernel.state(), "ridge": self.ridge, "moments": self.moments.state(), **arrays}
+
+    @classmethod
+    def from_state(cls, stored: Stored) -> Self:
+        rows = stored.array("pivots", (None, None), stored_precision(stored, "pivots"))
+        triangle = stored.array("triangle", (len(rows), len(rows)), np.float64)
+        moments = Moments.from_state(stored.section("moments"))
+        stored.check((triangle.diagonal() > 0).all(), "its factor is singular")
+        stored.check(len(moments.mean) == len(rows), "its pool does not match its pivots")
+        pivots = Pivots(Kernel.from_state(stored.section("kernel")), rows, triangle)
+        return cls(pivots, moments, stored.value("ridge", float))
+
+    @cached_property
+    def _map(self) -> NDArray[np.float64]:
+        return native.solve_primal(self.moments.scatter, self.count * self.ridge)
