@@ -1,0 +1,83 @@
+"""The baseline that picks one of a few typical arms (Sapp, thesis, 2012)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from slempose.io.archive import State, Stored
+from slempose.io.images import Rgb, read_image
+from slempose.pose.examples import Example
+from slempose.pose.methods import _arms as arms
+from slempose.pose.methods._arms import Floats
+from slempose.pose.methods._mode_filter import GIST, ModeFilter, Views, jittered_boxes
+from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.run import TrainingRun
+from slempose.runtime import map_parallel, progress
+
+_SOFTNESS = 0.2
+_NEAR = 0.3
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanClusterOptions:
+    modes: int = field(default=32, metadata={"help": "The number of typical arms."})
+
+
+class MeanCluster(PoseModel):
+    """For each arm, the centre of the mode that the mode filter scores highest."""
+
+    method = "mean-cluster"
+    _options = MeanClusterOptions
+
+    def __init__(self, centres: Floats, mode_filter: ModeFilter) -> None:
+        self._centres = centres  # (modes, 4, 2)
+        self._filter = mode_filter
+
+    def _estimate(self, image: Rgb, box: Floats) -> Estimate:
+        chances = np.exp(self._filter.log_chances(image, box))
+        halves = self._centres[chances.argmax(axis=1)]
+        gaps = np.linalg.norm(self._centres - halves[:, None], axis=-1)
+        agreement = np.einsum("sm,smj->sj", chances, np.exp(-((gaps / _NEAR) ** 2) / 2))
+        return Estimate(arms.from_halves(halves, box), arms.by_joint(agreement)[:, None])
+
+    @classmethod
+    def _fit(
+        cls,
+        training: Sequence[Example],
+        validation: Sequence[Example],
+        options: MeanClusterOptions,
+        run: TrainingRun,
+    ) -> Self:
+        examples = arms.fully_labelled(training, modes=options.modes)
+        halves = np.concatenate([arms.to_halves(arms.labelled_points(each), each.box) for each in examples])
+        labels = arms.k_means(_arm_rows(halves), options.modes, run.random("modes"))
+        centres = arms.cluster_means(halves, labels)
+
+        def look(job: tuple[Example, list[Floats]]) -> Views:
+            example, boxes = job
+            image, points = read_image(example.image), arms.labelled_points(example)
+            seen = np.concatenate([arms.to_halves(points, box) for box in boxes])
+            shares = arms.memberships(_arm_rows(seen), _arm_rows(centres), _SOFTNESS)
+            return np.concatenate([GIST.describe(image, box) for box in boxes]), shares
+
+        random = run.random("mode filter")
+        jobs = [(example, jittered_boxes(example.box, random)) for example in examples]
+        return cls(centres, ModeFilter.fit(progress(map_parallel(look, jobs), "describing", len(jobs))))
+
+    def _state(self) -> State:
+        return {"centres": self._centres, "filter": self._filter.state()}
+
+    @classmethod
+    def _from_state(cls, stored: Stored) -> Self:
+        centres = stored.array("centres", (None, 4, 2), np.float64)
+        stored.check(len(centres), "it has no modes")
+        return cls(centres, ModeFilter.from_state(stored.section("filter"), len(centres)))
+
+
+def _arm_rows(halves: Floats) -> Floats:
+    return halves[:, 1:].reshape(len(halves), -1)
+
+
+MODEL = MeanCluster

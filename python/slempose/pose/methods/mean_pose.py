@@ -1,0 +1,43 @@
+"""The baseline that never looks at the picture."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from slempose.io.archive import State, Stored
+from slempose.io.images import Rgb
+from slempose.pose.examples import Example
+from slempose.pose.methods._arms import Floats, fully_labelled, in_box, in_image, labelled_points
+from slempose.pose.model import Estimate, NoOptions, PoseModel
+from slempose.pose.run import TrainingRun
+
+
+class MeanPose(PoseModel):
+    """The training set's mean pose, placed and scaled by the torso box."""
+
+    method = "mean-pose"
+
+    def __init__(self, points: Floats) -> None:
+        self._points = points
+
+    def _estimate(self, image: Rgb, box: Floats) -> Estimate:
+        return Estimate(in_image(self._points, box), np.zeros((len(self._points), 1)))
+
+    @classmethod
+    def _fit(
+        cls, training: Sequence[Example], validation: Sequence[Example], options: NoOptions, run: TrainingRun
+    ) -> Self:
+        # Fourteen numbers cannot overfit, so the validation people count too.
+        examples = fully_labelled([*training, *validation])
+        return cls(np.mean([in_box(labelled_points(each), each.box) for each in examples], axis=0))
+
+    def _state(self) -> State:
+        return {"points": self._points}
+
+    @classmethod
+    def _from_state(cls, stored: Stored) -> Self:
+        return cls(stored.array("points", (len(cls.skeleton.names), 2), np.float64))
+
+
+MODEL = MeanPose
