@@ -11,6 +11,11 @@ from slempose.cli import main
 Finished = namedtuple("Finished", "status out err")
 
 
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SLEMPOSE_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

@@ -1,8 +1,9 @@
 """The contract that every pose method keeps: predict, save, load and train alike."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike, Rgb, read_image
 from slempose.pose.boxes import BoxKind, check_boxes, to_torso
 from slempose.pose.calibration import Calibration
+from slempose.pose.detector.detector import bundled_detector
 from slempose.pose.examples import Example
 from slempose.pose.poses import Poses
 from slempose.pose.run import TrainingRun
@@ -20,6 +22,7 @@ from slempose.pose.skeleton import ARM_LIMBS, UPPER_BODY, Skeleton
 from slempose.runtime import map_parallel, progress
 
 ARCHIVE_KIND = "pose model"
+_LOCATOR = "upper-body-detector"
 
 
 @dataclass(frozen=True)
@@ -74,13 +77,24 @@ class PoseModel(ABC):
     def predict(
         self, image: ImageLike, *, boxes: ArrayLike | None = None, box_kind: BoxKind | None = None
     ) -> Poses:
-        """Estimate the pose of every subject in a path, an RGB array or a PIL image."""
+        """Estimate the pose of every subject in a path, an RGB array or a PIL image.
+
+        Without `boxes`, the bundled detector finds the people, and the result is sorted by score.
+        With them, there is one pose per row of x1, y1, x2, y2, in their order. `box_kind` says what they
+        frame: "torso" (the default: about a shoulder span wide, from the shoulders down), "upper_body"
+        (head and shoulders) or "person".
+        """
         pixels = read_image(image)
         if boxes is None:
-            raise NotImplementedError
-        found = to_torso(check_boxes(boxes, pixels.shape), box_kind or self.box_kind)
-        estimates = [self._estimate(pixels, box) for box in found]
-        return self._assemble(estimates, found, np.ones(len(found)), image)
+            found, presence = self._locate(pixels)
+        else:
+            found = to_torso(check_boxes(boxes, pixels.shape), box_kind or self.box_kind)
+            presence = np.ones(len(found))
+        poses = self._assemble([self._estimate(pixels, box) for box in found], found, presence)
+        if boxes is None:
+            poses = poses.select(np.argsort(-poses.scores, kind="stable"))
+        source = os.fspath(image) if isinstance(image, str | os.PathLike) else None
+        return replace(poses, source=source, image_size=(pixels.shape[1], pixels.shape[0]))
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which `load_model` reads."""
@@ -88,7 +102,7 @@ class PoseModel(ABC):
             "method": self.method,
             "skeleton": self.skeleton._state(),
             "box_kind": self.box_kind,
-            "locator": "upper-body-detector",
+            "locator": _LOCATOR,
             "calibration": self._calibration and self._calibration.state(),
             "parameters": self._state(),
         }
@@ -97,11 +111,21 @@ class PoseModel(ABC):
     @classmethod
     def _restore(cls, stored: Stored) -> Self:
         model = cls._from_state(stored.section("parameters"))
+        stored.check(
+            Skeleton._from_state(stored.section("skeleton")) == model.skeleton,
+            "its skeleton is not its method's",
+        )
+        stored.check(stored.value("box_kind", str) == model.box_kind, "its kind of box is not its method's")
+        stored.check(stored.value("locator", str) == _LOCATOR, "its locator is unknown")
         if "calibration" in stored:
             model._calibration = Calibration.from_state(
                 stored.section("calibration"), len(model.skeleton.names)
             )
         return model
+
+    def _locate(self, image: Rgb) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The boxes of the subjects in a picture, best first, and a score in [0, 1] for each."""
+        return bundled_detector().detect(image)
 
     def _measure(self, examples: Sequence[Example]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Evidence (examples, joints, cues), and errors (examples, joints) in subject sizes."""
@@ -126,7 +150,6 @@ class PoseModel(ABC):
         estimates: Sequence[Estimate],
         boxes: NDArray[np.float64],
         presence: NDArray[np.float64],
-        image: ImageLike,
     ) -> Poses:
         names = self.skeleton.names
         confidence = np.array([self._confidence(each) for each in estimates]).reshape(-1, len(names))
@@ -140,7 +163,6 @@ class PoseModel(ABC):
             boxes=boxes,
             names=names,
             limb_names=self.limb_names,
-            source=str(image) if isinstance(image, str) or hasattr(image, "__fspath__") else None,
         )
 
     def _confidence(self, estimate: Estimate) -> NDArray[np.float64]:

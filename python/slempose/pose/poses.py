@@ -1,11 +1,11 @@
 """The result of estimating poses in one picture."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 RECORD_FIELDS = ("source", "frame", "time", "track_id", "joint", "x", "y", "confidence")
 
@@ -27,6 +27,8 @@ class Poses:
     names: tuple[str, ...]
     """Joint names. "left_wrist" is the subject's own left, assuming that they face the camera."""
     limb_names: tuple[str, ...]
+    image_size: tuple[int, int] | None = None
+    """Width and height of the upright picture."""
     source: str | None = None
     frame: int | None = None
     """The frame's number in the source video."""
@@ -36,6 +38,12 @@ class Poses:
 
     def __len__(self) -> int:
         return len(self.keypoints)
+
+    def select(self, subjects: ArrayLike) -> "Poses":
+        """Some of the subjects, by positions or by a mask: `poses.select(poses.scores > 0.5)`."""
+        chosen = np.atleast_1d(np.arange(len(self))[np.asarray(subjects) if np.size(subjects) else []])
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **{name: value[chosen] for name, value in arrays.items()})  # type: ignore[arg-type]
 
     def records(self) -> list[dict[str, Any]]:
         """A long table: one dict per subject and joint, with None where a value is missing.

@@ -1,0 +1,173 @@
+"""Dense pictorial structures on the limb grid, given any detector scores."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.inference import max_product, sum_product
+from slempose.io.archive import State, Stored
+from slempose.io.images import Rgb, read_image
+from slempose.pose.examples import Example
+from slempose.pose.limbs import grid
+from slempose.pose.limbs.grid import ANGLES, PARENTS, Array
+from slempose.pose.limbs.prior import LimbPrior
+from slempose.pose.limbs.windows import Cells, crop_subject
+from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.run import TrainingRun
+from slempose.pose.skeleton import STICKS
+from slempose.runtime import map_parallel, progress
+
+States = NDArray[np.int64]
+
+# The part whose state places each joint of UPPER_BODY.
+_JOINT_PARTS = [
+    grid.HEAD,
+    grid.LEFT_UPPER_ARM,
+    *[grid.LEFT_FOREARM] * 2,
+    grid.RIGHT_UPPER_ARM,
+    *[grid.RIGHT_FOREARM] * 2,
+]
+_RIVAL_CELLS, _RIVAL_ANGLES = 6, 2
+_MAX_MARGIN = 20.0
+_TUNING_SUBJECTS = 300
+_TUNING_FACTORS = (2.0, 1.4)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """How much each kind of term counts."""
+
+    body: float = 3.0
+    upper_arm: float = 3.0
+    forearm: float = 3.0
+    place: float = 0.7
+    spring: float = 1.0
+    angle: float = 0.7
+
+    @classmethod
+    def from_state(cls, stored: Stored) -> Self:
+        values = [stored.value(field.name, float) for field in fields(cls)]
+        stored.check(all(0 < value < 1e4 for value in values), "a weight is out of range")
+        return cls(*values)
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """The tree over detector scores."""
+
+    prior: LimbPrior
+    weights: Weights
+
+    def unaries(self, scores: NDArray[np.floating]) -> Cells:
+        weights = self.weights
+        per_part = np.repeat(np.array([weights.body, weights.upper_arm, weights.forearm], np.float32), 2)
+        unaries = scores * per_part[:, None, None, None]
+        unaries += weights.place * self.prior.places
+        return unaries
+
+    def best_states(self, scores: NDArray[np.floating]) -> States:
+        return max_product(self.unaries(scores), PARENTS, self._edges()).states
+
+    def max_marginals(self, scores: NDArray[np.floating]) -> tuple[States, Cells]:
+        best = max_product(self.unaries(scores), PARENTS, self._edges(), max_marginals=True)
+        assert best.max_marginals is not None
+        return best.states, best.max_marginals
+
+    def marginals(self, scores: NDArray[np.floating]) -> Cells:
+        return sum_product(self.unaries(scores), PARENTS, self._edges()).probabilities
+
+    def state(self) -> State:
+        return {"prior": self.prior.state(), "weights": asdict(self.weights)}
+
+    @classmethod
+    def from_state(cls, stored: Stored) -> Self:
+        return cls(
+            LimbPrior.from_state(stored.section("prior")), Weights.from_state(stored.section("weights"))
+        )
+
+    def _edges(self) -> list:
+        return self.prior.edges(self.weights.spring, self.weights.angle)
+
+
+class LimbModel(PoseModel):
+    """A method that scores every state of six limbs, and joins them by a `Structure`."""
+
+    limb_names: ClassVar[tuple[str, ...]] = STICKS
+    _structure: Structure
+
+    @abstractmethod
+    def _score(self, crop: Rgb) -> Cells:
+        """Detector scores (parts, angles, rows, columns) for the result of `crop_subject`."""
+
+    def _decode(self, scores: Cells) -> tuple[States, Cells]:
+        """Each part's state, and log beliefs shaped like the scores."""
+        return self._structure.max_marginals(scores)
+
+    def _estimate(self, image: Rgb, box: Array) -> Estimate:
+        scores = self._score(crop_subject(image, box))
+        states, beliefs = self._decode(scores)
+        limbs = grid.grid_frame(box).to_image(self._structure.prior.sticks(states))
+        chosen = (np.arange(len(states)), *states.T)
+        cues = np.column_stack(
+            [
+                [_margins(*part) for part in zip(beliefs, states, strict=True)],
+                scores[chosen],
+                self._structure.prior.places[chosen],
+                np.full(len(states), scores[chosen].mean()),
+            ]
+        )
+        return Estimate(grid.to_joints(limbs), cues[_JOINT_PARTS], limbs)
+
+    def _tune_weights(self, held_out: Sequence[Example], run: TrainingRun) -> None:
+        """Coordinate search for the weights whose best poses are nearest the labels."""
+
+        def score(example: Example) -> NDArray[np.float16]:
+            return self._score(crop_subject(read_image(example.image), example.box)).astype(np.float16)
+
+        def search() -> State:
+            chosen = run.random("tuning").permutation(len(held_out))[:_TUNING_SUBJECTS]
+            examples = [held_out[i] for i in chosen]
+            maps = list(progress(map_parallel(score, examples), "scoring", len(examples)))
+            return asdict(_search_weights(self._structure, maps, grid.labelled_sticks(examples), run))
+
+        self._structure = replace(self._structure, weights=Weights.from_state(run.stage("weights", search)))
+
+
+def _margins(belief: Cells, state: States) -> list[float]:
+    """By how much the state beats the best one with a clearly different angle, and with a distant anchor."""
+    angle, row, column = state
+    turn = np.abs((np.arange(ANGLES) - angle + ANGLES // 2) % ANGLES - ANGLES // 2)
+    by_place = belief.max(axis=0)
+    by_place[
+        max(row - _RIVAL_CELLS, 0) : row + _RIVAL_CELLS + 1,
+        max(column - _RIVAL_CELLS, 0) : column + _RIVAL_CELLS + 1,
+    ] = -np.inf
+    rivals = np.array([belief.max(axis=(1, 2))[turn > _RIVAL_ANGLES].max(), by_place.max()])
+    return np.sqrt((belief[angle, row, column] - rivals).clip(0, _MAX_MARGIN)).tolist()
+
+
+def _search_weights(
+    structure: Structure, maps: Sequence[NDArray[np.float16]], truth: Array, run: TrainingRun
+) -> Weights:
+    def closeness(weights: Weights) -> float:
+        """A smooth stand-in for the share of arm joints that are right."""
+        trial = replace(structure, weights=weights)
+        sticks = np.array([trial.prior.sticks(states) for states in map_parallel(trial.best_states, maps)])
+        misses = np.linalg.norm(sticks - truth, axis=-1)[:, grid.LEFT_UPPER_ARM :]
+        return float(np.exp(-0.5 * (misses / 5) ** 2).mean())
+
+    best, best_value = structure.weights, closeness(structure.weights)
+    for factor in _TUNING_FACTORS:
+        # The best pose does not depend on the overall scale, so the springs' weight stays fixed.
+        for name in ("forearm", "upper_arm", "place", "angle", "body"):
+            for step in (factor, 1 / factor):
+                trial = replace(best, **{name: getattr(best, name) * step})
+                if (value := closeness(trial)) > best_value:
+                    best, best_value = trial, value
+                    break
+        run.report(f"closeness {best_value:.3f} on held-out subjects with {best}")
+    return best
