@@ -46,6 +46,10 @@ PATH = click.Path(path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 
+cluster_option = click.option(
+    "--cluster", "client", metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers."
+)
+
 threads_option = click.option(
     "--threads",
     type=click.IntRange(1, 1024),

@@ -37,7 +37,7 @@ def read_vectors(path: PathLike, *, variable: str | None = None) -> Vectors:
     A table may have a header, a column of ids and one headed `group`, `label` or `class`.
     Values are not checked for NaN here, so that a large file is not read twice.
     """
-    file, named = _split_variable(path)
+    file, named = split_variable(path)
     suffix = file.suffix.lower()
     if suffix not in VECTOR_SUFFIXES:
         raise FormatError(f"{file} is not a vector file: use {', '.join(sorted(VECTOR_SUFFIXES))}")
@@ -62,11 +62,11 @@ def read_vectors(path: PathLike, *, variable: str | None = None) -> Vectors:
 
 def is_vector_file(path: PathLike) -> bool:
     """Whether the path's name says that `read_vectors` reads it."""
-    file = _split_variable(path)[0]
+    file = split_variable(path)[0]
     return file.suffix.lower() in VECTOR_SUFFIXES and not file.is_dir()
 
 
-def _split_variable(path: PathLike) -> tuple[Path, str | None]:
+def split_variable(path: PathLike) -> tuple[Path, str | None]:
     name, colon, variable = Path(path).name.rpartition(":")
     if colon and name.lower().endswith(".mat"):
         return Path(path).with_name(name), variable

@@ -98,7 +98,10 @@ class PoseModel(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which `load_model` reads."""
-        state = {
+        write_archive(path, ARCHIVE_KIND, self._archived())
+
+    def _archived(self) -> State:
+        return {
             "method": self.method,
             "skeleton": self.skeleton._state(),
             "box_kind": self.box_kind,
@@ -106,7 +109,6 @@ class PoseModel(ABC):
             "calibration": self._calibration and self._calibration.state(),
             "parameters": self._state(),
         }
-        write_archive(path, ARCHIVE_KIND, state)
 
     @classmethod
     def _restore(cls, stored: Stored) -> Self:
