@@ -35,9 +35,9 @@ Array<float> margins(Array<std::int32_t> features, Array<float> thresholds, Arra
 Array<float> slide(Array<std::int32_t> features, Array<float> thresholds, Array<float> leaves,
                    Array<std::uint8_t> values, Array<std::int32_t> offsets, Array<std::int32_t> starts) {
   const Trees trees{view<2>(features), view<2>(thresholds), view<2>(leaves)};
-  Array<float> result({view<1>(starts).size(), kWindowRun});
-  without_gil([&, bytes = view<1>(values), taps = view<1>(offsets), runs = view<1>(starts),
-               output = mutable_view<2>(result)] { window_margins(trees, bytes, taps, runs, output); });
+  Array<float> result({view<2>(offsets).shape[0], view<1>(starts).size(), kWindowRun});
+  without_gil([&, bytes = view<1>(values), taps = view<2>(offsets), runs = view<1>(starts),
+               output = mutable_view<3>(result)] { window_margins(trees, bytes, taps, runs, output); });
   return result;
 }
 

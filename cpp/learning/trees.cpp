@@ -10,12 +10,8 @@
 namespace slempose {
 namespace {
 
-template <class V, class T>
-SLEMPOSE_INLINE inline V splat(T value) {
-  T lanes[sizeof(V) / sizeof(T)];
-  for (T& lane : lanes) lane = value;
-  return load<V>(lanes);
-}
+/// Rows of floats are evaluated in blocks of this many, stored feature by feature.
+constexpr Index kTreeBlock = 32;
 
 /// The leaves that `Count` vectors of rows reach below `node`. The vectors share each node's constants.
 template <int Depth, int Count, class V, class Value, class T>
@@ -32,13 +28,13 @@ struct Descent {
   SLEMPOSE_INLINE void reach(V (&reached)[Count]) const {
     constexpr int kNodes = (1 << Depth) - 1;
     if constexpr (Node >= kNodes) {
-      const V leaf = (V)splat<Constants>(leaves[Node - kNodes]);
+      const V leaf = (V)broadcast<Constants>(leaves[Node - kNodes]);
       for (int i = 0; i < Count; ++i) reached[i] = leaf;
     } else {
       V right[Count];
       reach<2 * Node + 1>(reached);
       reach<2 * Node + 2>(right);
-      const V threshold = (V)splat<Constants>(thresholds[Node]);
+      const V threshold = (V)broadcast<Constants>(thresholds[Node]);
       const Index offset = offsets[Node] * offset_scale;
       for (int i = 0; i < Count; ++i) {
         reached[i] = load<V>(rows[i] + offset) > threshold ? right[i] : reached[i];
@@ -78,14 +74,12 @@ void sum_block(const Trees& trees, const float* block, float* margins) {
 /// Trees over signed bytes, since x86 compares only those. Each constant is repeated to fill 32 bits,
 /// which can be broadcast straight from memory.
 struct ByteTrees {
-  std::vector<std::int32_t> offsets;
   std::vector<std::uint32_t> thresholds, leaves;
   float leaf_unit;
 
   static std::uint32_t repeated(long value) { return static_cast<std::uint8_t>(value) * 0x01010101u; }
 
-  ByteTrees(const Trees& trees, View1<const std::int32_t> feature_offsets) {
-    for (std::int32_t feature : trees.features) offsets.push_back(feature_offsets[feature]);
+  explicit ByteTrees(const Trees& trees) {
     for (float threshold : trees.thresholds) {
       require(threshold >= 0, "trees over bytes need thresholds of 0 or more");
       thresholds.push_back(repeated(static_cast<int>(std::min(threshold, 255.0f)) - 128));
@@ -104,8 +98,8 @@ constexpr int kRunsAtOnce = 4;
 
 /// Adds the trees from `first` to `last` (at most 256, so that 16 bits hold the sums) to kRunsAtOnce runs.
 template <int Depth>
-void sum_runs(const ByteTrees& trees, Index first, Index last, const std::int8_t* const* runs,
-              std::int32_t (&totals)[kRunsAtOnce][kWindowRun]) {
+void sum_runs(const ByteTrees& trees, const std::int32_t* offsets, Index first, Index last,
+              const std::int8_t* const* runs, std::int32_t (&totals)[kRunsAtOnce][kWindowRun]) {
   dispatch([&](auto lanes) SLEMPOSE_INLINE {
     constexpr int kBytes = 4 * lanes, kLeaves = 1 << Depth;
     using V = typename VectorOf<std::int8_t, kBytes>::type;
@@ -119,7 +113,7 @@ void sum_runs(const ByteTrees& trees, Index first, Index last, const std::int8_t
       for (Index tree = first; tree < last; ++tree) {
         const Index node = tree * (kLeaves - 1);
         Descent<Depth, kRunsAtOnce, V, std::int8_t, std::uint32_t>{
-            rows, &trees.offsets[node], 1, &trees.thresholds[node], &trees.leaves[tree * kLeaves]}
+            rows, offsets + node, 1, &trees.thresholds[node], &trees.leaves[tree * kLeaves]}
             .reach(reached);
         for (int i = 0; i < kRunsAtOnce; ++i) {
           even[i] += (Pairs)((UnsignedPairs)reached[i] << 8) >> 8;
@@ -151,10 +145,6 @@ int Trees::checked_depth(Index feature_count) const {
   return depth;
 }
 
-void block_margins(const Trees& trees, int depth, const float* block, float* margins) {
-  with_depth(depth, [&](auto fixed) { sum_block<fixed>(trees, block, margins); });
-}
-
 void tree_margins(const Trees& trees, View2<const float> rows, View1<float> margins) {
   constexpr Index kRowsPerTask = 32 * kTreeBlock;
   const auto [row_count, feature_count] = rows.shape;
@@ -181,19 +171,20 @@ void tree_margins(const Trees& trees, View2<const float> rows, View1<float> marg
         const float* row = rows[first + i].data;
         for (std::size_t slot = 0; slot < used.size(); ++slot) block[slot * kTreeBlock + i] = row[used[slot]];
       }
-      block_margins(packed, depth, block.data(), sums);
+      with_depth(depth, [&](auto fixed) { sum_block<fixed>(packed, block.data(), sums); });
       std::copy_n(sums, count, &margins[first]);
     }
   });
 }
 
-void window_margins(const Trees& trees, View1<const std::uint8_t> values, View1<const std::int32_t> offsets,
-                    View1<const std::int32_t> starts, View2<float> margins) {
+void window_margins(const Trees& trees, View1<const std::uint8_t> values, View2<const std::int32_t> offsets,
+                    View1<const std::int32_t> starts, View3<float> margins) {
   constexpr Index kTreesAtOnce = 256;
-  const int depth = trees.checked_depth(offsets.size());
+  const int depth = trees.checked_depth(offsets.shape[1]);
   const Index runs = starts.size();
-  require(margins.shape[0] == runs && margins.shape[1] == kWindowRun, "margins must be shaped (runs, 32)");
-  if (runs == 0) return;
+  require(margins.shape == std::array<Index, 3>{offsets.shape[0], runs, kWindowRun},
+          "margins must be shaped (layouts, runs, 32)");
+  if (margins.size() == 0) return;
   require(offsets.size() > 0, "a window needs at least one feature");
   const auto nearest = std::minmax_element(offsets.begin(), offsets.end());
   for (Index start : starts) {
@@ -201,23 +192,29 @@ void window_margins(const Trees& trees, View1<const std::uint8_t> values, View1<
                 start + *nearest.second <= values.size() - kWindowRun,
             "a window reaches outside the values");
   }
-  const ByteTrees bytes(trees, offsets);
+  const ByteTrees bytes(trees);
   std::vector<std::int8_t> centred(values.size());
   std::transform(values.begin(), values.end(), centred.begin(),
                  [](std::uint8_t value) { return static_cast<std::int8_t>(value - 128); });
 
-  parallel_for((runs + kRunsAtOnce - 1) / kRunsAtOnce, [&](Index task) {
-    const Index first_run = task * kRunsAtOnce, count = std::min<Index>(kRunsAtOnce, runs - first_run);
-    const std::int8_t* rows[kRunsAtOnce];
-    for (Index i = 0; i < kRunsAtOnce; ++i) rows[i] = &centred[starts[first_run + std::min(i, count - 1)]];
-    std::int32_t totals[kRunsAtOnce][kWindowRun] = {};
-    for (Index first = 0; first < trees.count(); first += kTreesAtOnce) {
-      const Index last = std::min(trees.count(), first + kTreesAtOnce);
-      with_depth(depth, [&](auto fixed) { sum_runs<fixed>(bytes, first, last, rows, totals); });
-    }
-    for (Index i = 0; i < count; ++i) {
-      for (Index window = 0; window < kWindowRun; ++window) {
-        margins(first_run + i, window) = static_cast<float>(totals[i][window]) * bytes.leaf_unit;
+  parallel_for(offsets.shape[0], [&](Index layout) {
+    std::vector<std::int32_t> node_offsets(trees.features.size());
+    std::transform(trees.features.begin(), trees.features.end(), node_offsets.begin(),
+                   [&](Index feature) { return offsets(layout, feature); });
+    for (Index first_run = 0; first_run < runs; first_run += kRunsAtOnce) {
+      const Index count = std::min<Index>(kRunsAtOnce, runs - first_run);
+      const std::int8_t* rows[kRunsAtOnce];
+      for (Index i = 0; i < kRunsAtOnce; ++i) rows[i] = &centred[starts[first_run + std::min(i, count - 1)]];
+      std::int32_t totals[kRunsAtOnce][kWindowRun] = {};
+      for (Index first = 0; first < trees.count(); first += kTreesAtOnce) {
+        const Index last = std::min(trees.count(), first + kTreesAtOnce);
+        with_depth(depth, [&](auto fixed) {
+          sum_runs<fixed>(bytes, node_offsets.data(), first, last, rows, totals);
+        });
+      }
+      for (Index i = 0; i < count; ++i) {
+        std::transform(totals[i], totals[i] + kWindowRun, &margins(layout, first_run + i, 0),
+                       [&](std::int32_t total) { return static_cast<float>(total) * bytes.leaf_unit; });
       }
     }
   });

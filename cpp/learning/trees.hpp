@@ -25,22 +25,16 @@ struct Trees {
   int checked_depth(Index feature_count) const;
 };
 
-/// Rows are evaluated in blocks of this many, stored feature by feature.
-inline constexpr Index kTreeBlock = 32;
-
-/// Writes the kTreeBlock margins of `block`, shaped (features, kTreeBlock). The trees must be checked.
-void block_margins(const Trees& trees, int depth, const float* block, float* margins);
-
 /// The sum of the trees' leaves for each of `rows` (rows, features). NaN goes left.
 void tree_margins(const Trees& trees, View2<const float> rows, View1<float> margins);
 
 /// Sliding windows over bytes are evaluated in runs of this many.
 inline constexpr Index kWindowRun = 32;
 
-/// Scores runs of kWindowRun adjacent windows: feature f of window i in run r is
-/// values[starts[r] + i + offsets[f]]. `margins` is (runs, kWindowRun).
+/// Scores runs of kWindowRun adjacent windows in several layouts: feature f of window i in run r is
+/// values[starts[r] + i + offsets(layout, f)]. `margins` is (layouts, runs, kWindowRun).
 /// Leaves are rounded to 1/127 of the largest, which makes this four times as wide as the float kernel.
-void window_margins(const Trees& trees, View1<const std::uint8_t> values, View1<const std::int32_t> offsets,
-                    View1<const std::int32_t> starts, View2<float> margins);
+void window_margins(const Trees& trees, View1<const std::uint8_t> values, View2<const std::int32_t> offsets,
+                    View1<const std::int32_t> starts, View3<float> margins);
 
 }  // namespace slempose

@@ -36,8 +36,8 @@ def test_windows_match_gathered_rows(rng, instruction_set, depth):
         [-1, 1], trees.leaves.shape, p=[0.02, 0.98]
     )
     values = rng.integers(256, size=900, dtype=np.uint8)
-    offsets, starts = rng.integers(-200, 200, 20), rng.integers(200, 600, 7)
-    rows = values[(starts[:, None] + np.arange(WINDOW_RUN)).reshape(-1, 1) + offsets]
+    offsets, starts = rng.integers(-200, 200, (2, 20)), rng.integers(200, 600, 7)
+    rows = values[(starts[:, None] + np.arange(WINDOW_RUN)).reshape(-1, 1) + offsets[:, None]].reshape(-1, 20)
     np.testing.assert_array_equal(trees.window_margins(values, offsets, starts).ravel(), trees.margins(rows))
 
 

@@ -64,10 +64,15 @@ class BoostedTrees:
         """Margins (runs, WINDOW_RUN) of runs of adjacent windows, for trees that were fitted on bytes.
 
         Feature f of window i in run r is `values.flat[starts[r] + i + offsets[f]]`.
+        `offsets` may have leading axes, for several layouts of the window; the result then has them too.
         Leaves are rounded to 1/127 of the largest.
         """
         trees = (self.features, self.thresholds, self.leaves)
-        return _kernels.window_margins(*trees, values.reshape(-1), offsets, starts)
+        layouts = np.asarray(offsets)
+        margins = _kernels.window_margins(
+            *trees, values.reshape(-1), layouts.reshape(-1, layouts.shape[-1]), starts
+        )
+        return margins.reshape(*layouts.shape[:-1], *margins.shape[1:])
 
     def state(self) -> State:
         return {"features": self.features, "thresholds": self.thresholds, "leaves": self.leaves}
