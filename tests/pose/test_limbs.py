@@ -4,6 +4,7 @@ import pytest
 
 from slempose.pose.limbs import grid, windows
 from slempose.pose.limbs.prior import LimbPrior
+from slempose.pose.limbs.templates import LinearDetector
 
 BOX = np.array([130.0, 90, 190, 180])
 
@@ -51,7 +52,7 @@ def test_a_window_is_found_where_it_was_cut(crop, number, angle):
     detectors = []
     for window in windows.WINDOWS:
         template = windows.cut_windows(crop, grid.to_sticks(state[None], 1.0), window, windows.HOG)[0]
-        detectors.append(windows.LinearDetector(template - template.mean(axis=(0, 1)), window, windows.HOG))
+        detectors.append(LinearDetector(template - template.mean(axis=(0, 1)), window, windows.HOG))
     parts = windows.WINDOWS[number].parts
     for part, image, expected in zip(
         parts, (crop, crop[:, ::-1]), (state, [-angle % 24, 31, 79 - 46]), strict=False

@@ -31,9 +31,10 @@ _JOINT_PARTS = [
     grid.RIGHT_UPPER_ARM,
     *[grid.RIGHT_FOREARM] * 2,
 ]
+_NEIGHBOURS = np.mgrid[-1:2, -3:4, -3:4].reshape(3, -1).T
 _RIVAL_CELLS, _RIVAL_ANGLES = 6, 2
 _MAX_MARGIN = 20.0
-_TUNING_SUBJECTS = 300
+_TUNING_SUBJECTS = 250
 _TUNING_FACTORS = (2.0, 1.4)
 
 
@@ -107,10 +108,19 @@ class LimbModel(PoseModel):
         """Each part's state, and log beliefs shaped like the scores."""
         return self._structure.max_marginals(scores)
 
+    def _sticks(self, states: States, beliefs: Cells) -> Array:
+        """Each part's stick: the belief-weighted mean of those near its state, so finer than the grid."""
+        near = states + _NEIGHBOURS[:, None]
+        near[..., 0] %= ANGLES
+        near[..., 1:] = near[..., 1:].clip(0, grid.SIDE - 1)
+        logs = beliefs[np.arange(len(states)), *np.moveaxis(near, -1, 0)]
+        weights = np.exp(logs - logs.max(axis=0))
+        return np.einsum("np,npex->pex", weights / weights.sum(axis=0), self._structure.prior.sticks(near))
+
     def _estimate(self, image: Rgb, box: Array) -> Estimate:
         scores = self._score(crop_subject(image, box))
         states, beliefs = self._decode(scores)
-        limbs = grid.grid_frame(box).to_image(self._structure.prior.sticks(states))
+        limbs = grid.grid_frame(box).to_image(self._sticks(states, beliefs))
         chosen = (np.arange(len(states)), *states.T)
         cues = np.column_stack(
             [
@@ -135,6 +145,15 @@ class LimbModel(PoseModel):
             return asdict(_search_weights(self._structure, maps, grid.labelled_sticks(examples), run))
 
         self._structure = replace(self._structure, weights=Weights.from_state(run.stage("weights", search)))
+
+
+class MarginalLimbModel(LimbModel):
+    """Reports each part at the peak of its own marginal, rather than as part of the best pose."""
+
+    def _decode(self, scores: Cells) -> tuple[States, Cells]:
+        marginals = self._structure.marginals(scores)
+        peaks = np.unravel_index(marginals.reshape(len(marginals), -1).argmax(axis=1), marginals.shape[1:])
+        return np.column_stack(peaks), np.log(marginals + np.float32(1e-30))
 
 
 def _margins(belief: Cells, state: States) -> list[float]:

@@ -37,8 +37,11 @@ class LimbPrior:
     """(parts, angle): the mean length in cells. Limbs that point inwards are foreshortened."""
 
     @classmethod
-    def fit(cls, sticks: Array) -> Self:
-        """From sticks (subjects, parts, 2, 2) in grid coordinates, and their mirror images."""
+    def fit(cls, sticks: Array, *, gaussian_angles: bool = False) -> Self:
+        """From sticks (subjects, parts, 2, 2) in grid coordinates, and their mirror images.
+
+        A part's angle given its parent's is a smoothed table, or else a Gaussian on their difference.
+        """
         sticks = np.concatenate([sticks, grid.mirrored(sticks)])
         radians = grid.directions(sticks)
         nearness = np.exp(
@@ -50,10 +53,12 @@ class LimbPrior:
             own, parents = shares[:, part], shares[:, max(parent, 0)]
             offsets = sticks[:, part, 0] - sticks[:, max(parent, 0), 0]
             length = grid.stick_lengths(sticks[:, part])
+            bends = radians[:, part] - radians[:, max(parent, 0)]
+            pairs = _gaussian_pairs(bends) * len(own) if gaussian_angles else parents.T @ own
             parts.append(
                 (
                     *_fit_springs(offsets, radians[:, max(parent, 0)], parents),
-                    _fit_angles(parents, own),
+                    _fit_angles(pairs, own),
                     _fit_places(sticks[:, part, 0], own),
                     (length @ own + _PSEUDO_COUNT * np.median(length)) / (own.sum(axis=0) + _PSEUDO_COUNT),
                 )
@@ -78,7 +83,7 @@ class LimbPrior:
         ]
 
     def sticks(self, states: NDArray[np.int64]) -> Array:
-        return grid.to_sticks(states, self.lengths[np.arange(_PARTS), states[:, 0]])
+        return grid.to_sticks(states, self.lengths[np.arange(_PARTS), states[..., 0]])
 
     def state(self) -> State:
         return {field.name: getattr(self, field.name).astype(np.float32) for field in fields(self)}
@@ -107,9 +112,18 @@ def _fit_springs(offsets: Array, radians: Array, shares: Array) -> tuple[Array, 
     return np.einsum("ak,akx->ax", means, axes), variances + _LEAST_VARIANCE
 
 
-def _fit_angles(parent_shares: Array, shares: Array) -> Array:
+def _gaussian_pairs(bends: Array) -> Array:
+    """(parent's angle, angle): the chances under one wrapped Gaussian on the angle between them."""
+    mean = np.angle(np.exp(1j * bends).sum())
+    variance = np.mean(np.angle(np.exp(1j * (bends - mean))) ** 2) + _ANGLE_BANDWIDTH**2
+    angles = grid.ANGLE_STEP * np.arange(ANGLES)
+    density = np.exp(-(np.angle(np.exp(1j * (angles - angles[:, None] - mean))) ** 2) / (2 * variance))
+    return density / density.sum()
+
+
+def _fit_angles(pairs: Array, shares: Array) -> Array:
     overall = (1 - _UNIFORM_SHARE) * shares.mean(axis=0) + _UNIFORM_SHARE / ANGLES
-    counts = parent_shares.T @ shares + _PSEUDO_COUNT * overall
+    counts = pairs + _PSEUDO_COUNT * overall
     return np.log(counts / counts.sum(axis=1, keepdims=True) / overall)
 
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose._core.hog import filter_responses, hog
+from slempose._core.hog import hog
 from slempose.io.images import Rgb
 from slempose.pose.crop import Framing
 from slempose.pose.limbs import grid
@@ -58,7 +58,7 @@ WINDOWS = (
 
 @dataclass(frozen=True)
 class Descriptor:
-    describe: Callable[[Pixels], Cells]
+    describe: Callable[[Pixels], NDArray]
     """Gives one vector per CELL pixels, less `border` cells all round."""
     border: int
     mirror_channels: Sequence[int]
@@ -73,8 +73,12 @@ class Descriptor:
         return windows[..., ::-1, ::-1, :][..., self.turn_channels]
 
 
+def _hog_cells(pixels: Pixels) -> Cells:
+    return hog(pixels, CELL)
+
+
 HOG = Descriptor(
-    lambda pixels: hog(pixels, CELL),
+    _hog_cells,
     border=1,
     mirror_channels=[
         *((9 - k) % 18 for k in range(18)),
@@ -90,21 +94,11 @@ HOG = Descriptor(
 
 
 class Detector(Protocol):
-    def respond(self, cells: Cells, turned: bool) -> Cells:
+    def respond(self, cells: NDArray, turned: bool) -> Cells:
         """Scores (the window's parts, rows, columns) at every place where the window fits.
 
         With `turned`, the scores of the window turned by half a circle.
         """
-
-
-class LinearDetector:
-    def __init__(self, template: Cells, window: Window, descriptor: Descriptor) -> None:
-        self.template = template
-        upright = np.stack([template, descriptor.mirrored(template)][: len(window.parts)])
-        self._filters = [np.ascontiguousarray(each) for each in (upright, descriptor.turned(upright))]
-
-    def respond(self, cells: Cells, turned: bool) -> Cells:
-        return filter_responses(cells, self._filters[turned])
 
 
 def crop_subject(image: Rgb, box: Array) -> Rgb:
