@@ -3,7 +3,7 @@
 from importlib.metadata import version
 
 from slempose import inference
-from slempose.datasets import read_pose_dataset
+from slempose.datasets import read_pose_dataset, read_retrieval_set
 from slempose.errors import FormatError, InputError, MissingExtraError, SlemposeWarning
 from slempose.evaluation.pose import evaluate_pose
 from slempose.io.images import read_image
@@ -11,6 +11,7 @@ from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 from slempose.pose.registry import load_model
 from slempose.pose.skeleton import Skeleton
+from slempose.retrieval.descriptors import Descriptor, describe_images, fit_descriptor, load_descriptor
 from slempose.retrieval.slem import Slem
 from slempose.runtime import get_num_threads, set_num_threads
 from slempose.training import train
@@ -18,6 +19,7 @@ from slempose.training import train
 __version__ = version("slempose")
 
 __all__ = [
+    "Descriptor",
     "FormatError",
     "InputError",
     "MissingExtraError",
@@ -26,12 +28,16 @@ __all__ = [
     "Skeleton",
     "Slem",
     "SlemposeWarning",
+    "describe_images",
     "evaluate_pose",
+    "fit_descriptor",
     "get_num_threads",
     "inference",
+    "load_descriptor",
     "load_model",
     "read_image",
     "read_pose_dataset",
+    "read_retrieval_set",
     "set_num_threads",
     "train",
 ]

@@ -37,6 +37,10 @@ def check_rows(values: ArrayLike, name: str, dimensions: int | None = None) -> R
     return rows
 
 
+def is_auto(setting: object) -> bool:
+    return isinstance(setting, str) and setting == "auto"
+
+
 def check_positive(value: object, name: str, alternative: str = "") -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} must be a positive number{alternative}, not {value!r}")

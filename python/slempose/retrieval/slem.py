@@ -13,7 +13,7 @@ from slempose.errors import InputError, SlemposeWarning
 from slempose.io.archive import State, Stored, read_archive, write_archive
 from slempose.io.atomic import PathLike
 from slempose.retrieval.estimator import Encoder, check_pool
-from slempose.retrieval.rows import Rows, blocks, check_positive, check_whole, spread_sample
+from slempose.retrieval.rows import Rows, blocks, check_positive, check_whole, is_auto, spread_sample
 from slempose.retrieval.solvers.full_rank import FullRank
 from slempose.retrieval.solvers.kernel import KERNELS, Kernel, Setting
 from slempose.retrieval.solvers.linear import Linear
@@ -109,7 +109,7 @@ class Slem(Encoder):
         joined = copy.copy(self)
         if len(rows):
             safe = max(self.ridge_, _COLLECTION_RIDGE_PER_VARIANCE * self._fitted.kernel.variance)
-            joined.set_params(ridge=safe if _is_auto(ridge) else ridge).partial_fit(rows)
+            joined.set_params(ridge=safe if is_auto(ridge) else ridge).partial_fit(rows)
         return joined
 
     def transform(self, x: ArrayLike) -> NDArray[np.float32]:
@@ -169,7 +169,7 @@ class Slem(Encoder):
         if not isinstance(self.kernel, str) or self.kernel not in KERNELS:
             raise InputError(f"kernel must be one of {', '.join(KERNELS)}, not {self.kernel!r}")
         for name in ("gamma", "ridge"):
-            if not _is_auto(value := getattr(self, name)):
+            if not is_auto(value := getattr(self, name)):
                 check_positive(value, name, " or 'auto'")
         if self.rank is not None:
             check_whole(self.rank, "rank")
@@ -246,7 +246,3 @@ class Slem(Encoder):
         stored.check(slem.ridge_ > 0 and slem.n_features_in_ > 0, "its pool is impossible")
         slem.kernel = slem._solver.kernel.name
         return slem
-
-
-def _is_auto(setting: object) -> bool:
-    return isinstance(setting, str) and setting == "auto"

@@ -1,0 +1,91 @@
+#include "retrieval/exemplar_svm.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/parallel.hpp"
+#include "base/simd.hpp"
+
+namespace slempose {
+namespace {
+
+constexpr Index kStepsPerPoll = 4096;
+constexpr Index kExemplarsPerTask = 24;
+
+void check_visits(View1<const std::int32_t> visits, Index count) {
+  require(std::all_of(visits.begin(), visits.end(), [&](std::int32_t i) { return i >= 0 && i < count; }),
+          "a step names a negative that does not exist");
+}
+
+template <class V>
+SLEMPOSE_INLINE inline float dot(const float* a, const float* b, Index length) {
+  constexpr Index lanes = sizeof(V) / sizeof(float);
+  V sums[4] = {};
+  Index k = 0;
+  for (; k + 4 * lanes <= length; k += 4 * lanes) {
+    for (Index i = 0; i < 4; ++i) sums[i] += load<V>(a + k + i * lanes) * load<V>(b + k + i * lanes);
+  }
+  float sum = horizontal_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  for (; k < length; ++k) sum += a[k] * b[k];
+  return sum;
+}
+
+}  // namespace
+
+void exemplar_svms(View2<const float> pool, View2<const float> x, View1<const std::int32_t> visits,
+                   double ridge, View2<float> directions) {
+  const Index d = pool.shape[1], steps = visits.size();
+  require(x.shape[1] == d && directions.shape == x.shape, "the exemplars do not match the pool");
+  check_visits(visits, pool.shape[0]);
+  parallel_for(x.shape[0], [&](Index row) {
+    dispatch([&](auto lanes) SLEMPOSE_INLINE {
+      using V = Floats<lanes>;
+      const float* exemplar = x[row].data;
+      float* __restrict sum = directions[row].data;
+      std::fill_n(sum, d, 0.0f);
+      float own_score = 0;
+      for (Index t = 0; t < steps; ++t) {
+        if (t % kStepsPerPoll == 0) poll_interrupt();
+        const float* negative = pool[visits[t]].data;
+        if (own_score - dot<V>(sum, negative, d) > 4 * ridge * t) continue;
+        for (Index k = 0; k < d; ++k) sum[k] += exemplar[k] - negative[k];
+        own_score = dot<V>(sum, exemplar, d);
+      }
+    });
+  });
+}
+
+void exemplar_svm_counts(View2<const float> gram, View2<const float> products, View1<const float> squares,
+                         View1<const std::int32_t> visits, double ridge, View2<float> counts) {
+  const Index n = gram.shape[0], rows = products.shape[0], steps = visits.size();
+  require(gram.shape[1] == n && products.shape[1] == n && squares.size() == rows &&
+              counts.shape == products.shape,
+          "the products do not match the pool");
+  check_visits(visits, n);
+  std::fill(counts.begin(), counts.end(), 0.0f);
+  // Exemplars take their steps together, so that a row of `gram` is fetched from memory once for all.
+  parallel_for((rows + kExemplarsPerTask - 1) / kExemplarsPerTask, [&](Index task) {
+    const Index first = task * kExemplarsPerTask, count = std::min(kExemplarsPerTask, rows - first);
+    // With s the sum of the negatives taken, the direction is taken * x - s.
+    std::vector<float> s_dot_negatives(count * n);
+    std::vector<double> taken(count), own_score(count);
+    dispatch([&](auto) SLEMPOSE_INLINE {
+      for (Index t = 0; t < steps; ++t) {
+        if (t % kStepsPerPoll == 0) poll_interrupt();
+        const Index i = visits[t];
+        const float* gram_row = gram[i].data;
+        for (Index e = 0; e < count; ++e) {
+          float* __restrict s_dot = &s_dot_negatives[e * n];
+          const double product = products(first + e, i);
+          if (own_score[e] - (taken[e] * product - s_dot[i]) > 4 * ridge * t) continue;
+          for (Index j = 0; j < n; ++j) s_dot[j] += gram_row[j];
+          own_score[e] += squares[first + e] - product;
+          ++taken[e];
+          ++counts(first + e, i);
+        }
+      }
+    });
+  });
+}
+
+}  // namespace slempose

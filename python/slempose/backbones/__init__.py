@@ -1,0 +1,1 @@
+"""Optional pretrained networks. Nothing here loads PyTorch until a network is asked for."""

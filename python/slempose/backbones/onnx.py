@@ -1,0 +1,57 @@
+"""Any layer of any ONNX file, run by OpenCV."""
+
+import threading
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from slempose.backbones.network import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    Activations,
+    Network,
+    file_checksum,
+    standardise,
+)
+from slempose.errors import FormatError, InputError, describe
+from slempose.io.images import Rgb
+
+# Name: the mean and deviation of red, green and blue from 0 to 1, and whether blue comes first.
+PIXEL_CONVENTIONS = {
+    "imagenet": (IMAGENET_MEAN, IMAGENET_STD, False),
+    "caffe": ((123.68 / 255, 116.779 / 255, 103.939 / 255), (1 / 255,) * 3, True),
+    "unit": ((0.0,) * 3, (1.0,) * 3, False),
+}
+
+
+class OnnxNetwork(Network):
+    def __init__(self, path: Path, layer: str | None, pixels: str) -> None:
+        self.checksum = file_checksum(path)
+        self._path = path
+        self._layer = layer
+        self._pixels = pixels
+        self._lock = threading.Lock()
+        try:
+            self._net = cv2.dnn.readNetFromONNX(np.fromfile(path, np.uint8))
+        except cv2.error as error:
+            raise FormatError(f"{path} is not an ONNX file that OpenCV reads ({describe(error)})") from error
+
+    def run(self, image: Rgb) -> Activations:
+        mean, std, blue_first = PIXEL_CONVENTIONS[self._pixels]
+        batch = standardise(image, mean, std)
+        try:
+            with self._lock:
+                self._net.setInput(np.ascontiguousarray(batch[:, ::-1] if blue_first else batch))
+                output = np.array(self._net.forward(self._layer or ""), np.float32)[0]
+        except cv2.error as error:
+            raise InputError(
+                f"{self._path} cannot give {self._layer or 'its output'} for a picture of {image.shape[1]} x "
+                f"{image.shape[0]}: check layer=NAME, and size=WIDTHxHEIGHT ({describe(error)})"
+            ) from error
+        if output.ndim not in (1, 2, 3) or not np.isfinite(output).all():
+            raise InputError(f"{self._path} does not give a finite vector, tokens or map, but {output.shape}")
+        if output.ndim == 3:
+            return Activations(output.transpose(1, 2, 0), output.mean(axis=(1, 2)))
+        tokens = np.atleast_2d(output)
+        return Activations(tokens.mean(axis=0)[None, None], tokens[0])

@@ -1,0 +1,134 @@
+"""The contract that every descriptor keeps."""
+
+import copy
+import math
+import os
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from slempose.errors import InputError, SlemposeWarning
+from slempose.io.archive import State, write_archive
+from slempose.io.atomic import PathLike
+from slempose.io.images import ImageLike, Rgb, read_image
+from slempose.retrieval.slem import Slem
+
+ARCHIVE_KIND = "descriptor"
+MAX_AREA = 1 << 24
+_MAX_ASPECT = 8
+
+Vector = NDArray[np.float32]
+
+
+class Descriptor(ABC):
+    """Gives a picture one vector; get one from `load_descriptor`. Safe to share between threads."""
+
+    _kind: ClassVar[str]
+    _slem: Slem | None = None
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def dimensions(self) -> int: ...
+
+    @property
+    def kernel(self) -> str:
+        """The kernel of `Slem` that suits these vectors."""
+        return "poly"
+
+    def describe(self, image: ImageLike, *, box: ArrayLike | None = None) -> Vector:
+        """The vector of a path, an RGB array or a PIL image, or of the box x1, y1, x2, y2 in it.
+
+        A picture without any features gives zeros, and a warning.
+        """
+        vector = self._describe(crop(read_image(image), box))
+        warn_if_blank(vector, image)
+        return vector
+
+    def fit(self, images: Sequence[ImageLike], *, seed: int = 0) -> Self:
+        """A copy whose codebook, if it has one, is learnt from these pictures. It carries no `Slem`."""
+        return self.with_slem(None)
+
+    def default_slem(self) -> Slem | None:
+        """The fitted `Slem` that was stored with this descriptor, if any."""
+        return copy.copy(self._slem)
+
+    def with_slem(self, slem: Slem | None) -> Self:
+        """A copy that carries `slem`, which must have been fitted on this descriptor's vectors."""
+        if slem is not None and slem.n_features_in_ != self.dimensions:
+            raise InputError(
+                f"the Slem has {slem.n_features_in_} dimensions, but {self.name} gives {self.dimensions}"
+            )
+        carrier = copy.copy(self)
+        carrier._slem = copy.copy(slem)
+        return carrier
+
+    def save(self, path: PathLike) -> None:
+        """Write the descriptor and its `Slem` to one file, which `load_descriptor` reads."""
+        slem = self._slem and self._slem._state(half=True)
+        write_archive(path, ARCHIVE_KIND, {"descriptor": self._state(), "slem": slem}, compress=False)
+
+    def __repr__(self) -> str:
+        return f"<Descriptor {self.name}, {self.dimensions} dimensions>"
+
+    @abstractmethod
+    def _describe(self, image: Rgb) -> Vector: ...
+
+    @abstractmethod
+    def _parameters(self) -> State: ...
+
+    def _state(self) -> State:
+        """Everything that the vectors depend on, for `restore_descriptor`. The `Slem` is no part of it."""
+        return {"kind": self._kind, **self._parameters()}
+
+    def _parts(self) -> Sequence["Descriptor"]:
+        """The descriptors whose vectors `_join` makes this one's from. Those are what is cached."""
+        return [self]
+
+    def _join(self, parts: Sequence[Vector]) -> Vector:
+        return parts[0]
+
+
+def warn_if_blank(vector: Vector, image: object) -> None:
+    if not vector.any():
+        source = image if isinstance(image, str | os.PathLike) else "the image"
+        warnings.warn(f"{source} has no features, so its descriptor is zero", SlemposeWarning, stacklevel=3)
+
+
+def crop(image: Rgb, box: ArrayLike | None) -> Rgb:
+    """The part of the image that lies inside the box, which may reach beyond it."""
+    if box is None:
+        return image
+    try:
+        x1, y1, x2, y2 = np.asarray(box, np.float64).reshape(4)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"a box is four numbers, x1, y1, x2, y2, not {box!r}") from error
+    height, width = image.shape[:2]
+    label = f"the box {x1:g},{y1:g},{x2:g},{y2:g}"
+    if not np.isfinite([x1, y1, x2, y2]).all():
+        raise InputError(f"{label} holds NaN or infinity")
+    if x2 - x1 < 1 or y2 - y1 < 1:
+        raise InputError(f"{label} is empty: give its corners as x1,y1,x2,y2 in pixels")
+    if x2 <= 0 or y2 <= 0 or x1 >= width or y1 >= height:
+        raise InputError(f"{label} lies outside the {width} x {height} image")
+    return np.ascontiguousarray(image[max(int(y1), 0) : math.ceil(y2), max(int(x1), 0) : math.ceil(x2)])
+
+
+def size_for_area(shape: Sequence[int], area: int, multiple: int = 1) -> tuple[int, int]:
+    """The width and height of about this area and the picture's proportions; thin strips are squeezed."""
+    stretch = math.sqrt(min(max(shape[1] / shape[0], 1 / _MAX_ASPECT), _MAX_ASPECT))
+    width, height = (max(1, round(math.sqrt(area) * s / multiple)) * multiple for s in (stretch, 1 / stretch))
+    return width, height
+
+
+def resize(image: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+    shrinks = size[0] * size[1] < image.shape[0] * image.shape[1]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)

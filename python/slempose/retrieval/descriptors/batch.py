@@ -1,0 +1,109 @@
+"""Describing many pictures: on all cores, and only those that the cache does not hold."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.errors import InputError
+from slempose.io.atomic import PathLike
+from slempose.io.images import ImageLike, find_images, read_image
+from slempose.retrieval.descriptors.base import Descriptor, Vector, crop, warn_if_blank
+from slempose.retrieval.descriptors.cache import Cache, content_key, default_folder
+from slempose.retrieval.descriptors.registry import load_descriptor
+from slempose.runtime import map_parallel, progress
+
+
+class Region(NamedTuple):
+    """A picture, or the box x1, y1, x2, y2 in it."""
+
+    image: ImageLike
+    box: Sequence[float] | None = None
+
+
+Images = PathLike | Iterable[ImageLike | Region]
+OnError = Callable[[ImageLike, Exception], object]
+
+
+def list_images(images: Images) -> list[ImageLike | Region]:
+    """A folder's pictures, sorted, or the given ones."""
+    if not isinstance(images, str | os.PathLike):
+        return list(images)
+    if not (found := find_images(images)):
+        raise InputError(f"{images} holds no images")
+    return list(found)
+
+
+def describe_images(
+    descriptor: PathLike | Descriptor,
+    images: Images,
+    *,
+    cache: bool | PathLike = True,
+    on_error: OnError | None = None,
+) -> NDArray[np.float32]:
+    """One row for each of a sequence of pictures, or for each in a folder, sorted by path.
+
+    Args:
+        descriptor: anything that `load_descriptor` takes.
+        cache: the folder where the vectors of files are kept for next time. True is `SLEMPOSE_CACHE`, or
+            else `~/.cache/slempose`.
+        on_error: called with each unreadable picture and its error, which then leaves a row of zeros.
+            By default the error is raised.
+    """
+    return describe_together([load_descriptor(descriptor)], images, cache=cache, on_error=on_error)[0]
+
+
+def describe_together(
+    descriptors: Sequence[Descriptor],
+    images: Images,
+    *,
+    cache: bool | PathLike = True,
+    on_error: OnError | None = None,
+) -> list[NDArray[np.float32]]:
+    """`describe_images` for several descriptors, decoding each picture and running each network once."""
+    regions = [each if isinstance(each, Region) else Region(each) for each in list_images(images)]
+    results = [np.zeros((len(regions), descriptor.dimensions), np.float32) for descriptor in descriptors]
+    with ExitStack() as stack:
+        caches = {
+            part: stack.enter_context(closing(Cache(default_folder() if cache is True else cache, part)))
+            for descriptor in descriptors
+            for part in descriptor._parts()
+            if cache is not False
+        }
+        described = stack.enter_context(
+            closing(each for each in map_parallel(functools.partial(_describe, descriptors, caches), regions))
+        )
+        for row, vectors in enumerate(progress(described, "describing", len(regions))):
+            if isinstance(vectors, Exception):
+                if on_error is None:
+                    raise vectors
+                on_error(regions[row].image, vectors)
+                continue
+            for result, vector in zip(results, vectors, strict=True):
+                warn_if_blank(vector, regions[row].image)
+                result[row] = vector
+    return results
+
+
+def _describe(
+    descriptors: Sequence[Descriptor], caches: dict[Descriptor, Cache], region: Region
+) -> list[Vector] | Exception:
+    """A picture's own faults are returned. A descriptor's are raised, since every picture would meet them."""
+    parts = [part for descriptor in descriptors for part in descriptor._parts()]
+    try:
+        image = region.image
+        key = content_key(image, region.box) if caches and isinstance(image, str | os.PathLike) else None
+        vectors = {part: found for part in parts if key and (found := caches[part].get(key)) is not None}
+        if missing := [part for part in parts if part not in vectors]:
+            pixels = crop(read_image(image), region.box)
+    except (InputError, OSError) as error:
+        return error
+    for part in missing:
+        vectors[part] = part._describe(pixels)
+        if key:
+            caches[part].put(key, vectors[part])
+    return [descriptor._join([vectors[part] for part in descriptor._parts()]) for descriptor in descriptors]
