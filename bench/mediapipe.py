@@ -14,12 +14,10 @@ from slempose.evaluation.pose.predictions import Predictions
 from slempose.io.images import Rgb, read_image
 from slempose.pose.crop import Framing
 from slempose.pose.examples import Example
-from slempose.pose.skeleton import UPPER_BODY
 from slempose.runtime import progress
 
 _FRAMING = Framing(half_width=1.8, above=1.4, below=2.8)
 _LANDMARKS = [0, 11, 13, 15, 12, 14, 16]  # in the order of UPPER_BODY.names
-_ARMS_EXCHANGED = UPPER_BODY.mirror_order
 
 
 class MediaPipe:
@@ -60,8 +58,5 @@ def predict_with_mediapipe(examples: Sequence[Example]) -> Predictions:
     with MediaPipe() as peer:
         replies = [peer.estimate(read_image(e.image), e.box) for e in progress(examples, "mediapipe")]
     marks = np.array([found for found, _ in replies])
-    # MediaPipe knows a back view when it sees one; the labels name such arms as though seen from the front.
-    from_behind = (marks[:, 1:4, 0] < marks[:, 4:7, 0]).all(axis=1)
-    marks[from_behind] = marks[from_behind][:, _ARMS_EXCHANGED]
     seconds = float(np.mean([spent for _, spent in replies]))
-    return Predictions.from_joints("mediapipe", UPPER_BODY.names, marks[..., :2], marks[..., 2], seconds)
+    return Predictions.from_joints("mediapipe", marks[..., :2], marks[..., 2], seconds)

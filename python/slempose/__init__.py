@@ -7,10 +7,14 @@ from slempose.datasets import read_pose_dataset, read_retrieval_set
 from slempose.errors import FormatError, InputError, MissingExtraError, SlemposeWarning
 from slempose.evaluation.pose import evaluate_pose
 from slempose.io.images import read_image
+from slempose.pose.batch import predict_files
+from slempose.pose.drawing import draw_poses
+from slempose.pose.export import write_poses
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 from slempose.pose.registry import load_model
 from slempose.pose.skeleton import Skeleton
+from slempose.pose.tracking import track
 from slempose.retrieval.descriptors import Descriptor, describe_images, fit_descriptor, load_descriptor
 from slempose.retrieval.slem import Slem
 from slempose.runtime import get_num_threads, set_num_threads
@@ -29,15 +33,19 @@ __all__ = [
     "Slem",
     "SlemposeWarning",
     "describe_images",
+    "draw_poses",
     "evaluate_pose",
     "fit_descriptor",
     "get_num_threads",
     "inference",
     "load_descriptor",
     "load_model",
+    "predict_files",
     "read_image",
     "read_pose_dataset",
     "read_retrieval_set",
     "set_num_threads",
+    "track",
     "train",
+    "write_poses",
 ]

@@ -25,6 +25,8 @@ class Example:
     group: str = ""
     """The film, episode or clip. Validation holds out whole groups."""
     frame: int | None = None
+    track_id: int | None = None
+    """In labelled video, which of its group's subjects this is."""
     image_id: int | str | None = None
     """COCO's id of the picture, by which result files refer to it."""
 

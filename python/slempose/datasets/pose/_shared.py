@@ -1,6 +1,7 @@
 """What the readers have in common: finding pictures, and deriving sticks and boxes from joints."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from slempose.errors import FormatError
-from slempose.io.images import find_images
+from slempose.io.images import IMAGE_SUFFIXES
+from slempose.pose.boxes import TORSO_ASPECT, torso_boxes
 from slempose.pose.examples import Point
 from slempose.pose.skeleton import ARM_LIMBS
 
-ARM_JOINTS = ("shoulder", "elbow", "wrist")
+# In torso widths; a little above FLIC's mean, so that it decides only for a foreshortened torso.
+_SHOULDER_SPAN = 1.3
 # Where chin and crown lie on the line from the neck (0) to the middle of the face (1), as in Buffy's labels.
 _HEAD_SPAN = np.array([[0.4], [1.53]])
 
@@ -22,12 +25,17 @@ class Pictures:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._by_stem = {p.with_suffix(""): p for p in find_images(folder)} if folder.is_dir() else {}
+        self._listings: dict[Path, dict[str, Path]] = {}
 
     def named(self, name: str) -> Path:
         """A missing picture keeps its own name, and fails only when it is opened."""
-        path = self._folder / name
-        return path if path.exists() else self._by_stem.get(path.with_suffix(""), path)
+        path = self._folder / name.replace("\\", "/")
+        if path.exists() or not path.parent.is_dir():
+            return path
+        if path.parent not in self._listings:
+            images = (file for file in sorted(path.parent.iterdir()) if file.suffix.lower() in IMAGE_SUFFIXES)
+            self._listings[path.parent] = {file.stem: file for file in images}
+        return self._listings[path.parent].get(path.stem, path)
 
 
 @contextmanager
@@ -55,15 +63,33 @@ def labelled(points: Mapping[str, ArrayLike]) -> dict[str, Point]:
     return {name: (x, y) for name, (x, y) in pairs.items() if abs(x) + abs(y) < np.inf}
 
 
-def with_arms_exchanged(joints: Mapping[str, Point]) -> dict[str, Point]:
-    partner = {f"left_{joint}": f"right_{joint}" for joint in ARM_JOINTS}
+def sides_exchanged(joints: Mapping[str, Point], kinds: Iterable[str]) -> dict[str, Point]:
+    partner = {f"left_{kind}": f"right_{kind}" for kind in kinds}
     partner |= {right: left for left, right in partner.items()}
     return {partner.get(name, name): point for name, point in joints.items()}
+
+
+def sided_by_position(joints: dict[str, Point]) -> dict[str, Point]:
+    """Someone seen from behind, renamed as though they faced the camera."""
+    left, right = joints.get("left_shoulder"), joints.get("right_shoulder")
+    if left and right and left[0] < right[0]:
+        return sides_exchanged(joints, [name.partition("_")[2] for name in joints])
+    return joints
 
 
 def midpoint(joints: Mapping[str, Point], kind: str) -> Point | None:
     left, right = joints.get(f"left_{kind}"), joints.get(f"right_{kind}")
     return ((left[0] + right[0]) / 2, (left[1] + right[1]) / 2) if left and right else None
+
+
+def box_from_joints(joints: Mapping[str, Point]) -> NDArray[np.float64] | None:
+    """A torso box like FLIC's, if both shoulders and both hips are labelled."""
+    neck, pelvis = midpoint(joints, "shoulder"), midpoint(joints, "hip")
+    if not (neck and pelvis):
+        return None
+    shoulders = math.dist(joints["left_shoulder"], joints["right_shoulder"])
+    width = max(math.dist(neck, pelvis) / TORSO_ASPECT, shoulders / _SHOULDER_SPAN, 2)
+    return torso_boxes(*neck, width)
 
 
 def sticks_between(joints: Mapping[str, Point]) -> dict[str, tuple[Point, Point]]:

@@ -34,7 +34,7 @@ def _example(record: np.void, pictures: _shared.Pictures) -> Example:
     joints = _shared.labelled({name: points[column] for name, column in _COLUMNS.items()})
     # The protocol treats someone seen from behind as though they faced the camera, but leaves the hips.
     if (points[0:3, 0] < points[3:6, 0]).all():
-        joints = _shared.with_arms_exchanged(joints)
+        joints = _shared.sides_exchanged(joints, ("shoulder", "elbow", "wrist"))
     return Example(
         image=pictures.named(record["filepath"]),
         box=_shared.matlab_box(record["torsobox"]),

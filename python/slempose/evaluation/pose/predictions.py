@@ -1,20 +1,23 @@
 """One pose per labelled subject, gathered by running a model."""
 
+import itertools
 import time
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.io.images import read_image
+from slempose.datasets.pose.clips import clips_of, frames_of
+from slempose.datasets.pose.pictures import Picture, pictures_of
+from slempose.errors import FormatError, InputError
 from slempose.pose.boxes import overlaps
 from slempose.pose.examples import Example
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
-from slempose.pose.skeleton import ARM_LIMBS
+from slempose.pose.skeleton import ARM_LIMBS, UPPER_BODY
+from slempose.pose.tracking import track
 from slempose.runtime import map_parallel, progress
 
 MIN_OVERLAP = 0.3
@@ -34,7 +37,7 @@ class Predictions:
     confidence: NDArray[np.float64]  # (examples, joints)
     limbs: NDArray[np.float64]  # (examples, limbs, 2, 2)
     seconds: float | None = None
-    """CPU time per subject, without reading the picture."""
+    """CPU time per subject, without reading a still picture, but with decoding a video."""
 
     @classmethod
     def gather(
@@ -67,31 +70,51 @@ class Predictions:
     def from_joints(
         cls,
         name: str,
-        names: tuple[str, ...],
         keypoints: NDArray[np.float64],
         confidence: NDArray[np.float64],
         seconds: float | None = None,
     ) -> "Predictions":
-        """For tools that give joints only: the limbs are the lines between them."""
-        limb_names = tuple(limb for limb, ends in ARM_LIMBS.items() if set(ends) <= set(names))
-        ends = np.array([[names.index(joint) for joint in ARM_LIMBS[limb]] for limb in limb_names], int)
-        return cls(
+        """Another tool's joints, in the order of `UPPER_BODY`. Limbs are the lines between them.
+
+        Such tools may know a back view when they see one, so FLIC's exchange of arms is applied.
+        """
+        names = UPPER_BODY.names
+        ends = [[names.index(joint) for joint in joints] for joints in ARM_LIMBS.values()]
+        predictions = cls(
             name=name,
             names=names,
-            limb_names=limb_names,
+            limb_names=tuple(ARM_LIMBS),
             keypoints=keypoints,
             confidence=confidence,
-            limbs=keypoints[:, ends.reshape(-1, 2)],
+            limbs=keypoints[:, ends],
             seconds=seconds,
+        )
+        return predictions.facing_camera(("shoulder", "elbow", "wrist"))
+
+    def facing_camera(self, kinds: Sequence[str]) -> "Predictions":
+        """With sides exchanged wherever the left joints of all these kinds are on the image's left."""
+        left, right = (
+            self.keypoints[:, [self.names.index(f"{side}_{kind}") for kind in kinds], 0]
+            for side in ("left", "right")
+        )
+        turned = (left < right).all(axis=1)
+
+        def exchanged(values: NDArray[np.float64], names: tuple[str, ...]) -> NDArray[np.float64]:
+            result = values.copy()
+            result[turned] = values[turned][:, [names.index(_opposite(name)) for name in names]]
+            return result
+
+        return replace(
+            self,
+            keypoints=exchanged(self.keypoints, self.names),
+            confidence=exchanged(self.confidence, self.names),
+            limbs=exchanged(self.limbs, self.limb_names),
         )
 
 
-def by_picture(examples: Sequence[Example]) -> dict[tuple[Path, int | None], list[int]]:
-    """The rows of the examples that share each picture or frame."""
-    rows = defaultdict(list)
-    for row, example in enumerate(examples):
-        rows[example.image, example.frame].append(row)
-    return rows
+def _opposite(name: str) -> str:
+    side, joiner, kind = name.partition("_")
+    return {"left": "right", "right": "left"}.get(side, side) + joiner + kind
 
 
 def assign(affinity: NDArray[np.float64], least: float) -> list[int | None]:
@@ -104,26 +127,62 @@ def assign(affinity: NDArray[np.float64], least: float) -> list[int | None]:
 
 
 def predict_examples(
-    model: PoseModel, examples: Sequence[Example], *, name: str | None = None, detect: bool = False
+    model: PoseModel,
+    examples: Sequence[Example],
+    *,
+    name: str | None = None,
+    detect: bool = False,
+    smooth: int = 0,
+    per_frame: bool = False,
 ) -> Predictions:
-    """Run a model on the examples' boxes, or with `detect` on what its detector finds."""
+    """Run a model on the examples' boxes, or with `detect` on what its detector finds.
 
-    def predict(rows: list[int]) -> tuple[list[Match], float]:
-        image = read_image(examples[rows[0]].image)
-        boxes = np.array([examples[row].box for row in rows])
-        started = time.thread_time()
-        poses = model.predict(image) if detect else model.predict(image, boxes=boxes, box_kind="torso")
-        spent = time.thread_time() - started
-        found = assign(overlaps(boxes, poses.boxes), MIN_OVERLAP) if detect else range(len(rows))
-        return [None if i is None else (poses, i) for i in found], spent
-
+    Labelled video goes through `track`, unless `per_frame` asks for each frame as a still.
+    """
     name = name or model.method
-    pictures = list(by_picture(examples).values())
-    matches: list[Match] = [None] * len(examples)
+    clips = [] if per_frame else [rows for rows in clips_of(examples) if len(rows) > 1]
+    stills = sorted(set(range(len(examples))).difference(*clips))
+
+    def matched(rows: Sequence[int], poses: Poses) -> dict[int, Match]:
+        boxes = np.array([examples[row].box for row in rows])
+        found = assign(overlaps(boxes, poses.boxes), MIN_OVERLAP) if detect else range(len(rows))
+        return {row: None if i is None else (poses, i) for row, i in zip(rows, found, strict=True)}
+
+    def predict_still(picture: Picture) -> tuple[dict[int, Match], float]:
+        image, rows = picture.read(), [stills[row] for row in picture.rows]
+        boxes = None if detect else [examples[row].box for row in rows]
+        started = time.thread_time()
+        with _naming(examples[rows[0]]):
+            poses = model.predict(image, boxes=boxes, box_kind="torso")
+        return matched(rows, poses), time.thread_time() - started
+
+    def predict_clip(rows: list[int]) -> tuple[dict[int, Match], float]:
+        clip = [examples[row] for row in rows]
+        boxes = None if detect else [[example.box] for example in clip]
+        started = time.process_time()
+        with _naming(clip[0]):
+            results = list(track(frames_of(clip), model=model, boxes=boxes, box_kind="torso", smooth=smooth))
+        found = {row: matched([row], poses)[row] for row, poses in zip(rows, results, strict=True)}
+        return found, time.process_time() - started
+
+    matches: dict[int, Match] = {}
     seconds = 0.0
-    results = progress(map_parallel(predict, pictures), name, len(pictures))
-    for rows, (found, spent) in zip(pictures, results, strict=True):
+    outcomes = itertools.chain(
+        map_parallel(predict_still, pictures_of([examples[row] for row in stills])), map(predict_clip, clips)
+    )
+    pictures = len({(examples[row].image, examples[row].frame) for row in stills})
+    for found, spent in progress(outcomes, name, pictures + len(clips)):
+        matches |= found
         seconds += spent
-        for row, match in zip(rows, found, strict=True):
-            matches[row] = match
-    return Predictions.gather(name, model.skeleton.names, model.limb_names, matches, seconds / len(examples))
+    in_order = [matches[row] for row in range(len(examples))]
+    return Predictions.gather(name, model.skeleton.names, model.limb_names, in_order, seconds / len(examples))
+
+
+@contextmanager
+def _naming(example: Example) -> Iterator[None]:
+    try:
+        yield
+    except FormatError:
+        raise
+    except InputError as error:
+        raise InputError(f"{example.image}: {error}") from error

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from slempose.datasets.pose.clips import clips_of
 from slempose.errors import InputError
 from slempose.evaluation.pose import metrics
 from slempose.evaluation.pose.metrics import Floats
@@ -18,7 +20,7 @@ _CONFIDENCE_BINS = 10
 
 
 class Measured(NamedTuple):
-    """A mean, and its 95% bootstrap interval over subjects."""
+    """A mean, and its 95% bootstrap interval over subjects, or in video over clips."""
 
     value: float
     low: float
@@ -50,6 +52,13 @@ class PoseResult:
         """(examples, joints): NaN if not labelled, infinite if not predicted."""
         self.errors = 100 * self.pixel_errors / np.where(sizes > 0, sizes, np.nan)[:, None]
         """The same, in percent of the torso's size."""
+        self._misses = (
+            100 * (predictions.keypoints - truth) / np.where(sizes > 0, sizes, np.nan)[:, None, None]
+        )
+        self._clips = [rows for rows in clips_of(examples) if len(rows) > 2]
+        self._units = np.arange(len(examples))
+        for rows in self._clips:
+            self._units[rows] = rows[0]
         self._sticks = np.array([example.segments(predictions.limb_names) for example in examples])
         self._unordered_sticks = unordered_sticks
         self.joint_kinds = _kinds(predictions.names, ~np.isnan(self.errors).all(0))
@@ -64,7 +73,7 @@ class PoseResult:
 
     def accuracy(self, joint: str, threshold: float = 100 * TOLERANCE) -> Measured:
         """The percentage within `threshold` percent of torso size; by default PCK@0.2."""
-        return _bootstrap(100 * metrics.hits(self._of(joint, self.errors), threshold)[..., 0])
+        return self._mean(100 * metrics.hits(self._of(joint, self.errors), threshold)[..., 0])
 
     def curve(self, joint: str) -> Floats:
         """Accuracy at 1 to 20 percent of torso size."""
@@ -73,7 +82,7 @@ class PoseResult:
     def area(self, joint: str) -> Measured:
         """The area under `curve`, from 0 to 100."""
         hits = metrics.hits(self._of(joint, self.errors), metrics.SIZE_THRESHOLDS)
-        return _bootstrap(100 * metrics.area_under(hits))
+        return self._mean(100 * metrics.area_under(hits))
 
     def pixel_curve(self, joint: str) -> Floats:
         """VideoPose2's curve: accuracy at 15 to 40 pixels of its crop."""
@@ -84,14 +93,25 @@ class PoseResult:
     def mean_error(self, joint: str) -> Measured:
         """In pixels, over the joints that were predicted."""
         errors = self._of(joint, self.pixel_errors)
-        return _bootstrap(np.where(np.isinf(errors), np.nan, errors))
+        return self._mean(np.where(np.isinf(errors), np.nan, errors))
+
+    @property
+    def is_video(self) -> bool:
+        return bool(self._clips)
+
+    def acceleration_error(self, joint: str) -> Measured:
+        """On video, how far the joint's acceleration is from the label's, in % of torso size per frame²."""
+        errors = np.full(self.errors.shape, np.nan)
+        for rows in self._clips:
+            errors[rows[1:-1]] = np.linalg.norm(np.diff(self._misses[rows], 2, axis=0), axis=-1)
+        return self._mean(self._of(joint, errors))
 
     def pcp(self, limb: str, variant: str) -> Measured:
         """The percentage of correct parts: "strict", "loose" or "public"."""
         correct = metrics.correct_parts(
             self.predictions.limbs, self._sticks, variant, unordered=self._unordered_sticks
         )
-        return _bootstrap(100 * correct[:, _columns(limb, self.predictions.limb_names)])
+        return self._mean(100 * correct[:, _columns(limb, self.predictions.limb_names)])
 
     def reliability(self) -> list[ConfidenceBin]:
         """For each tenth of the confidence range, the share of its joints that are right."""
@@ -117,6 +137,7 @@ class PoseResult:
                 "accuracy": _plain(self.accuracy(kind)),
                 "area": _plain(self.area(kind)),
                 "mean_error": _plain(self.mean_error(kind)),
+                "acceleration_error": _plain(self.acceleration_error(kind)),
                 "curve": self.curve(kind).round(3).tolist(),
                 "pixel_curve": self.pixel_curve(kind).round(3).tolist(),
             }
@@ -135,6 +156,9 @@ class PoseResult:
             "pcp": pcp,
             "reliability": [entry._asdict() for entry in self.reliability()],
         }
+
+    def _mean(self, values: Floats) -> Measured:
+        return _bootstrap(values, self._units)
 
     def _of(self, joint: str, errors: Floats) -> Floats:
         return errors[:, _columns(joint, self.predictions.names)]
@@ -155,9 +179,10 @@ def _columns(kind: str, names: Sequence[str]) -> list[int]:
     return columns
 
 
-def _bootstrap(values: Floats) -> Measured:
-    """The mean of (subjects, sides). Whole subjects are resampled, since their sides are not independent."""
-    totals, counts = np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1)
+def _bootstrap(values: Floats, units: NDArray[np.intp]) -> Measured:
+    """The mean of (subjects, sides). Whole units are resampled: sides and frames are not independent."""
+    totals = np.bincount(units, np.nansum(values, axis=1))
+    counts = np.bincount(units, (~np.isnan(values)).sum(axis=1))
     totals, counts = totals[counts > 0], counts[counts > 0]
     if not len(counts):
         return Measured(np.nan, np.nan, np.nan)

@@ -20,6 +20,8 @@ def tables(results: Sequence[PoseResult]) -> Iterator[Table]:
         "area under the accuracy curve": PoseResult.area,
         "mean error, pixels": PoseResult.mean_error,
     }
+    if any(result.is_video for result in results):
+        joint_metrics["acceleration error, % of torso size per frame²"] = PoseResult.acceleration_error
     joints = list(dict.fromkeys(kind for result in results for kind in result.joint_kinds))
     for title, metric in joint_metrics.items():
         rows = [

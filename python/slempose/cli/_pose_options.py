@@ -1,0 +1,31 @@
+"""Options that `pose` and `track` share."""
+
+import click
+
+from slempose.cli._shared import BoxType
+from slempose.pose.boxes import BOX_KINDS
+from slempose.pose.export import FORMATS
+from slempose.pose.tracking import MAX_SMOOTH
+
+model_option = click.option(
+    "--model", metavar="NAME|FILE", help="A bundled model or a saved one.  [default: the best bundled]"
+)
+box_option = click.option(
+    "--box",
+    "boxes",
+    type=BoxType(),
+    multiple=True,
+    help="A subject's box, in place of the detector. Repeatable.",
+)
+box_kind_option = click.option(
+    "--box-kind", type=click.Choice(BOX_KINDS), help="What the boxes enclose.  [default: the torso]"
+)
+format_option = click.option(
+    "--format", "file_format", type=click.Choice(FORMATS), help="Of --out.  [default: by its extension]"
+)
+smooth_option = click.option(
+    "--smooth",
+    type=click.IntRange(0, MAX_SMOOTH),
+    default=0,
+    help="Steady video over so many frames each way.",
+)

@@ -1,0 +1,88 @@
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from slempose.cli._pose_options import box_kind_option, box_option, format_option, model_option
+from slempose.cli._shared import PATH, json_option, print_json, print_table, threads_option, warn
+from slempose.errors import describe
+from slempose.pose.batch import predict_files
+from slempose.pose.boxes import BoxKind
+from slempose.pose.export import write_poses
+from slempose.pose.poses import Poses
+from slempose.pose.registry import load_model
+
+_MOST_ROWS = 40
+
+
+@click.command("pose")
+@click.argument("paths", nargs=-1, required=True, type=PATH, metavar="IMAGE|FOLDER...")
+@model_option
+@box_option
+@box_kind_option
+@click.option("--draw", type=PATH, metavar="DIR", help="Write an overlay of each picture here.")
+@click.option("--out", type=PATH, metavar="FILE", help="Write the poses: .json, .jsonl, .csv or .coco.json.")
+@format_option
+@json_option
+@threads_option
+def command(
+    paths: tuple[Path, ...],
+    model: str | None,
+    boxes: tuple[list[float], ...],
+    box_kind: BoxKind | None,
+    draw: Path | None,
+    out: Path | None,
+    file_format: str | None,
+    as_json: bool,
+) -> int:
+    """Estimate the poses of the people in pictures."""
+    failed: list[Path] = []
+    shown: list[Poses] = []
+    subjects: list[int] = []
+
+    def report(path: Path, error: Exception) -> None:
+        failed.append(path)
+        warn(f"error: {describe(error)}")
+
+    def results() -> Iterator[Poses]:
+        options: dict[str, Any] = {"boxes": boxes or None, "box_kind": box_kind, "draw": draw}
+        for poses in predict_files(load_model(model), paths, on_error=report, **options):
+            subjects.append(len(poses))
+            if as_json or not out or len(shown) < _MOST_ROWS:
+                shown.append(poses)
+            yield poses
+        if not subjects:  # Keeps an earlier --out file.
+            raise click.exceptions.Exit(1)
+
+    if out:
+        write_poses(out, results(), file_format=file_format)
+    else:
+        deque(results(), maxlen=0)
+    if as_json:
+        print_json([poses.to_dict() for poses in shown])
+    elif len(shown) == 1 and len(shown[0]):
+        _print_joints(shown[0])
+    else:
+        _print_pictures(shown)
+        click.echo(f"pictures: {len(subjects)}, subjects: {sum(subjects)}, failed: {len(failed)}")
+    return 1 if failed else 0
+
+
+def _print_joints(poses: Poses) -> None:
+    columns = ("track_id", "joint", "x", "y", "confidence")
+    rows = [["" if row[key] is None else row[key] for key in columns] for row in poses.records()]
+    print_table(["subject", *columns[1:]], rows)
+
+
+def _print_pictures(results: list[Poses]) -> None:
+    rows = [
+        [
+            poses.source if poses.frame is None else f"{poses.source}, page {poses.frame}",
+            len(poses),
+            " ".join(f"{score:.2f}" for score in poses.scores),
+        ]
+        for poses in results
+    ]
+    print_table(["picture", "subjects", "scores"], rows)

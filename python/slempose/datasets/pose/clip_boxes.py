@@ -1,0 +1,38 @@
+"""Boxes for every frame of a clip, as in VideoPose2's `torsoboxes.txt` (Sapp et al., CVPR 2011)."""
+
+import itertools
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.errors import FormatError
+from slempose.io.atomic import PathLike
+from slempose.io.text import read_rows
+from slempose.io.video import frame_files
+
+_VIDEOPOSE2 = "torsoboxes.txt"
+
+
+def read_clip_boxes(path: PathLike, clip: PathLike | None = None) -> NDArray[np.float64]:
+    """(frames, subjects, 4), from a line per frame of x1 y1 x2 y2 for each subject, NaN where absent.
+
+    If `clip` is a folder whose numbered frames have gaps, the lines of the missing ones are left out.
+    """
+    rows = list(itertools.dropwhile(lambda row: row.is_title, read_rows(path)))
+    if not rows:
+        raise FormatError(f"{path} holds no boxes")
+    if (count := len(rows[0].numbers(allow_nan=True))) % 4:
+        raise rows[0].error(f"expected x1 y1 x2 y2 for each subject, found {count} numbers")
+    boxes = np.array([row.numbers(count, allow_nan=True) for row in rows]).reshape(len(rows), -1, 4)
+    if Path(path).name == _VIDEOPOSE2:
+        boxes -= 1  # It comes from MATLAB.
+    if clip is None or not Path(clip).is_dir() or len(files := frame_files(clip)) == len(boxes):
+        return boxes
+    numbers = np.array([int(found[-1][-18:]) for file in files if (found := re.findall(r"\d+", file.stem))])
+    if len(numbers) == len(files) > 1 and (np.diff(numbers) > 0).all():
+        lines = (numbers - numbers[0]) // np.gcd.reduce(np.diff(numbers))
+        if lines[-1] == len(boxes) - 1:
+            return boxes[lines]
+    raise FormatError(f"{path} has {len(boxes)} lines of boxes for the {len(files)} frames of {clip}")

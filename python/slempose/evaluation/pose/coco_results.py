@@ -1,0 +1,99 @@
+"""Another tool's predictions, in COCO's format, matched to a data set's subjects."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.datasets.pose._shared import expecting
+from slempose.datasets.pose.pictures import is_video
+from slempose.errors import FormatError
+from slempose.evaluation.pose.predictions import Predictions, assign
+from slempose.io.atomic import PathLike
+from slempose.io.text import read_json
+from slempose.pose.examples import Example
+from slempose.pose.export import COCO_JOINTS
+from slempose.pose.skeleton import UPPER_BODY
+
+Pose = NDArray[np.float64]  # (joints, 3): x, y, confidence
+_Picture = tuple[Path, int | None]
+
+_MAX_DISTANCE = 1.0
+"""From the top of a subject's torso box to a prediction's shoulders, in widths of the box."""
+
+
+def read_coco_results(path: PathLike, examples: Sequence[Example]) -> Predictions:
+    """From a list of results, or a whole COCO file. Only the joints of our own skeleton are scored.
+
+    Each subject gets the prediction whose shoulders are nearest its box; labels play no part.
+    """
+    rows: dict[_Picture, list[int]] = defaultdict(list)
+    for row, example in enumerate(examples):
+        rows[example.image, example.frame if is_video(example.image) else None].append(row)
+    known: dict[Hashable, set[_Picture]] = defaultdict(set)
+    for picture, (first, *_) in rows.items():
+        for key in (*_keys(picture[0].as_posix(), picture[1]), examples[first].image_id):
+            known[key].add(picture)
+    predicted: dict[_Picture, list[Pose]] = defaultdict(list)
+    unknown = None
+    with expecting(Path(path), "COCO keypoint results"):
+        for image, pose in _poses(read_json(path)):
+            keys = _keys(image["file_name"], image.get("frame")) if "file_name" in image else [image["id"]]
+            pictures = next((known[key] for key in keys if key in known), ())
+            if len(pictures) > 1:
+                raise ValueError(f"{image} fits several pictures; name it with its folder")
+            unknown = unknown if pictures else image
+            for picture in pictures:
+                predicted[picture].append(pose)
+    if unknown and not predicted:
+        raise FormatError(f"{path} is about no picture of the test set, but about {unknown} and the like")
+    chosen = np.full((len(examples), len(UPPER_BODY.names), 3), np.nan)
+    for picture, poses in predicted.items():
+        distances = np.array(
+            [[_distance(examples[row].box, pose) for pose in poses] for row in rows[picture]]
+        )
+        for row, column in zip(rows[picture], assign(-distances, -_MAX_DISTANCE), strict=True):
+            if column is not None:
+                chosen[row] = poses[column]
+    return Predictions.from_joints(str(path), chosen[..., :2], chosen[..., 2])
+
+
+def _keys(name: str, frame: int | None) -> list[Hashable]:
+    """Ways to name a picture, the more exact first. The extension is not part of any."""
+    path = PurePosixPath(name.replace("\\", "/"))
+    return [(path.parent.name, path.stem, frame), ("", path.stem, frame)]
+
+
+def _poses(content: Any) -> Iterator[tuple[dict[str, Any], Pose]]:
+    """Each prediction with its picture's entry."""
+    whole = {"annotations": content} if isinstance(content, list) else content
+    images = {image["id"]: image for image in whole.get("images", [])}
+    names = {category["id"]: category.get("keypoints") for category in whole.get("categories", [])}
+    for entry in whole["annotations"]:
+        joints = names.get(entry.get("category_id")) or COCO_JOINTS
+        values = np.array(entry["keypoints"], np.float64)
+        if values.size != 3 * len(joints):
+            raise ValueError(f"a prediction has {values.size} values for {len(joints)} joints")
+        triples = values.reshape(-1, 3)
+        absent = ~triples.any(axis=1) | ~np.isfinite(triples).all(axis=1)
+        if "keypoint_scores" in entry:
+            triples[:, 2] = entry["keypoint_scores"]
+        elif (triples[:, 2] % 1 == 0).all():  # COCO's flags, not confidences
+            triples[:, 2] = np.nan
+        triples[absent] = np.nan
+        by_name = dict(zip(joints, triples, strict=True))
+        pose = np.array([by_name.get(name, np.full(3, np.nan)) for name in UPPER_BODY.names])
+        identity = entry["image_id"]
+        by_id_or_name = {"file_name": identity} if isinstance(identity, str) else {"id": identity}
+        yield images.get(identity, by_id_or_name | {"frame": entry.get("frame")}), pose
+
+
+def _distance(box: NDArray[np.float64], pose: Pose) -> float:
+    shoulders = pose[[UPPER_BODY.names.index(f"{side}_shoulder") for side in ("left", "right")], :2]
+    if not len(shoulders := shoulders[np.isfinite(shoulders).all(axis=1)]):
+        return np.inf
+    neck = (box[0] + box[2]) / 2, box[1]
+    return float(np.linalg.norm(shoulders.mean(axis=0) - neck) / (box[2] - box[0]))

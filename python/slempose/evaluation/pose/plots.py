@@ -1,0 +1,115 @@
+"""Pictures of a comparison: curves, accuracy against time, reliability, and the worst cases."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from slempose.datasets.pose.pictures import pictures_of
+from slempose.evaluation.figures import figure_file, literal
+from slempose.evaluation.pose.metrics import PIXEL_THRESHOLDS, SIZE_THRESHOLDS
+from slempose.evaluation.pose.result import PoseResult
+from slempose.io.atomic import PathLike
+from slempose.io.images import Rgb
+from slempose.pose.batch import distinct
+from slempose.pose.crop import Framing
+from slempose.pose.skeleton import ARM_LIMBS
+
+_SHEET = (3, 6)
+_FRAMING, _TILE = Framing(half_width=2.2, above=1.6, below=2.8), (240, 240)
+
+
+def plot_results(results: Sequence[PoseResult], folder: PathLike) -> None:
+    """Writes `curves.png`, `pixel-curves.png`, `time.png`, `reliability.png` and each `worst-MODEL.png`."""
+    kinds = list(dict.fromkeys(kind for result in results for kind in result.joint_kinds))
+    kinds = [kind for kind in ("elbow", "wrist") if kind in kinds] or kinds
+    _plot_curves(results, kinds, Path(folder, "curves.png"), in_pixels=False)
+    _plot_curves(results, kinds, Path(folder, "pixel-curves.png"), in_pixels=True)
+    if any(result.predictions.seconds for result in results):
+        _plot_time(results, kinds, Path(folder, "time.png"))
+    if any(result.reliability() for result in results):
+        _plot_reliability(results, Path(folder, "reliability.png"))
+    stems = (re.sub(r"[^\w-]+", "_", Path(result.name).stem) for result in results)
+    for result, name in zip(results, distinct(Path(f"worst-{stem}.png") for stem in stems), strict=True):
+        _plot_worst(result, folder / name)
+
+
+def _plot_curves(results: Sequence[PoseResult], kinds: list[str], path: Path, *, in_pixels: bool) -> None:
+    thresholds = PIXEL_THRESHOLDS if in_pixels else SIZE_THRESHOLDS
+    unit = "pixels of a 370 x 333 crop" if in_pixels else "% of torso size"
+    with figure_file(path, 1, len(kinds)) as grid:
+        for axes, kind in zip(grid.flat, kinds, strict=True):
+            for index, result in enumerate(results):
+                if kind in result.joint_kinds:
+                    curve = result.pixel_curve(kind) if in_pixels else result.curve(kind)
+                    axes.plot(thresholds, curve, color=f"C{index}", label=literal(result.name))
+            axes.set(
+                title=literal(kind), xlabel=f"error allowed, {unit}", ylabel="accuracy, %", ylim=(0, 100)
+            )
+            axes.set_xticks(thresholds[thresholds % 5 == 0])
+            axes.grid(alpha=0.3)
+            axes.legend(fontsize="small")
+
+
+def _plot_time(results: Sequence[PoseResult], kinds: list[str], path: Path) -> None:
+    with figure_file(path, 1, len(kinds)) as grid:
+        for axes, kind in zip(grid.flat, kinds, strict=True):
+            for index, result in enumerate(results):
+                if result.predictions.seconds and kind in result.joint_kinds:
+                    value, low, high = result.accuracy(kind)
+                    style = {"fmt": "o", "color": f"C{index}", "capsize": 3, "label": literal(result.name)}
+                    interval = np.abs([[value - low], [high - value]])
+                    axes.errorbar(1000 * result.predictions.seconds, value, interval, **style)
+            axes.set(title=literal(kind), xscale="log", xlabel="CPU time per subject, ms")
+            axes.set_ylabel("within 20% of torso size, %")
+            axes.grid(alpha=0.3)
+            axes.legend(fontsize="small")
+
+
+def _plot_reliability(results: Sequence[PoseResult], path: Path) -> None:
+    with figure_file(path, 1, 1, (5, 4.6)) as grid:
+        axes = grid[0, 0]
+        axes.plot([0, 1], [0, 1], ":", color="grey")
+        for index, result in enumerate(results):
+            if bins := result.reliability():
+                confidence, accuracy, joints = np.transpose(bins)
+                axes.plot(confidence, accuracy, color=f"C{index}", label=literal(result.name))
+                axes.scatter(confidence, accuracy, 4 + 150 * joints / joints.sum(), color=f"C{index}")
+        axes.set(xlabel="confidence (a dot's area is its share of joints)", ylabel="share that is right")
+        axes.legend(fontsize="small")
+
+
+def _plot_worst(result: PoseResult, path: Path) -> None:
+    """The poses with the largest mean error. Subjects that were not found have no pose to show."""
+    known = np.isfinite(result.errors)
+    means = np.where(known, result.errors, 0).sum(axis=1) / known.sum(axis=1).clip(1)
+    worst = [row for row in np.argsort(-means, kind="stable") if known[row].any()]
+    worst = [row for row in worst if result.examples[row].image.exists()][: _SHEET[0] * _SHEET[1]]
+    if not worst:
+        return
+    with figure_file(path, *_SHEET, (2.2, 2.55)) as grid:
+        for axes in grid.flat:
+            axes.axis("off")
+        for tiles, read in pictures_of([result.examples[row] for row in worst]):
+            for tile in tiles:
+                _show_case(grid.flat[tile], read(), result, worst[tile], means[worst[tile]])
+        title = f"{literal(result.name)}: worst poses in red, labels in white, mean error in % of torso size"
+        grid[0, 0].figure.suptitle(title)
+
+
+def _show_case(axes: Any, image: Rgb, result: PoseResult, row: int, error: float) -> None:
+    example, predictions = result.examples[row], result.predictions
+    crop = _FRAMING.crop(image, example.box, _TILE)
+    axes.imshow(crop.image)
+    axes.autoscale(False)
+    layers = [
+        (example.segments(list(ARM_LIMBS)), example.points(predictions.names), "white"),
+        (predictions.limbs[row], predictions.keypoints[row], "red"),
+    ]
+    for sticks, points, colour in layers:
+        axes.plot(*crop.from_image(sticks).T, color=colour, linewidth=1.8)
+        axes.plot(*crop.from_image(points).T, ".", color=colour)
+    frame = "" if example.frame is None else f"frame {example.frame}, "
+    axes.set_title(f"{literal(example.image.name[-34:])}\n{frame}error {error:.0f}", fontsize=7)

@@ -1,0 +1,186 @@
+"""Poses as JSON, JSON Lines, CSV or COCO keypoints, written as they come."""
+
+import csv
+import io
+import itertools
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path, PurePath
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from slempose.errors import InputError
+from slempose.io.atomic import PathLike, replacing
+from slempose.pose.poses import RECORD_FIELDS, Poses
+
+COCO_JOINTS = (
+    "nose",
+    *(
+        f"{side}_{joint}"
+        for joint in ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+        for side in ("left", "right")
+    ),
+)
+_COCO_LINKS = [[6, 7], [6, 8], [8, 10], [7, 9], [9, 11]]  # shoulders and arms, counted from 1
+_FORMULA_STARTS = tuple("=+-@\t\r")
+
+
+def write_poses(path: PathLike, results: Iterable[Poses], *, file_format: str | None = None) -> int:
+    """Store results as they come, empty ones included; returns their number.
+
+    The format is "json", "jsonl", "csv" or "coco". By default the name decides, and `*.coco.json` is COCO.
+    An error leaves an earlier file as it was. Ctrl-C leaves a valid file of the results so far.
+    """
+    layout = _LAYOUTS[format_of(path, file_format)]()
+    count, interrupt = 0, None
+    with replacing(path) as file, closing(layout):
+        file.write(layout.opening)
+        separator = b""
+        try:
+            for poses in results:
+                # One write per result, so that an interrupt never leaves half of one.
+                if entry := layout.entry(poses):
+                    file.write(separator + entry)
+                    separator = layout.separator
+                count += 1
+        except KeyboardInterrupt as error:
+            if count == 0:
+                raise
+            interrupt = error
+        layout.finish(file)
+    if interrupt:
+        raise interrupt
+    return count
+
+
+def format_of(path: PathLike, file_format: str | None = None) -> str:
+    name = Path(path).name.lower()
+    chosen = file_format or ("coco" if name.endswith(".coco.json") else name.rpartition(".")[2])
+    if chosen not in _LAYOUTS:
+        problem = f"there is no format {file_format!r}" if file_format else f"{path} names no format"
+        raise InputError(f"{problem}: use .json, .jsonl, .csv or .coco.json")
+    return chosen
+
+
+def _encoded(text: str) -> bytes:
+    # A file name in another encoding becomes escapes, which JSON reads back as the same name.
+    return text.encode("utf-8", "backslashreplace")
+
+
+def _json(value: object) -> bytes:
+    return _encoded(json.dumps(value, ensure_ascii=False, allow_nan=False))
+
+
+class _JsonLines:
+    opening = separator = ending = b""
+
+    def entry(self, poses: Poses) -> bytes:
+        return _json(poses.to_dict()) + b"\n"
+
+    def finish(self, file: BinaryIO) -> None:
+        file.write(self.ending)
+
+    def close(self) -> None:
+        pass
+
+
+class _Json(_JsonLines):
+    opening, separator, ending = b"[", b",", b"]\n"
+
+
+class _Csv(_JsonLines):
+    opening = _encoded(",".join(RECORD_FIELDS) + "\r\n")
+
+    def entry(self, poses: Poses) -> bytes:
+        rows = poses.records() or [{"source": poses.source, "frame": poses.frame, "time": poses.time}]
+        if poses.source and poses.source.startswith(_FORMULA_STARTS):
+            # Still the same path, but no spreadsheet takes it for a formula.
+            rows = [row | {"source": f"./{poses.source}"} for row in rows]
+        text = io.StringIO()
+        csv.DictWriter(text, RECORD_FIELDS).writerows(rows)
+        return _encoded(text.getvalue())
+
+
+class _Coco(_JsonLines):
+    """A whole data set, whose `annotations` also serve as a list of results."""
+
+    opening, separator = (
+        b'{"info": {"description": "Poses estimated by slempose"}, "annotations": [\n',
+        b",\n",
+    )
+
+    def __init__(self) -> None:
+        self._images = tempfile.TemporaryFile()  # noqa: SIM115  (they follow the annotations, however many)
+        self._names = COCO_JOINTS
+        self._annotation_ids = itertools.count(1)
+        self._named_ids: set[int] = set()
+        self._counted_id = 0
+
+    def entry(self, poses: Poses) -> bytes:
+        self._names = COCO_JOINTS if set(poses.names) <= set(COCO_JOINTS) else poses.names
+        image_id = self._image_id(poses)
+        self._images.write(self.separator + _json({"id": image_id, **_coco_image(poses)}))
+        annotations = (
+            {
+                "id": next(self._annotation_ids),
+                "image_id": image_id,
+                **_coco_annotation(poses, i, self._names),
+            }
+            for i in range(len(poses))
+        )
+        return self.separator.join(map(_json, annotations))
+
+    def finish(self, file: BinaryIO) -> None:
+        file.write(b'\n], "images": [\n')
+        self._images.seek(len(self.separator))
+        shutil.copyfileobj(self._images, file)
+        links = _COCO_LINKS if self._names == COCO_JOINTS else []
+        category = {"id": 1, "name": "person", "keypoints": self._names, "skeleton": links}
+        file.write(b'\n], "categories": [' + _json(category) + b"]}\n")
+
+    def close(self) -> None:
+        self._images.close()
+
+    def _image_id(self, poses: Poses) -> int:
+        """A picture whose name is a number, as in COCO itself, has that id if it is still free."""
+        stem = PurePath(poses.source or "").stem if poses.frame is None else ""
+        if stem.isdecimal() and self._counted_id < int(stem) < 1 << 53 and int(stem) not in self._named_ids:
+            self._named_ids.add(int(stem))
+            return int(stem)
+        self._counted_id = next(i for i in itertools.count(self._counted_id + 1) if i not in self._named_ids)
+        return self._counted_id
+
+
+def _coco_image(poses: Poses) -> dict[str, Any]:
+    width, height = poses.image_size or (None, None)
+    fields: dict[str, Any] = {"file_name": poses.source, "width": width, "height": height}
+    fields |= {"frame": poses.frame, "time": poses.time}
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _coco_annotation(poses: Poses, subject: int, names: tuple[str, ...]) -> dict[str, Any]:
+    slots, confidence = np.zeros((len(names), 2)), np.zeros(len(names))
+    known = np.isfinite(poses.keypoints[subject]).all(axis=1)
+    filled = np.array([names.index(name) for name in poses.names])[known]
+    slots[filled], confidence[filled] = poses.keypoints[subject, known], poses.confidence[subject, known]
+    corners = np.vstack([slots[filled], poses.boxes[subject].reshape(2, 2)]).round(2)
+    low, sides = corners.min(axis=0), np.ptp(corners, axis=0)
+    annotation = {
+        "category_id": 1,
+        "keypoints": [v for i, xy in enumerate(slots.round(2).tolist()) for v in (*xy, 2 * (i in filled))],
+        "keypoint_scores": confidence.round(3).tolist(),
+        "num_keypoints": len(filled),
+        "bbox": np.round([*low, *sides], 2).tolist(),
+        "area": round(float(sides.prod()), 2),
+        "iscrowd": 0,
+        "score": round(float(poses.scores[subject]), 3),
+    }
+    return annotation if poses.track_ids is None else annotation | {"track_id": int(poses.track_ids[subject])}
+
+
+_LAYOUTS = {"json": _Json, "jsonl": _JsonLines, "csv": _Csv, "coco": _Coco}
+FORMATS = tuple(_LAYOUTS)

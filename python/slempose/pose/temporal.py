@@ -1,0 +1,40 @@
+"""The contract of a model that decodes neighbouring frames together."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.io.images import Rgb
+from slempose.pose.model import Estimate, PoseModel
+
+Observation = TypeVar("Observation")
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """A frame between its neighbours, which are None at the ends of a scene."""
+
+    previous: Rgb | None
+    image: Rgb
+    following: Rgb | None
+
+
+class TemporalModel(PoseModel, Generic[Observation]):
+    """`track` observes each subject once per frame, then decodes overlapping windows of observations."""
+
+    _margin: int = 4
+    """The frames of context that a window gives each way. With 0, `track` estimates frame by frame."""
+    _block: int = 24
+    """The frames that a window decides. `_block + 2 * _margin` observations per subject are held at once."""
+
+    @abstractmethod
+    def _observe(self, moment: Moment, box: NDArray[np.float64]) -> Observation:
+        """The work on one frame, such as candidates and their scores. It runs on any thread."""
+
+    @abstractmethod
+    def _decode(self, observations: Sequence[Observation]) -> Sequence[Estimate]:
+        """An estimate for each of one or more consecutive frames. It must not change the observations."""
