@@ -7,6 +7,7 @@ import pytest
 
 from slempose import _core
 from slempose.cli import main
+from tests.figures import drawn_people
 
 Finished = namedtuple("Finished", "status out err")
 
@@ -56,3 +57,9 @@ def slempose(capsys):
         return Finished(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def drawn(tmp_path_factory):
+    """A small data set of drawn people."""
+    return drawn_people(tmp_path_factory.mktemp("drawn"))

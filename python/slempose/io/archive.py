@@ -5,6 +5,7 @@ A *state* is a tree of dicts and lists whose leaves are JSON values or NumPy arr
 
 import json
 import math
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -79,6 +80,8 @@ class Stored:
         if result.dtype.kind == "f":
             usable = np.isfinite(result) if finite else result < np.inf
             self.check(usable.all(), f"{label} holds NaN or infinity")
+        elif result.dtype != found.dtype:
+            self.check(np.array_equal(result, found), f"{label} is out of range")
         return result
 
     def _inside(self, name: str) -> tuple[str, str]:
@@ -120,7 +123,7 @@ def read_archive(path: PathLike, kind: str) -> Stored:
             header = _read_header(file, Path(path).stat().st_size)
         except (
             *(zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError),
-            *(KeyError, RuntimeError, SyntaxError, TypeError, ValueError),
+            *(KeyError, RuntimeError, SyntaxError, tokenize.TokenError, TypeError, ValueError),
         ) as error:
             raise FormatError(f"{path} is damaged or not a slempose {kind} file ({error})") from error
     stored = Stored(header, str(path))
