@@ -9,14 +9,19 @@ from slempose.inference.dense import (
     max_product,
     sum_product,
 )
+from slempose.inference.ensemble import EnsembleResult, TimeTree, cover_with_trees, decode_ensemble
 from slempose.inference.tree import NoAllowedPoseError
 
 __all__ = [
     "BestPose",
     "Edge",
+    "EnsembleResult",
     "Marginals",
     "NoAllowedPoseError",
+    "TimeTree",
     "Transform",
+    "cover_with_trees",
+    "decode_ensemble",
     "distance_transform",
     "max_product",
     "sum_product",
