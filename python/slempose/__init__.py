@@ -7,6 +7,7 @@ from slempose.datasets import read_pose_dataset, read_retrieval_set
 from slempose.errors import FormatError, InputError, MissingExtraError, SlemposeWarning
 from slempose.evaluation.pose import evaluate_pose
 from slempose.io.images import read_image
+from slempose.pose import descriptor as _pose_descriptor  # noqa: F401  (makes "pose" known to indexes)
 from slempose.pose.batch import predict_files
 from slempose.pose.drawing import draw_poses
 from slempose.pose.export import write_poses
@@ -16,6 +17,8 @@ from slempose.pose.registry import load_model
 from slempose.pose.skeleton import Skeleton
 from slempose.pose.tracking import track
 from slempose.retrieval.descriptors import Descriptor, describe_images, fit_descriptor, load_descriptor
+from slempose.retrieval.index import Changes, Hit, Index, fit_pool, update_index
+from slempose.retrieval.sheet import contact_sheet
 from slempose.retrieval.slem import Slem
 from slempose.runtime import get_num_threads, set_num_threads
 from slempose.training import train
@@ -23,8 +26,11 @@ from slempose.training import train
 __version__ = version("slempose")
 
 __all__ = [
+    "Changes",
     "Descriptor",
     "FormatError",
+    "Hit",
+    "Index",
     "InputError",
     "MissingExtraError",
     "PoseModel",
@@ -32,10 +38,12 @@ __all__ = [
     "Skeleton",
     "Slem",
     "SlemposeWarning",
+    "contact_sheet",
     "describe_images",
     "draw_poses",
     "evaluate_pose",
     "fit_descriptor",
+    "fit_pool",
     "get_num_threads",
     "inference",
     "load_descriptor",
@@ -47,5 +55,6 @@ __all__ = [
     "set_num_threads",
     "track",
     "train",
+    "update_index",
     "write_poses",
 ]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.errors import FormatError
+from slempose.io.text import read_text
 
 _ID_HEADINGS = frozenset({"", "id", "index", "name", "file", "filename", "path", "image", "unnamed: 0"})
 _GROUP_HEADINGS = frozenset({"group", "label", "class"})
@@ -19,7 +20,7 @@ Row = tuple[int, list[str]]
 
 def read_vector_table(path: Path) -> tuple[NDArray[np.float64], list[str] | None, list[str] | None]:
     """The values, the ids and the groups. Without a header, text columns are the ids and then the groups."""
-    lines = path.read_text("utf-8-sig").splitlines(keepends=True)
+    lines = [f"{line}\n" for line in read_text(path).split("\n")]
     delimiter = _find_delimiter(lines)
     rows = _rows(path, lines, delimiter)
     sample = list(itertools.islice(rows, _SAMPLE_LINES))

@@ -6,7 +6,7 @@ import pkgutil
 from pathlib import Path
 
 from slempose.errors import FormatError, InputError
-from slempose.io.archive import read_archive
+from slempose.io.archive import Stored, read_archive
 from slempose.io.atomic import PathLike
 from slempose.pose import methods
 from slempose.pose.model import ARCHIVE_KIND, PoseModel
@@ -38,10 +38,14 @@ def load_model(model: PathLike | None = None) -> PoseModel:
     if not path.exists():
         problem = f"no such file, and not a bundled model ({', '.join(bundled_models())})"
         raise FileNotFoundError(errno.ENOENT, problem, str(model))
-    stored = read_archive(path, ARCHIVE_KIND)
+    return restore_model(read_archive(path, ARCHIVE_KIND))
+
+
+def restore_model(stored: Stored) -> PoseModel:
+    """The inverse of `PoseModel._archived`."""
     try:
         return method_class(stored.value("method", str))._restore(stored)
     except FormatError:
         raise
     except ValueError as error:
-        raise FormatError(f"{path} cannot be used: {error}") from error
+        raise FormatError(f"{stored._source} cannot be used: {error}") from error

@@ -1,0 +1,148 @@
+#include "retrieval/top_k.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "base/parallel.hpp"
+#include "base/simd.hpp"
+
+namespace slempose {
+namespace {
+
+// Values multiplied by one task, per query: enough to hide the cost of handing it out.
+constexpr Index kTaskValues = 1 << 20;
+
+struct Match {
+  float score;
+  Index row;
+};
+
+bool better(const Match& a, const Match& b) { return a.score != b.score ? a.score > b.score : a.row < b.row; }
+
+/// The best k matches of one query. The order is total, so the order of arrival does not matter.
+class Leaders {
+ public:
+  explicit Leaders(Index k) : k_(k) {}
+
+  /// No score below this can enter.
+  float threshold() const { return full() ? heap_.front().score : std::numeric_limits<float>::lowest(); }
+
+  void offer(Match match) {
+    if (!(match.score >= threshold())) return;
+    if (full()) {
+      if (!better(match, heap_.front())) return;
+      std::pop_heap(heap_.begin(), heap_.end(), better);
+      heap_.pop_back();
+    }
+    heap_.push_back(match);
+    std::push_heap(heap_.begin(), heap_.end(), better);
+  }
+
+  void write(View1<std::int64_t> rows, View1<float> scores) {
+    std::sort_heap(heap_.begin(), heap_.end(), better);
+    heap_.resize(k_, {kForbidden, -1});
+    for (Index i = 0; i < k_; ++i) {
+      rows[i] = heap_[i].row;
+      scores[i] = heap_[i].score;
+    }
+  }
+
+ private:
+  bool full() const { return static_cast<Index>(heap_.size()) == k_; }
+
+  Index k_;
+  std::vector<Match> heap_;
+};
+
+/// Calls visit(rows, scores) for blocks of the live rows among row_at(0) ... row_at(count - 1).
+template <class RowAt, class Visit>
+void score_blocks(const Collection& collection, const Scorer& scorer, Index count, RowAt row_at,
+                  Visit visit) {
+  std::vector<float> scores;
+  Index block[kBlockRows];
+  for (Index next = 0; next < count;) {
+    Index size = 0;
+    for (; size < kBlockRows && next < count; ++next) {
+      const Index row = row_at(next);
+      if (row >= 0 && collection.live[row]) block[size++] = row;
+    }
+    const View1<const Index> rows{block, {size}};
+    scorer.score(rows, scores);
+    visit(rows, scores.data());
+  }
+}
+
+bool any_reaches(const float* scores, const std::vector<float>& thresholds) {
+  return dispatch([&](auto) SLEMPOSE_INLINE {
+    int reached = 0;
+    for (std::size_t j = 0; j < thresholds.size(); ++j) reached |= scores[j] >= thresholds[j];
+    return reached != 0;
+  });
+}
+
+void check(const Collection& collection, const Queries& queries, const Ranking& ranking) {
+  check_shapes(collection, queries);
+  require(ranking.rows.shape == ranking.scores.shape && ranking.rows.shape[0] == queries.vectors.shape[0],
+          "the ranking must have one row per query");
+  require(ranking.rows.shape[1] > 0, "k must be at least 1");
+}
+
+template <class T>
+View2<T> only_row(View2<T> matrix, Index row) {
+  return {matrix.data + row * matrix.shape[1], {1, matrix.shape[1]}};
+}
+
+}  // namespace
+
+void top_k(const Collection& collection, const Queries& queries, Ranking ranking) {
+  check(collection, queries, ranking);
+  const Index count = queries.vectors.shape[0], total = collection.vectors.count;
+  const Index width = std::max<Index>(1, collection.vectors.width + collection.terms.width);
+  const Index task_rows = kBlockRows * std::max<Index>(1, kTaskValues / (kBlockRows * width));
+  const Scorer scorer(collection, queries);
+  std::vector<Leaders> leaders(count, Leaders(ranking.rows.shape[1]));
+  std::mutex mutex;
+
+  parallel_for((total + task_rows - 1) / task_rows, [&](Index task) {
+    // A stale threshold is only ever too low, so most rows are dismissed without the lock.
+    std::vector<float> thresholds(count, kForbidden);
+    const Index first = task * task_rows;
+    const auto visit = [&](View1<const Index> rows, const float* scores) {
+      for (Index i = 0; i < rows.size(); ++i, scores += scorer.stride()) {
+        if (!any_reaches(scores, thresholds)) continue;
+        const std::lock_guard lock(mutex);
+        for (Index j = 0; j < count; ++j) {
+          if (scores[j] < thresholds[j]) continue;
+          leaders[j].offer({scores[j], rows[i]});
+          thresholds[j] = leaders[j].threshold();
+        }
+      }
+    };
+    const auto row_at = [&](Index i) { return first + i; };
+    score_blocks(collection, scorer, std::min(task_rows, total - first), row_at, visit);
+  });
+  for (Index j = 0; j < count; ++j) leaders[j].write(ranking.rows[j], ranking.scores[j]);
+}
+
+void top_k_among(const Collection& collection, const Queries& queries, View2<const std::int64_t> candidates,
+                 Ranking ranking) {
+  check(collection, queries, ranking);
+  require(candidates.shape[0] == queries.vectors.shape[0], "there must be one row of candidates per query");
+  for (const auto row : candidates)
+    require(row < collection.vectors.count, "a candidate is not a stored row");
+
+  parallel_for(candidates.shape[0], [&](Index j) {
+    const auto terms = collection.terms.width > 0 ? only_row(queries.terms, j) : View2<const double>{};
+    const Scorer scorer(collection, {only_row(queries.vectors, j), terms});
+    Leaders leaders(ranking.rows.shape[1]);
+    const auto visit = [&](View1<const Index> rows, const float* scores) {
+      for (Index i = 0; i < rows.size(); ++i) leaders.offer({scores[i], rows[i]});
+    };
+    const auto row_at = [&](Index i) { return candidates(j, i); };
+    score_blocks(collection, scorer, candidates.shape[1], row_at, visit);
+    leaders.write(ranking.rows[j], ranking.scores[j]);
+  });
+}
+
+}  // namespace slempose

@@ -1,0 +1,244 @@
+"""Adding pictures and videos: only what has changed is described, and work is committed as it goes."""
+
+import errno
+import itertools
+import os
+import stat
+import time
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from slempose.cluster import Cluster, spread
+from slempose.errors import InputError, SlemposeWarning, describe
+from slempose.retrieval.index.catalogue import Id, from_sql, to_sql
+from slempose.retrieval.index.encoder import SAMPLE_ROWS
+from slempose.retrieval.index.files import Describing, Job, digest_of, is_missing, is_video, walk
+from slempose.retrieval.index.records import Changes, Entry, Source
+from slempose.retrieval.index.roots import Roots
+from slempose.retrieval.index.writer import Writer
+from slempose.retrieval.rows import blocks
+from slempose.runtime import progress
+
+COMMIT_SECONDS = 2.0
+_COMMIT_FILES = 512
+_FILES_PER_TASK = 8
+
+
+class ImageAdder:
+    """One call of `Index.add`."""
+
+    def __init__(self, writer: Writer, *, step: int, client: Cluster) -> None:
+        self.changes = Changes()
+        self._writer, self._client, self._step = writer, client, step
+        self._encoder = writer.encoder.for_pictures()
+        assert self._encoder.describer is not None
+        self._describer = self._encoder.describer
+        self._roots = Roots(writer)
+        self._described: list[Job] = []
+        self._copied: list[Source] = []
+        self._restamped: list[Source] = []
+        self._superseded: list[Id] = []
+        self._displaced: list[Path] = []
+        self._raises = False
+        self._last_commit = time.monotonic()
+
+    def add_folder(self, folder: Path, prune: bool) -> None:
+        def unreadable(error: OSError) -> None:
+            if Path(error.filename) == folder:
+                raise error
+            self._skip(Path(error.filename), error)
+
+        videos = self._describer.finds_subjects
+        total = sum(1 for _ in walk(folder, videos, lambda _: None))
+        paths = walk(folder, videos, unreadable)
+        if not total and not any(paths):
+            kept = "; the index is unchanged" if self._writer.state.rows else ""
+            raise InputError(f"{folder} holds no images{' or videos' * videos}{kept}")
+        root = self._roots.containing(folder)
+        if prune and self._roots.has_lost_everything(root, folder):
+            raise InputError(
+                f"{folder} has none of its indexed files, so the index is unchanged. Is it mounted? "
+                "If they are really gone, add it once without pruning, and then prune"
+            )
+        self._run((self._file_job(path, root) for path in paths), total)
+        missing = [source for source, path in self._roots.files(root, folder) if is_missing(path)]
+        if prune and missing:
+            self._writer.commit(removed=missing)
+            self.changes.pruned, missing = len(missing), []
+        self.changes.missing = len(missing)
+
+    def add_each(self, images: Sequence[Any], ids: Sequence[Id] | None) -> None:
+        """Paths, and with ids also arrays and PIL images."""
+        paths = {
+            i: _absolute(image) for i, image in enumerate(images) if isinstance(image, str | os.PathLike)
+        }
+        if ids is None and len(paths) < len(images):
+            raise InputError("pictures that are not files need ids")
+        parents = {path.parent for path in paths.values()}
+        root = self._roots.containing(Path(os.path.commonpath(list(parents)))) if paths else 0
+        if ids is None:
+            jobs: Iterable[Job] = (self._file_job(path, root) for path in dict.fromkeys(paths.values()))
+        else:
+            jobs = (
+                self._file_job(paths[i], root, ids[i]) if i in paths else Job(Source(ids[i]), image)
+                for i, image in enumerate(images)
+            )
+        self._raises = len(images) == 1
+        self._run(jobs, len(images))
+
+    def _file_job(self, path: Path, root: int, source: Id | None = None) -> Job:
+        file = path.relative_to(self._roots.paths[root]).as_posix()
+        step = self._step if is_video(path) else 1
+        return Job(Source(file if source is None else source, root, file, step=step), path)
+
+    def _run(self, jobs: Iterable[Job], total: int) -> None:
+        videos: list[Job] = []
+
+        def pictures() -> Iterator[Job]:
+            for job in filter(None, map(self._plan, progress(jobs, "indexing", total))):
+                if is_video(job.image):
+                    videos.append(job)
+                else:
+                    yield job
+
+        def described_videos() -> Iterable[Job]:
+            # Here threads share one video's frames; on a cluster, workers take a video each.
+            if self._client is None:
+                return map(Describing(self._describer, self._step, frames_in_parallel=True), videos)
+            return spread(Describing(self._describer, self._step), videos, self._client) if videos else []
+
+        for job in spread(Describing(self._describer), pictures(), self._client, chunk=_FILES_PER_TASK):
+            self._accept(job)
+        for job in progress(described_videos(), "indexing videos", len(videos)):
+            self._accept(job)
+        self._commit()
+        self._roots.follow_moves()
+        if self._displaced:
+            _warn(
+                f"{len(self._displaced)} files of another folder, such as {self._displaced[0]}, were "
+                "replaced by files with the same ids; to keep both, index a folder that holds the two"
+            )
+
+    def _plan(self, job: Job) -> Job | None:
+        """The job if its picture must be described. Otherwise does what else it needs."""
+        self._commit_if_due()
+        known = self._source("id = ?", to_sql(job.source.id))
+        job = replace(job, known=known is not None)
+        if not isinstance(path := job.image, Path):
+            return job
+        try:
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise OSError(errno.EINVAL, "not a regular file", str(path))
+            source = job.source._replace(size=status.st_size, modified=status.st_mtime_ns)
+            if known is not None and known._replace(digest=None) == source:
+                self.changes.unchanged += 1
+                return None
+            # Renaming and moving keep a file's size and time, so those find the files worth comparing.
+            stamp = "size = ? AND modified = ? AND root IS NOT NULL"
+            alike = (known is not None and known.size == source.size) or self._source(stamp, *source[3:5])
+            source = source._replace(digest=digest_of(path) if alike else None)
+        except OSError as error:
+            self._accept(replace(job, error=error))
+            return None
+        if alike and known is not None and (known.digest, known.step) == (source.digest, source.step):
+            self._restamp(known, source)
+        elif alike and (twin := self._source(f"{stamp} AND digest = ? AND step = ?", *source[3:])):
+            self._copy(twin, replace(job, source=source))
+        else:
+            if known is not None and known.root not in (None, source.root) and self._path(known).exists():
+                self._displaced.append(self._path(known))
+            return replace(job, source=source)
+        return None
+
+    def _restamp(self, known: Source, source: Source) -> None:
+        self._restamped.append(source)
+        self.changes.unchanged += 1
+        if known.root is not None and source.root is not None and known.root != source.root:
+            self._roots.adopted[known.root, source.root] += 1
+
+    def _copy(self, twin: Source, job: Job) -> None:
+        """Give a renamed file the rows that were stored for the same bytes."""
+        snapshot, source = self._writer.latest(), job.source
+        fields = "key, id, frame, time, x1, y1, x2, y2"
+        found = snapshot.select(self._writer.database, fields, "source = ?", to_sql(twin.id)).fetchall()
+        entries = []
+        for _, name, frame, seconds, *box in found:
+            suffix = str(from_sql(name)).removeprefix(str(twin.id))
+            name = f"{source.id}{suffix}" if suffix else source.id
+            entries.append(Entry(name, source.id, frame, seconds, None if None in box else tuple(box)))
+        if entries:
+            rows = snapshot.rows_of(entry[0] for entry in found)
+            self._writer.stage(
+                {n: rows_[rows] for n, rows_ in snapshot.columns.items() if n != "keys"}, entries
+            )
+        if twin.root != source.root and self._path(twin) == job.image:
+            self._superseded.append(twin.id)
+        self._copied.append(source)
+        self._count(job)
+
+    def _accept(self, job: Job) -> None:
+        if job.error is None:
+            if job.vectors is not None and not job.vectors.any(axis=1).all():
+                _warn(f"{job.source.id} has no features, so it matches nothing")
+            self._described.append(job)
+            self._count(job)
+            self._commit_if_due()
+        elif self._raises or not isinstance(job.image, Path):
+            raise job.error
+        else:
+            self._skip(job.image, job.error)
+
+    def _count(self, job: Job) -> None:
+        self.changes.updated += job.known
+        self.changes.added += not job.known
+
+    def _skip(self, path: Path, error: Exception) -> None:
+        self.changes.skipped[path] = describe(error)
+        _warn(f"skipped: {describe(error)}")
+
+    def _commit_if_due(self) -> None:
+        if self._encoder.needs_sample:
+            due = len(self._described) >= SAMPLE_ROWS
+        else:
+            waiting = len(self._described) + len(self._copied) + len(self._restamped)
+            due = waiting >= _COMMIT_FILES or time.monotonic() - self._last_commit >= COMMIT_SECONDS
+        if due:
+            self._commit()
+
+    def _commit(self) -> None:
+        if entries := [entry for job in self._described for entry in job.entries]:
+            vectors = np.concatenate([job.vectors for job in self._described if job.vectors is not None])
+            self._encoder = self._encoder.settled(vectors)
+            remaining = iter(entries)
+            for block in blocks(vectors, np.float32):
+                self._writer.stage(self._encoder.encode(block), list(itertools.islice(remaining, len(block))))
+        replaced = [*self._copied, *(job.source for job in self._described)]
+        if replaced or self._restamped:
+            self._writer.stage_encoder(self._encoder)
+            self._writer.commit(replaced=replaced, restamped=self._restamped, removed=self._superseded)
+        self._described, self._copied, self._restamped, self._superseded = [], [], [], []
+        self._last_commit = time.monotonic()
+
+    def _source(self, where: str, *values: object) -> Source | None:
+        query = f"SELECT * FROM sources WHERE {where} LIMIT 1"
+        for name, root, file, *stamp in self._writer.database.execute(query, values).fetchall():
+            return Source(from_sql(name), root, file and str(from_sql(file)), *stamp)
+        return None
+
+    def _path(self, source: Source) -> Path:
+        return self._roots.paths.get(source.root or 0, Path()) / str(source.file)
+
+
+def _absolute(image: Any) -> Path:
+    """A link keeps its own name, as it does when its folder is walked."""
+    return Path(image).parent.resolve() / Path(image).name
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, SlemposeWarning, stacklevel=2)

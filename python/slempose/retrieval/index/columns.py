@@ -1,0 +1,98 @@
+"""An index's arrays: headerless files of rows that only ever grow, and are read by mapping them."""
+
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.errors import FormatError
+from slempose.io.archive import Stored
+
+Block = dict[str, NDArray[Any]]
+"""The same rows of several columns, by name."""
+
+TYPES = {
+    "keys": ["<i8"],
+    "vectors": ["<f4", "<f2"],
+    "terms": ["<f4", "<f8"],
+    "scales": ["<f4"],
+    "codes": ["|u1"],
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """What the catalogue records about one file. Bytes beyond the committed rows mean nothing."""
+
+    name: str
+    version: int
+    dtype: str
+    width: int
+    checksum: int = 0
+
+    @classmethod
+    def like(cls, name: str, version: int, rows: NDArray[Any]) -> Self:
+        return cls(name, version, rows.dtype.newbyteorder("<").str, rows.shape[1])
+
+    @classmethod
+    def from_state(cls, stored: Stored) -> Self:
+        name, dtype = stored.value("name", str), stored.value("dtype", str)
+        version, width, checksum = (stored.value(key, int) for key in ("version", "width", "checksum"))
+        stored.check(dtype in TYPES.get(name, []) and width > 0, f"it lists an unknown column, {name!r}")
+        return cls(name, version, dtype, width, checksum)
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}.{self.version}.bin"
+
+    @property
+    def row_bytes(self) -> int:
+        return self.width * np.dtype(self.dtype).itemsize
+
+    def map(self, folder: Path, rows: int) -> NDArray[Any]:
+        """The first `rows` rows, read-only. They stay valid even if the file is deleted."""
+        if rows == 0:
+            return np.empty((0, self.width), self.dtype)
+        path = folder / self.file_name
+        if path.stat().st_size < rows * self.row_bytes:
+            raise FormatError(f"{path} is damaged: it is too short for the index's {rows} rows")
+        return np.asarray(np.memmap(path, self.dtype, "r", shape=(rows, self.width)))
+
+    def append(self, folder: Path, blocks: Iterable[NDArray[Any]]) -> Self:
+        """Add rows at the file's end; returns the record that includes them."""
+        checksum = self.checksum
+        with _naming(folder / self.file_name) as path, path.open("ab") as file:
+            for block in blocks:
+                data = np.ascontiguousarray(block, self.dtype).data
+                file.write(data)
+                checksum = zlib.crc32(data, checksum)
+        return replace(self, checksum=checksum)
+
+    def verify(self, folder: Path, mapped: NDArray[Any]) -> None:
+        if zlib.crc32(mapped.data) != self.checksum:
+            raise FormatError(f"{folder / self.file_name} is damaged: its checksum is wrong")
+
+
+def flush_to_disk(path: Path) -> None:
+    """Make a file's bytes, or a folder's names, survive a power cut."""
+    with _naming(path):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[Path]:
+    """A full disk's error does not say which file was being written."""
+    try:
+        yield path
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error

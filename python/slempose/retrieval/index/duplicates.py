@@ -1,0 +1,39 @@
+"""Groups of near-identical entries, from all pairs, in memory that grows only with the entries."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.retrieval.index.ranking import QUERIES_PER_SCAN, scan
+from slempose.retrieval.index.snapshot import Snapshot
+from slempose.runtime import progress
+
+_LINKS_PER_ENTRY = 32
+
+
+def find_duplicates(
+    snapshot: Snapshot, threshold: float
+) -> list[tuple[NDArray[np.int64], NDArray[np.float32]]]:
+    """Each group's rows, with each row's best score within it. The largest groups come first."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    live, count = np.flatnonzero(snapshot.live), len(snapshot.live)
+    best = np.full(count, -np.inf, np.float32)
+    links = [np.empty((2, 0), np.int64)]
+    for first in progress(range(0, len(live), QUERIES_PER_SCAN), "comparing"):
+        asked = live[first : first + QUERIES_PER_SCAN]
+        probes = snapshot.encoder.stored_probes(snapshot.columns["vectors"][asked])
+        # Scores are symmetric, so later rows will find these.
+        rows, scores = scan(snapshot.columns, snapshot.live[: asked[-1] + 1], probes, _LINKS_PER_ENTRY + 1)
+        close = (scores >= threshold) & (rows != asked[:, None])
+        links.append(np.stack([asked[np.nonzero(close)[0]], rows[close]]))
+        for ends in links[-1]:
+            np.maximum.at(best, ends, scores[close])
+    pairs = np.concatenate(links, axis=1)
+    if not pairs.size:
+        return []
+    labels = connected_components(coo_array((np.ones(pairs.shape[1], bool), pairs), (count, count)), False)[1]
+    members = np.flatnonzero(best > -np.inf)
+    members = members[np.argsort(labels[members], kind="stable")]
+    groups = np.split(members, np.flatnonzero(np.diff(labels[members])) + 1)
+    return [(group, best[group]) for group in sorted(groups, key=lambda group: (-len(group), group[0]))]

@@ -1,0 +1,99 @@
+"""Finding the files to index, telling which have changed, and describing them."""
+
+import errno
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.errors import InputError
+from slempose.io.images import IMAGE_SUFFIXES, ImageLike, count_pages, read_image
+from slempose.io.video import VIDEO_SUFFIXES, Frame, Video
+from slempose.retrieval.index.describer import Describer
+from slempose.retrieval.index.records import Entry, Source
+from slempose.runtime import map_parallel
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A picture or video to describe, and then what came of it."""
+
+    source: Source
+    image: ImageLike | None
+    known: bool = False
+    vectors: NDArray[np.float32] | None = None
+    entries: tuple[Entry, ...] = ()
+    error: Exception | None = None
+
+
+def is_video(image: object) -> bool:
+    return isinstance(image, Path) and image.suffix.lower() in VIDEO_SUFFIXES
+
+
+def walk(folder: Path, videos: bool, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+    """The files below a folder, hidden ones left out, holding no more than one folder's names at a time."""
+    suffixes = IMAGE_SUFFIXES | VIDEO_SUFFIXES if videos else IMAGE_SUFFIXES
+    for parent, folders, names in os.walk(folder, onerror=on_error):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from (path for path in paths if path.suffix.lower() in suffixes)
+
+
+def is_missing(path: Path) -> bool:
+    """Only a plain "no such file" counts, not a disk's error or a refused permission."""
+    try:
+        path.lstat()
+    except OSError as error:
+        return error.errno in (errno.ENOENT, errno.ENOTDIR)
+    return False
+
+
+def digest_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()[:16]
+
+
+@dataclass(frozen=True)
+class Describing:
+    """The function that threads or a cluster's workers apply to each job."""
+
+    describer: Describer
+    step: int = 1
+    frames_in_parallel: bool = False
+
+    def __call__(self, job: Job) -> Job:
+        assert job.image is not None
+        try:
+            source = job.source
+            if isinstance(job.image, Path) and source.digest is None:
+                source = source._replace(digest=digest_of(job.image))
+            vectors, entries = [np.empty((0, self.describer.dimensions), np.float32)], []
+            for number, time, (rows, boxes) in self._pictures(job.image):
+                vectors.append(rows)
+                entries += [_entry(source, number, time, i, boxes) for i in range(len(rows))]
+        except (OSError, InputError) as error:
+            return replace(job, error=error)
+        return Job(source, None, job.known, np.concatenate(vectors), tuple(entries))
+
+    def _pictures(self, image: Any) -> Iterable[tuple[int | None, float | None, Any]]:
+        if not is_video(image):
+            count = count_pages(image) if isinstance(image, Path) else 1
+            pages = range(count) if count > 1 else [None]
+            return [(page, None, self.describer._entries(read_image(image, page=page))) for page in pages]
+
+        def describe(frame: Frame) -> tuple[int, float, Any]:
+            return frame.number, frame.time, self.describer._entries(frame.image)
+
+        frames = Video(image).frames(step=self.step)
+        return map_parallel(describe, frames) if self.frames_in_parallel else map(describe, frames)
+
+
+def _entry(source: Source, frame: int | None, time: float | None, position: int, boxes: Any) -> Entry:
+    suffix = ("" if frame is None else f"@{frame}") + ("" if boxes is None else f"#{position}")
+    box = None if boxes is None else tuple(boxes[position].tolist())
+    return Entry(f"{source.id}{suffix}" if suffix else source.id, source.id, frame, time, box)

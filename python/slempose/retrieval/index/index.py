@@ -1,0 +1,286 @@
+"""The public face of an index."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from numbers import Real
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from slempose.cluster import Cluster, connect
+from slempose.errors import InputError
+from slempose.io.atomic import PathLike
+from slempose.io.images import ImageLike
+from slempose.retrieval.index import catalogue, writer
+from slempose.retrieval.index.add_images import ImageAdder
+from slempose.retrieval.index.add_shortlist import add_shortlist
+from slempose.retrieval.index.add_vectors import add_vectors, check_ids
+from slempose.retrieval.index.catalogue import Id
+from slempose.retrieval.index.describer import Describer
+from slempose.retrieval.index.duplicates import find_duplicates
+from slempose.retrieval.index.records import Changes, Hit
+from slempose.retrieval.index.search import Search
+from slempose.retrieval.index.settings import Settings
+from slempose.retrieval.index.snapshot import Snapshot
+from slempose.retrieval.rows import check_whole
+from slempose.retrieval.slem import Slem
+
+WAIT_SECONDS = 30.0
+
+Images = ImageLike | Iterable[ImageLike]
+Ids = Id | Iterable[Id]
+
+
+class Index:
+    """Pictures, people or vectors on disk, searchable by example. Get one from `create` or `open`.
+
+    Every call sees the latest commit, by any process. It is safe to share between threads, and to pickle.
+    """
+
+    def __init__(self, path: PathLike, *, wait: float = WAIT_SECONDS) -> None:
+        if not isinstance(wait, Real) or not wait >= 0:
+            raise InputError(f"wait must be a number of seconds, not {wait!r}")
+        self.path: Path = Path(path).resolve()
+        self._wait: float = float(wait)
+        self._snapshot: Snapshot | None = None
+
+    @classmethod
+    def create(
+        cls,
+        path: PathLike,
+        *,
+        images: Images | None = None,
+        vectors: ArrayLike | PathLike | None = None,
+        ids: Ids | None = None,
+        descriptor: Any = None,
+        slem: Slem | PathLike | Literal["default"] | None = "default",
+        negatives: ArrayLike | PathLike | None = None,
+        join_pool: bool = False,
+        dimensions: int | None = None,
+        precision: Literal["single", "half"] = "single",
+        client: Cluster = None,
+    ) -> Self:
+        """Make an index in a new or empty folder, and `add` any `images` or `vectors` to it.
+
+        Args:
+            descriptor: A name such as "vlad" (the default for pictures) or "pose", a file, a descriptor,
+                or a pose model.
+            slem: A `Slem` or its file, or None for plain cosines. By default, the descriptor's own, if any.
+            negatives: A folder, a vector file or an array to fit a copy of `slem` on; linear by default.
+            join_pool: Add a sample of the first entries to the SLEM's pool.
+            dimensions: Project the stored vectors to this many.
+            precision: "half" halves the stored vectors' size.
+            client: A Dask client or a scheduler's address.
+        """
+        settings = Settings(descriptor, slem, negatives, join_pool, dimensions, precision)
+        with cls._creating(path, settings, images is not None, client) as index:
+            if images is not None or vectors is not None or ids is not None:
+                index.add(images, vectors=vectors, ids=ids, client=client)
+        return index
+
+    @classmethod
+    def open(cls, path: PathLike, *, wait: float = WAIT_SECONDS) -> Self:
+        """An existing index. A change waits `wait` seconds for another writer, then raises TimeoutError."""
+        index = cls(path, wait=wait)
+        index._latest()
+        return index
+
+    def add(
+        self,
+        images: Images | None = None,
+        *,
+        vectors: ArrayLike | PathLike | None = None,
+        ids: Ids | None = None,
+        prune: bool = False,
+        step: int = 1,
+        client: Cluster = None,
+    ) -> Changes:
+        """Add entries; one with an existing id replaces it.
+
+        Args:
+            images: A folder, a picture or video, or a list of them. Only what has changed is described, a
+                bad file among several is skipped with a warning, and work is committed every few seconds.
+            vectors: A matrix or a vector file. All its rows are committed, or none.
+            ids: Strings or integers. By default, paths relative to the folder, or the next free numbers.
+            prune: Forget the folder's files that are gone.
+            step: Index every `step`-th frame of a video.
+        """
+        if (images is None) == (vectors is None):
+            raise InputError("give either images or vectors")
+        check_whole(step, "step")
+        folder = Path(images).resolve() if isinstance(images, str | os.PathLike) else None
+        if folder is not None and not folder.is_dir():
+            folder.stat()
+            folder = None
+        if prune and folder is None:
+            raise InputError("prune forgets the missing files of a folder, so it needs one")
+        if ids is not None and folder is not None:
+            raise InputError("a folder's ids are its files' paths; to choose ids, give a list of pictures")
+        with connect(client) as connected, self._writing() as changing:
+            if images is None:
+                return add_vectors(changing, vectors, ids, connected)
+            adder = ImageAdder(changing, step=step, client=connected)
+            if folder is not None:
+                adder.add_folder(folder, prune)
+            else:
+                listed = _listed(images)
+                adder.add_each(listed, None if ids is None else check_ids(ids, len(listed)))
+            return adder.changes
+
+    def remove(self, ids: Ids) -> int:
+        """Remove entries, or all that a file gave, and count them. An unknown id refuses the whole call."""
+        names = check_ids(ids)
+        known = """SELECT 1 FROM sources WHERE id = ?1
+            UNION SELECT 1 FROM entries WHERE id = ?1 AND removed IS NULL"""
+        with self._writing() as changing:
+            for name in names:
+                if not changing.database.execute(known, [catalogue.to_sql(name)]).fetchall():
+                    raise InputError(f"{self.path} has no entry {name!r}")
+            return changing.commit(removed=names)
+
+    def search(
+        self,
+        image: ImageLike | None = None,
+        *,
+        k: int = 10,
+        box: ArrayLike | None = None,
+        vector: ArrayLike | None = None,
+        id: Id | None = None,
+        pose: Any = None,
+        mirror: bool = False,
+        exact: bool = False,
+        client: Cluster = None,
+    ) -> list[Hit]:
+        """The best `k` entries for one query, best first; fewer if the index has fewer.
+
+        Args:
+            image: A path, an RGB array or a PIL image.
+            box: x1, y1, x2, y2: the part of the picture, or in an index of poses the subject, to search for.
+            vector: A descriptor, as `add` takes them.
+            id: An entry, which is left out of its own hits.
+            pose: `Poses`, an array (joints, 2 or 3), or a dict of joint names to x, y and maybe confidence.
+            mirror: Match the mirror image of `image` or `pose` too.
+            exact: Scan every entry even if the index has a short list. A `client` always does.
+        """
+        if sum(query is not None for query in (image, vector, id, pose)) != 1:
+            raise InputError("give exactly one of an image, vector=, id= and pose=")
+        if box is not None and image is None:
+            raise InputError("a box needs an image")
+        if mirror and image is None and pose is None:
+            raise InputError("only an image or a pose can be mirrored")
+        search = Search(self._latest, k, exact, client)
+        if id is not None:
+            return search.by_id(catalogue.check_id(id))
+        return search.by_picture(image, box, pose, mirror) if vector is None else search.by_vector(vector)
+
+    def search_many(
+        self, vectors: ArrayLike, *, k: int = 10, exact: bool = False, client: Cluster = None
+    ) -> list[list[Hit]]:
+        """The hits of each row; far faster than one `search` each."""
+        with connect(client) as connected:
+            return Search(self._latest, k, exact, connected).by_vectors(vectors)
+
+    def duplicates(self, *, threshold: float | None = None) -> list[list[Hit]]:
+        """Groups linked by scores of at least `threshold`, largest first. A hit's score is its best link.
+
+        The default is 0.8, and 0.999 for poses.
+        """
+        snapshot = self._latest()
+        if threshold is None:
+            threshold = (snapshot.encoder.describer or Describer).duplicate_threshold
+        if not isinstance(threshold, Real) or not 0 < threshold <= 1:
+            raise InputError(f"threshold must be above 0 and at most 1, not {threshold!r}")
+        groups = (
+            snapshot.hits(r[None], s[None])[0][0] for r, s in find_duplicates(snapshot, float(threshold))
+        )
+        return [group for group in groups if len(group) > 1]
+
+    def build_shortlist(self) -> float:
+        """Keep compressed vectors, from which faiss picks the few entries that a search then scores.
+
+        Returns the share of the exact best 10 that it finds, for a sample of the entries as queries.
+        """
+        with self._writing() as changing:
+            return add_shortlist(changing)
+
+    def compact(self) -> None:
+        """Reclaim the space of removed entries now. Otherwise that happens once they are a third."""
+        with self._writing() as changing:
+            if changing.state.removed:
+                changing.compact()
+
+    def verify(self) -> None:
+        """Check every stored row against its checksum, and the catalogue; damage raises `FormatError`."""
+        self._latest().verify()
+
+    @property
+    def ids(self) -> list[Id]:
+        """Every entry's id, in the order of adding."""
+        return self._live_ids("TRUE")
+
+    def close(self) -> None:
+        """Let go of the mapped files. A later call maps them again."""
+        self._snapshot = None
+
+    def __len__(self) -> int:
+        return len(self._latest())
+
+    def __contains__(self, id: Id) -> bool:
+        return bool(self._live_ids("id = ?", catalogue.to_sql(catalogue.check_id(id))))
+
+    def __getitem__(self, id: Id) -> Hit:
+        """An entry's file, frame and box, as a hit with the score 1."""
+        return Search(self._latest, 1, True, None).entry(catalogue.check_id(id))
+
+    def __iter__(self) -> Iterator[Id]:
+        return iter(self.ids)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_snapshot": None}
+
+    def __repr__(self) -> str:
+        return f"Index({str(self.path)!r})"
+
+    def _latest(self) -> Snapshot:
+        self._snapshot = snapshot = Snapshot.take(self.path, self._snapshot)
+        return snapshot
+
+    def _live_ids(self, where: str, *values: object) -> list[Id]:
+        query = f"SELECT id FROM entries WHERE {where} AND key < ? AND removed IS NULL ORDER BY key"
+        with catalogue.connect(self.path) as database, catalogue.transaction(database):
+            staged = catalogue.State.read(database, self.path).next_key
+            return [catalogue.from_sql(name) for (name,) in database.execute(query, [*values, staged])]
+
+    def _writing(self) -> AbstractContextManager[writer.Writer]:
+        return writer.writing(self.path, self._latest, self._wait)
+
+    @classmethod
+    @contextmanager
+    def _creating(cls, path: PathLike, settings: Settings, pictures: bool, client: Cluster) -> Iterator[Self]:
+        """A new index, which is taken away again if the block fails before anything is committed."""
+        index = cls(path)
+        writer.require_vacant(index.path)
+        existed = index.path.exists()
+        writer.create(index.path, settings.encoder(pictures, client), index._wait)
+        try:
+            yield index
+        except BaseException:
+            writer.destroy_if_unused(index.path, keep_folder=existed)
+            raise
+
+
+def _listed(images: Any) -> list[Any]:
+    one_array = isinstance(images, np.ndarray) and images.ndim < 4 and images.dtype.kind not in "OU"
+    if one_array or isinstance(images, str | Image.Image) or not isinstance(images, Iterable):
+        return [images]
+    return list(images)

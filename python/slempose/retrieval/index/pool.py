@@ -1,0 +1,67 @@
+"""Fitting a SLEM on a pool that need not fit in memory: batches give partial sums, which merge."""
+
+import os
+import warnings
+from functools import reduce
+from operator import add
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from slempose.cluster import Cluster, connect, spread
+from slempose.errors import InputError, SlemposeWarning, describe
+from slempose.io.images import find_images
+from slempose.io.vectors import read_vectors
+from slempose.retrieval.estimator import check_pool
+from slempose.retrieval.index.describer import Describer, load_describer
+from slempose.retrieval.index.files import Describing, Job
+from slempose.retrieval.index.records import Source
+from slempose.retrieval.rows import Rows, spread_sample
+from slempose.retrieval.slem import Slem
+from slempose.runtime import progress
+
+BATCH_ROWS = 8192
+_PIVOT_CANDIDATES = 16384
+
+
+def is_folder(negatives: object) -> bool:
+    return isinstance(negatives, str | os.PathLike) and Path(negatives).is_dir()
+
+
+def fit_pool(slem: Slem, negatives: Any, *, descriptor: Any = None, client: Cluster = None) -> Slem:
+    """A copy of `slem`, fitted on a folder of pictures, a vector file or an array.
+
+    With a Dask `client` or address, workers describe the pictures and sum the batches; the result is the
+    same. A full-rank kernel has no partial sums, so it is factored here.
+    """
+    fitted = Slem(**slem.get_params())
+    with connect(client) as connected:
+        if is_folder(negatives):
+            pool = _describe_folder(Path(negatives), load_describer(descriptor or "vlad"), connected)
+        else:
+            pool = read_vectors(negatives).values if isinstance(negatives, str | os.PathLike) else negatives
+        pool = check_pool(pool)
+        if len(pool) <= BATCH_ROWS or (slem.kernel != "linear" and slem.rank is None):
+            return fitted.fit(pool)
+        if slem.kernel != "linear":
+            fitted.fit(spread_sample(pool, max(_PIVOT_CANDIDATES, 2 * (slem.rank or 0))))
+        batches = (pool[first : first + BATCH_ROWS] for first in range(0, len(pool), BATCH_ROWS))
+        sums = progress(spread(fitted._summarise, batches, connected), "fitting", -(-len(pool) // BATCH_ROWS))
+        return fitted._fit_summary(reduce(add, sums))
+
+
+def _describe_folder(folder: Path, describer: Describer, client: Cluster) -> Rows:
+    paths = find_images(folder.resolve())
+    jobs = (Job(Source(path.name, digest=b""), path) for path in paths)
+    parts = []
+    for job in progress(
+        spread(Describing(describer), jobs, client, chunk=8), "describing negatives", len(paths)
+    ):
+        if job.error is not None:
+            warnings.warn(f"skipped: {describe(job.error)}", SlemposeWarning, stacklevel=3)
+        elif job.vectors is not None and job.vectors.any():
+            parts.append(job.vectors[job.vectors.any(axis=1)])
+    if not parts:
+        raise InputError(f"{folder} holds no images that give {describer.name!r} descriptors")
+    return np.concatenate(parts)

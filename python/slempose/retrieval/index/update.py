@@ -1,0 +1,45 @@
+"""Making or refreshing an index in one call, as `slempose index` does."""
+
+from pathlib import Path
+from typing import Any
+
+from slempose.cluster import Cluster, connect
+from slempose.io.atomic import PathLike
+from slempose.io.vectors import is_vector_file, split_variable
+from slempose.retrieval.index.index import WAIT_SECONDS, Index
+from slempose.retrieval.index.records import Changes
+from slempose.retrieval.index.settings import Settings
+from slempose.retrieval.index.writer import is_vacant
+
+
+def update_index(
+    source: PathLike,
+    path: PathLike,
+    *,
+    prune: bool = False,
+    step: int = 1,
+    shortlist: bool = False,
+    wait: float = WAIT_SECONDS,
+    client: Cluster = None,
+    **settings: Any,
+) -> Changes:
+    """Add a folder, picture, video or vector file to the index at `path`, making the index if need be.
+
+    `settings` are those of `Index.create`. An existing index must have been made with any that are given.
+    `shortlist` builds one if the index has none.
+    """
+    asked = Settings(**settings)
+    split_variable(source)[0].stat()
+    kind = "vectors" if is_vector_file(source) else "images"
+    with connect(client) as connected:
+        arguments: dict[str, Any] = {kind: source, "prune": prune, "step": step, "client": connected}
+        if is_vacant(Path(path)):
+            with Index._creating(path, asked, kind == "images", connected) as index:
+                changes = index.add(**arguments)
+        else:
+            index = Index.open(path, wait=wait)
+            asked.check_agree(list(settings), index._latest().encoder, index.path)
+            changes = index.add(**arguments)
+    if shortlist and index._latest().encoder.quantiser is None:
+        index.build_shortlist()
+    return changes

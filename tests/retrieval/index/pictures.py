@@ -1,0 +1,39 @@
+"""Made-up pictures, and a descriptor that takes no time."""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from slempose import read_image
+from slempose.retrieval.index.describer import Describer
+
+
+def picture(seed, size=(160, 120)):
+    coarse = np.random.default_rng(seed).integers(0, 256, (9, 12, 3), np.uint8)
+    return cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC)
+
+
+def write_picture(path, seed):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(picture(seed)).save(path, compress_level=0)
+    return path
+
+
+class Thumbnails(Describer):
+    kind = name = "thumbnails"
+    dimensions = 48
+
+    def _entries(self, image):
+        return self._query(image, None, False), None
+
+    def _query(self, image, box, mirror):
+        return cv2.resize(read_image(image), (4, 4), interpolation=cv2.INTER_AREA).reshape(
+            1, -1
+        ) - np.float32(128)
+
+    def _state(self):
+        return {}
+
+    @classmethod
+    def _from_state(cls, stored):
+        return cls()
