@@ -6,6 +6,7 @@ import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -64,12 +65,23 @@ def spread(
                 if time.monotonic() - counted > _RECOUNT_SECONDS:
                     threads, counted = _wait_for_threads(connected), time.monotonic()
                 if len(pending) > _TASKS_AHEAD_PER_THREAD * threads:
-                    yield from pending.popleft().result()
+                    yield from _result(pending.popleft())
             while pending:
-                yield from pending.popleft().result()
+                yield from _result(pending.popleft())
         finally:
             if pending:
                 connected.cancel(list(pending))
+
+
+def _result(future: Any) -> list[Any]:
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker as error:
+        raise ConnectionError("several workers died on the same task: their logs say why") from error
+    except CancelledError as error:
+        raise ConnectionError("the scheduler went away, or cancelled the job") from error
 
 
 def _wait_for_threads(client: Any) -> int:

@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from slempose.cli._pose_options import box_kind_option, box_option, format_option, model_option
-from slempose.cli._shared import PATH, json_option, print_json, print_table, threads_option, warn
+from slempose.cli._shared import (
+    PATH,
+    cluster_option,
+    json_option,
+    print_json,
+    print_table,
+    threads_option,
+    warn,
+)
 from slempose.errors import describe
 from slempose.pose.batch import predict_files
 from slempose.pose.boxes import BoxKind
@@ -25,6 +33,7 @@ _MOST_ROWS = 40
 @click.option("--draw", type=PATH, metavar="DIR", help="Write an overlay of each picture here.")
 @click.option("--out", type=PATH, metavar="FILE", help="Write the poses: .json, .jsonl, .csv or .coco.json.")
 @format_option
+@cluster_option
 @json_option
 @threads_option
 def command(
@@ -35,6 +44,7 @@ def command(
     draw: Path | None,
     out: Path | None,
     file_format: str | None,
+    client: str | None,
     as_json: bool,
 ) -> int:
     """Estimate the poses of the people in pictures."""
@@ -48,7 +58,7 @@ def command(
 
     def results() -> Iterator[Poses]:
         options: dict[str, Any] = {"boxes": boxes or None, "box_kind": box_kind, "draw": draw}
-        for poses in predict_files(load_model(model), paths, on_error=report, **options):
+        for poses in predict_files(load_model(model), paths, on_error=report, client=client, **options):
             subjects.append(len(poses))
             if as_json or not out or len(shown) < _MOST_ROWS:
                 shown.append(poses)

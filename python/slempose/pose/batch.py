@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
+from slempose.cluster import Cluster, spread
 from slempose.errors import FormatError, InputError
 from slempose.io.atomic import PathLike
 from slempose.io.images import count_pages, find_images, read_image, write_image
@@ -18,11 +19,39 @@ from slempose.pose.poses import Poses
 from slempose.runtime import map_parallel, progress
 
 _OVERLAY_SUFFIXES = (".jpg", ".jpeg", ".png")
+_FILES_PER_TASK = 4
 
 
 class _Job(NamedTuple):
     source: Path
     overlay: Path | None
+
+
+@dataclasses.dataclass(frozen=True)
+class _Estimating:
+    """What threads or a cluster's workers do with each file."""
+
+    model: PoseModel
+    boxes: ArrayLike | None
+    box_kind: BoxKind | None
+
+    def __call__(self, job: _Job) -> list[Poses] | Exception:
+        try:
+            pages = count_pages(job.source)
+            return [self._predict(job, page if pages > 1 else None) for page in range(pages)]
+        except (FormatError, OSError) as error:
+            return error
+        except InputError as error:
+            return InputError(f"{job.source}: {error}")
+
+    def _predict(self, job: _Job, page: int | None) -> Poses:
+        image = read_image(job.source, page=page)
+        poses = self.model.predict(image, boxes=self.boxes, box_kind=self.box_kind)
+        if job.overlay:
+            job.overlay.parent.mkdir(parents=True, exist_ok=True)
+            target = job.overlay if page is None else job.overlay.with_stem(f"{job.overlay.stem}-page{page}")
+            write_image(target, draw_poses(image, poses))
+        return dataclasses.replace(poses, frame=page)
 
 
 def predict_files(
@@ -33,6 +62,7 @@ def predict_files(
     box_kind: BoxKind | None = None,
     draw: PathLike | None = None,
     on_error: Callable[[Path, Exception], None] | None = None,
+    client: Cluster = None,
 ) -> Iterator[Poses]:
     """One result per picture among `paths`, which may be folders. A TIFF's pages are its frames.
 
@@ -40,32 +70,20 @@ def predict_files(
         boxes: the same boxes for every picture; by default the model finds the subjects.
         draw: a folder for overlays, which mirrors the folders that were given.
         on_error: is told of each file that fails, and the rest go on. By default the error is raised.
+        client: a Dask client or a scheduler's address, whose workers then take the files.
     """
-
-    def attempt(job: _Job) -> list[Poses] | Exception:
-        try:
-            pages = count_pages(job.source)
-            return [predict(job, page if pages > 1 else None) for page in range(pages)]
-        except (FormatError, OSError) as error:
-            return error
-        except InputError as error:
-            return InputError(f"{job.source}: {error}")
-
-    def predict(job: _Job, page: int | None) -> Poses:
-        image = read_image(job.source, page=page)
-        poses = model.predict(image, boxes=boxes, box_kind=box_kind)
-        if job.overlay:
-            job.overlay.parent.mkdir(parents=True, exist_ok=True)
-            target = job.overlay if page is None else job.overlay.with_stem(f"{job.overlay.stem}-page{page}")
-            write_image(target, draw_poses(image, poses))
-        return dataclasses.replace(poses, source=str(job.source), frame=page)
-
     jobs = _jobs([paths] if isinstance(paths, str | os.PathLike) else paths, draw)
-    # A lone picture gets all threads inside the kernels instead.
-    outcomes = map_parallel(attempt, jobs) if len(jobs) > 1 else map(attempt, jobs)
+    attempt = _Estimating(model, boxes, box_kind)
+    if client is not None:
+        # Workers have working folders of their own.
+        sent = (_Job(job.source.absolute(), job.overlay and job.overlay.absolute()) for job in jobs)
+        outcomes = spread(attempt, sent, client, chunk=_FILES_PER_TASK)
+    else:
+        # A lone picture gets all threads inside the kernels instead.
+        outcomes = map_parallel(attempt, jobs) if len(jobs) > 1 else map(attempt, jobs)
     for job, outcome in zip(jobs, progress(outcomes, "estimating", len(jobs)), strict=True):
         if not isinstance(outcome, Exception):
-            yield from outcome
+            yield from (dataclasses.replace(poses, source=str(job.source)) for poses in outcome)
         elif on_error:
             on_error(job.source, outcome)
         else:
