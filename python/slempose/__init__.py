@@ -6,6 +6,13 @@ from slempose import inference
 from slempose.datasets import read_pose_dataset, read_retrieval_set
 from slempose.errors import FormatError, InputError, MissingExtraError, SlemposeWarning
 from slempose.evaluation.pose import evaluate_pose
+from slempose.evaluation.retrieval import (
+    altered_copies,
+    evaluate_retrieval,
+    mean_average_precision,
+    plot_retrieval,
+    tune_slem,
+)
 from slempose.io.images import read_image
 from slempose.pose import descriptor as _pose_descriptor  # noqa: F401  (makes "pose" known to indexes)
 from slempose.pose.batch import predict_files
@@ -16,6 +23,7 @@ from slempose.pose.poses import Poses
 from slempose.pose.registry import load_model
 from slempose.pose.skeleton import Skeleton
 from slempose.pose.tracking import track
+from slempose.retrieval.baselines import ExemplarSvm, Whitening
 from slempose.retrieval.descriptors import Descriptor, describe_images, fit_descriptor, load_descriptor
 from slempose.retrieval.index import Changes, Hit, Index, fit_pool, update_index
 from slempose.retrieval.sheet import contact_sheet
@@ -28,6 +36,7 @@ __version__ = version("slempose")
 __all__ = [
     "Changes",
     "Descriptor",
+    "ExemplarSvm",
     "FormatError",
     "Hit",
     "Index",
@@ -38,16 +47,21 @@ __all__ = [
     "Skeleton",
     "Slem",
     "SlemposeWarning",
+    "Whitening",
+    "altered_copies",
     "contact_sheet",
     "describe_images",
     "draw_poses",
     "evaluate_pose",
+    "evaluate_retrieval",
     "fit_descriptor",
     "fit_pool",
     "get_num_threads",
     "inference",
     "load_descriptor",
     "load_model",
+    "mean_average_precision",
+    "plot_retrieval",
     "predict_files",
     "read_image",
     "read_pose_dataset",
@@ -55,6 +69,7 @@ __all__ = [
     "set_num_threads",
     "track",
     "train",
+    "tune_slem",
     "update_index",
     "write_poses",
 ]

@@ -42,7 +42,7 @@ class Network(ABC):
 
     def run_or_recall(self, image: Rgb) -> Activations:
         """Lets several descriptors of one picture share a pass. Never write to `image` afterwards."""
-        network, pixels, activations = getattr(_latest, "run", (None, None, None))
+        network, pixels, activations = getattr(_latest, "run", (None, image, None))
         if activations is None or network is not self or not np.array_equal(pixels, image):
             activations = self.run(image)
             _latest.run = (self, image, activations)

@@ -25,6 +25,18 @@ PIXEL_CONVENTIONS = {
 }
 
 
+def _as_output(layer: str) -> bytes:
+    """Appended to a model, this declares the layer an output, which stops OpenCV from fusing it away.
+
+    Protocol buffers merge when concatenated. The fields are ValueInfo.name, Graph.output and Model.graph.
+    """
+    message = layer.encode()
+    for field in (1, 12, 7):
+        digits = [len(message) >> shift & 127 for shift in range(0, len(message).bit_length(), 7)]
+        message = bytes([field << 3 | 2, *(digit | 128 for digit in digits[:-1]), digits[-1]]) + message
+    return message
+
+
 class OnnxNetwork(Network):
     def __init__(self, path: Path, layer: str | None, pixels: str) -> None:
         self.checksum = file_checksum(path)
@@ -33,9 +45,11 @@ class OnnxNetwork(Network):
         self._pixels = pixels
         self._lock = threading.Lock()
         try:
-            self._net = cv2.dnn.readNetFromONNX(np.fromfile(path, np.uint8))
+            model = path.read_bytes() + (_as_output(layer) if layer else b"")
+            self._net = cv2.dnn.readNetFromONNX(np.frombuffer(model, np.uint8))
         except cv2.error as error:
-            raise FormatError(f"{path} is not an ONNX file that OpenCV reads ({describe(error)})") from error
+            problem = "is not an ONNX file that OpenCV reads" + f", or has no layer {layer}" * bool(layer)
+            raise FormatError(f"{path} {problem} ({describe(error)})") from error
 
     def run(self, image: Rgb) -> Activations:
         mean, std, blue_first = PIXEL_CONVENTIONS[self._pixels]
@@ -43,12 +57,15 @@ class OnnxNetwork(Network):
         try:
             with self._lock:
                 self._net.setInput(np.ascontiguousarray(batch[:, ::-1] if blue_first else batch))
-                output = np.array(self._net.forward(self._layer or ""), np.float32)[0]
+                outputs = np.array(self._net.forward(self._layer or ""), np.float32)
         except cv2.error as error:
             raise InputError(
                 f"{self._path} cannot give {self._layer or 'its output'} for a picture of {image.shape[1]} x "
                 f"{image.shape[0]}: check layer=NAME, and size=WIDTHxHEIGHT ({describe(error)})"
             ) from error
+        if not outputs.ndim:
+            raise InputError(f"{self._path} has no layer {self._layer}: name one of its nodes' outputs")
+        output = outputs[0]
         if output.ndim not in (1, 2, 3) or not np.isfinite(output).all():
             raise InputError(f"{self._path} does not give a finite vector, tokens or map, but {output.shape}")
         if output.ndim == 3:

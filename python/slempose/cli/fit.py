@@ -3,7 +3,9 @@ from pathlib import Path
 import click
 
 from slempose.cli._shared import PATH, threads_option
+from slempose.datasets.retrieval import read_retrieval_set
 from slempose.errors import InputError
+from slempose.evaluation.retrieval import altered_copies, tune_slem
 from slempose.retrieval.descriptors import fit_descriptor
 from slempose.retrieval.slem import Slem
 from slempose.retrieval.solvers.kernel import KERNELS
@@ -19,6 +21,8 @@ _POSITIVE = click.FloatRange(0, min_open=True)
 @click.option("--rank", type=click.IntRange(1), metavar="N", help="Of the SLEM.  [default: full]")
 @click.option("--ridge", type=_POSITIVE, metavar="X", help="Of the SLEM.  [default: auto]")
 @click.option("--gamma", type=_POSITIVE, metavar="X", help="Of the kernel.  [default: auto]")
+@click.option("--tune-on", type=PATH, metavar="DATASET", help="Choose ridge and gamma on labelled groups.")
+@click.option("--tune-on-copies", type=PATH, metavar="FOLDER", help="Or on altered copies of these pictures.")
 @click.option("--keep-codebook", is_flag=True, help="Fit only the SLEM.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Seed of all random choices.")
 @threads_option
@@ -30,6 +34,8 @@ def command(
     rank: int | None,
     ridge: float | None,
     gamma: float | None,
+    tune_on: Path | None,
+    tune_on_copies: Path | None,
     keep_codebook: bool,
     seed: int,
 ) -> None:
@@ -40,7 +46,18 @@ def command(
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"cannot save {out}: name a file in a folder that exists")
     slem = Slem(kernel=kernel, rank=rank, ridge=ridge or "auto", gamma=gamma or "auto", seed=seed)
-    fit_descriptor(
-        descriptor, folder, slem=None if kernel == "none" else slem, keep_codebook=keep_codebook, seed=seed
-    ).save(out)
+    if (tune_on is not None) + (tune_on_copies is not None) + (kernel == "none") > 1:
+        raise click.UsageError("give only one of --tune-on, --tune-on-copies and --kernel none")
+    validation = altered_copies(tune_on_copies, seed=seed) if tune_on_copies else None
+    validation = read_retrieval_set(tune_on) if tune_on else validation
+    untuned = None if validation or kernel == "none" else slem
+    fitted = fit_descriptor(descriptor, folder, slem=untuned, keep_codebook=keep_codebook, seed=seed)
+    if validation:
+        tuning = tune_slem(slem, folder, validation, descriptor=fitted)
+        fitted = fitted.with_slem(tuning.slem)
+        click.echo(
+            f"ridge {tuning.slem.ridge_:.3g}: mAP {100 * tuning.map:.1f}% by cross-validation, "
+            f"and {100 * tuning.base_map:.1f}% without SLEM"
+        )
+    fitted.save(out)
     click.echo(f"saved {click.format_filename(out)}")

@@ -8,7 +8,15 @@ from numpy.typing import ArrayLike, NDArray
 from slempose._core import exemplar_svm as native
 from slempose.retrieval.estimator import Encoder, check_pool
 from slempose.retrieval.memory import available_memory
-from slempose.retrieval.rows import Rows, blocks, check_positive, check_whole, is_auto, unit_rows
+from slempose.retrieval.rows import (
+    Rows,
+    blocks,
+    check_positive,
+    check_whole,
+    is_auto,
+    spread_sample,
+    unit_rows,
+)
 from slempose.retrieval.solvers.kernel import Setting
 from slempose.retrieval.solvers.moments import Moments
 
@@ -73,6 +81,11 @@ class ExemplarSvm(Encoder):
     def ridge_(self) -> float:
         return self._require_fit(self._stages)[0].ridge
 
+    @staticmethod
+    def auto_ridge(pool: Rows) -> float:
+        variance = spread_sample(pool, 1024).var(axis=0, dtype=np.float64).sum()
+        return _SVM_RIDGE_PER_VARIANCE * (float(variance) or 1)
+
     def fit(self, negatives: ArrayLike, y: object = None) -> Self:
         order, steps = check_whole(self.order, "order", 1, 2), check_whole(self.steps, "steps", 1, 1 << 24)
         ridge = None if is_auto(self.ridge) else check_positive(self.ridge, "ridge", " or 'auto'")
@@ -99,8 +112,7 @@ class _Stage:
     def __init__(self, pool: Rows, ridge: float | None, visits: NDArray[np.int32]) -> None:
         self.mean = pool.mean(axis=0, dtype=np.float64)
         self._pool = np.concatenate([self._centred(block) for block in blocks(pool, np.float64)])
-        variance = float(np.einsum("ij,ij", self._pool, self._pool, dtype=np.float64)) / len(pool)
-        self.ridge = ridge or _SVM_RIDGE_PER_VARIANCE * (variance or 1)
+        self.ridge = ridge or ExemplarSvm.auto_ridge(pool)
         self._visits = visits
         count, dimensions = pool.shape
         on_gram = dimensions > _GRAM_BREAK_EVEN * count and 8 * count**2 < available_memory()

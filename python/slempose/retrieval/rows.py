@@ -65,9 +65,13 @@ def blocks(rows: Rows, dtype: Any, *, at_least: int = 256, width: int = 0) -> It
         yield np.ascontiguousarray(rows[first : first + step], dtype)
 
 
+def spread_rows(total: int, count: int) -> NDArray[np.intp]:
+    """At most `count` row numbers, evenly spaced, because pools are often sorted by their source."""
+    return np.arange(min(count, total)) * total // max(min(count, total), 1)
+
+
 def spread_sample(rows: Rows, count: int) -> Rows:
-    """At most `count` rows, evenly spaced, because pools are often sorted by their source."""
-    return rows if len(rows) <= count else rows[np.arange(count) * len(rows) // count]
+    return rows if len(rows) <= count else rows[spread_rows(len(rows), count)]
 
 
 def unit_rows(rows: ArrayLike) -> NDArray[np.float32]:

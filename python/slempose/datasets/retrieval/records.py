@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from slempose.errors import InputError
+from slempose.io.images import ImageLike
 from slempose.retrieval.descriptors import Region
-from slempose.retrieval.rows import Rows
+from slempose.retrieval.rows import Rows, check_rows, spread_rows
 
 Indices = NDArray[np.intp]
 
@@ -18,7 +20,7 @@ Indices = NDArray[np.intp]
 @dataclass(frozen=True, eq=False)
 class RetrievalSet:
     name: str
-    database: Sequence[Path] | Rows
+    database: Sequence[ImageLike] | Rows
     """Pictures, or their vectors."""
     queries: Sequence[Region] | Rows
     positives: Sequence[Indices]
@@ -36,11 +38,35 @@ class RetrievalSet:
     def has_vectors(self) -> bool:
         return isinstance(self.database, np.ndarray)
 
+    def vectors(self, dimensions: int | None = None) -> tuple[Rows, Rows]:
+        """The queries and the database, checked."""
+        database = check_rows(np.asarray(self.database), self.name, dimensions)
+        return check_rows(np.asarray(self.queries), f"{self.name}'s queries", database.shape[1]), database
+
+    def thinned(self, queries: int = 500, rows: int = 6000) -> "RetrievalSet":
+        """Evenly spaced queries and rows, and also each query's own row and a few of its matches."""
+        if len(self.queries) <= queries and len(self.database) <= rows:
+            return self
+        asked = spread_rows(len(self.queries), queries)
+        own = [] if self.query_rows is None else [self.query_rows[asked]]
+        matches = [np.setdiff1d(self.positives[query], self.ignored[query])[:3] for query in asked]
+        kept = np.unique(np.concatenate([spread_rows(len(self.database), rows), *own, *matches]))
+        positives, ignored = (
+            [np.searchsorted(kept, np.intersect1d(lists[query], kept)) for query in asked]
+            for lists in (self.positives, self.ignored)
+        )
+        items = _take(self.database, kept), _take(self.queries, asked)
+        return RetrievalSet(self.name, *items, positives, ignored, *(np.searchsorted(kept, r) for r in own))
+
     def with_vectors(self, database: Rows, queries: Rows | None = None) -> "RetrievalSet":
         """The same labels on the pictures' vectors. Queries from the database need not be given."""
         return replace(
             self, database=database, queries=database[self.query_rows] if queries is None else queries
         )
+
+
+def _take(items: Any, rows: Indices) -> Any:
+    return items[rows] if isinstance(items, np.ndarray) else [items[row] for row in rows]
 
 
 def from_groups(
@@ -54,7 +80,7 @@ def from_groups(
         raise InputError(f"{name} has {len(items)} rows, but there are {len(groups)} group labels")
     members = defaultdict(list)
     for row, group in enumerate(groups):
-        if group is not None:
+        if group is not None and group == group:  # NaN is no group either.
             members[group].append(row)
     matches = {group: np.array(rows) for group, rows in members.items() if len(rows) > 1}
     candidates = range(len(items)) if queries is None else queries

@@ -1,14 +1,21 @@
 """Average precision as Holidays and Oxford define it, which is not scikit-learn's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from slempose.datasets.retrieval import RetrievalSet
 from slempose.datasets.retrieval.holidays import holidays, read_names, read_rankings
 from slempose.errors import FormatError, InputError
 from slempose.io.atomic import PathLike
+from slempose.retrieval.rows import Rows
+
+_SCORES_AT_ONCE = 1 << 27
+
+Similarity = Callable[[Rows, Rows], NDArray[Any]]
 
 
 def average_precision(ranks: ArrayLike, count: int) -> float:
@@ -27,7 +34,7 @@ def average_precisions(
 ) -> NDArray[np.float64]:
     """One for each row of `scores`, (queries, database). Equal scores keep the database's order."""
     matrix = np.asarray(scores)
-    left_out = [[]] * len(positives) if ignored is None else ignored
+    left_out: Sequence[ArrayLike] = [[]] * len(positives) if ignored is None else ignored
     if matrix.ndim != 2 or not len(matrix) == len(positives) == len(left_out):
         raise InputError(f"scores of shape {matrix.shape} do not fit the labels of {len(positives)} queries")
     precisions = np.empty(len(matrix))
@@ -40,7 +47,7 @@ def average_precisions(
             raise InputError(f"query {query} has no match")
         contenders = np.flatnonzero(counted & (row >= row[matches].min()))
         order = contenders[np.argsort(-row[contenders].astype(np.float64), kind="stable")]
-        precisions[query] = average_precision(np.flatnonzero(matches[order]), np.count_nonzero(matches))
+        precisions[query] = average_precision(np.flatnonzero(matches[order]), int(matches.sum()))
     return precisions
 
 
@@ -48,7 +55,28 @@ def mean_average_precision(
     scores: ArrayLike, positives: Sequence[ArrayLike], ignored: Sequence[ArrayLike] | None = None
 ) -> float:
     """From 0 to 1. For each query, `positives` and `ignored` list columns of `scores`."""
+    if not len(positives):
+        raise InputError("there are no queries")
     return float(average_precisions(scores, positives, ignored).mean())
+
+
+def precisions_by(similarity: Similarity, dataset: RetrievalSet) -> NDArray[np.float64]:
+    """Each query's average precision, on a data set of vectors."""
+    queries, database = dataset.vectors()
+    if dataset.query_rows is not None and len(database) ** 2 <= _SCORES_AT_ONCE // 8:
+        # Encodes each row once.
+        scores = similarity(database, database)[dataset.query_rows]
+        return average_precisions(scores, dataset.positives, dataset.ignored)
+    step = max(1, _SCORES_AT_ONCE // len(database))
+    parts = [slice(first, first + step) for first in range(0, len(queries), step)]
+    return np.concatenate(
+        [
+            average_precisions(
+                similarity(queries[part], database), dataset.positives[part], dataset.ignored[part]
+            )
+            for part in parts
+        ]
+    )
 
 
 def score_holidays_results(folder: PathLike, results: PathLike) -> float:

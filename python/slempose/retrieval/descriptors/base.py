@@ -29,6 +29,7 @@ class Descriptor(ABC):
     """Gives a picture one vector; get one from `load_descriptor`. Safe to share between threads."""
 
     _kind: ClassVar[str]
+    _levels = 0
     _slem: Slem | None = None
 
     @property
@@ -78,6 +79,11 @@ class Descriptor(ABC):
 
     def __repr__(self) -> str:
         return f"<Descriptor {self.name}, {self.dimensions} dimensions>"
+
+    @property
+    def _words(self) -> int:
+        """How many of a spatial pyramid's first values are its bag of words."""
+        return self.dimensions * 3 // (4 ** (self._levels + 1) - 1)
 
     @abstractmethod
     def _describe(self, image: Rgb) -> Vector: ...

@@ -4,10 +4,12 @@ import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from slempose.errors import InputError
 from slempose.io.atomic import PathLike
@@ -31,8 +33,12 @@ OnError = Callable[[ImageLike, Exception], object]
 
 def list_images(images: Images) -> list[ImageLike | Region]:
     """A folder's pictures, sorted, or the given ones."""
+    if isinstance(images, Region | Image.Image) or (isinstance(images, np.ndarray) and images.ndim < 4):
+        raise InputError("expected several pictures: put one picture, or grey arrays, in a list")
     if not isinstance(images, str | os.PathLike):
         return list(images)
+    if Path(images).is_file():
+        return [images]
     if not (found := find_images(images)):
         raise InputError(f"{images} holds no images")
     return list(found)

@@ -56,7 +56,7 @@ class Pooled(Descriptor):
     ) -> None:
         self._pooling = pooling
         self._source = source
-        self.levels = check_whole(levels, "levels", 0, MAX_LEVELS)
+        self._levels = check_whole(levels, "levels", 0, MAX_LEVELS)
         self._area = None if area is None else check_whole(area, "area", 32 * 32, MAX_AREA)
         self._size = size and (check_whole(size[0], "size", 1, 4096), check_whole(size[1], "size", 1, 4096))
         self._checksum: str | None = None
@@ -64,7 +64,7 @@ class Pooled(Descriptor):
 
     @property
     def name(self) -> str:
-        channels = "channel-pyramid" if self.levels else "channel-bow"
+        channels = "channel-pyramid" if self._levels else "channel-bow"
         return f"{channels if self._pooling == 'channels' else self._pooling}:{self._source.name}"
 
     @property
@@ -97,10 +97,10 @@ class Pooled(Descriptor):
             return unit_rows(activations.summary)
         if self._pooling == "spoc":
             return spoc(activations.grid)
-        return pyramid(channel_counts(activations.grid, 2**self.levels))
+        return pyramid(channel_counts(activations.grid, 2**self._levels))
 
     def _parameters(self) -> State:
-        settings = {"levels": self.levels, "area": self._area, "size": self._size and list(self._size)}
+        settings = {"levels": self._levels, "area": self._area, "size": self._size and list(self._size)}
         learnt = {"dimensions": self.dimensions, "checksum": self._checksum}
         return {"pooling": self._pooling, "source": asdict(self._source), **settings, **learnt}
 

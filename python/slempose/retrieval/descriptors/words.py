@@ -46,15 +46,15 @@ class SiftWords(Descriptor):
     def __init__(self, sift: DenseSift, centres: Floats, levels: int) -> None:
         self._sift = sift
         self._centres = centres
-        self.levels = check_whole(levels, "levels", 0, MAX_LEVELS)
+        self._levels = check_whole(levels, "levels", 0, MAX_LEVELS)
 
     @property
     def name(self) -> str:
-        return "pyramid" if self.levels else "bow"
+        return "pyramid" if self._levels else "bow"
 
     @property
     def dimensions(self) -> int:
-        return pyramid_length(len(self._centres), self.levels)
+        return pyramid_length(len(self._centres), self._levels)
 
     @property
     def kernel(self) -> str:
@@ -68,7 +68,7 @@ class SiftWords(Descriptor):
         return cls(sift, learn_centres(sift.sample(images, seed), words, seed), levels)
 
     def fit(self, images: Sequence[ImageLike], *, seed: int = 0) -> Self:
-        return self.learn(images, words=len(self._centres), levels=self.levels, seed=seed)
+        return self.learn(images, words=len(self._centres), levels=self._levels, seed=seed)
 
     def with_levels(self, levels: int) -> Self:
         return type(self)(self._sift, self._centres, levels)
@@ -76,7 +76,7 @@ class SiftWords(Descriptor):
     def _describe(self, image: Rgb) -> Vector:
         descriptors, points = self._sift.extract(image)
         words = local_features.nearest_centres(descriptors, self._centres)
-        side, vocabulary = 2**self.levels, len(self._centres)
+        side, vocabulary = 2**self._levels, len(self._centres)
         columns, rows = (points * side).astype(np.intp).T
         slots = ((rows * side + columns) * vocabulary + words)[words >= 0]
         return pyramid(np.bincount(slots, minlength=side * side * vocabulary).reshape(side, side, -1))
@@ -85,7 +85,7 @@ class SiftWords(Descriptor):
         return {
             "sift": self._sift.state(),
             "centres": self._centres.astype(np.float16),
-            "levels": self.levels,
+            "levels": self._levels,
         }
 
     @classmethod

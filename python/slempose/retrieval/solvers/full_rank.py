@@ -31,7 +31,8 @@ class FullRank:
     def fit(cls, kernel: Kernel, pool: Rows, setting: Setting) -> Self:
         ridge = kernel.ridge(setting)
         dtype = kernel.precision(pool, ridge)
-        _check_memory(len(pool), pool.size * np.dtype(dtype).itemsize)
+        needed = 8 * native.triangle_size(len(pool)) + pool.size * np.dtype(dtype).itemsize
+        check_memory(f"a full-rank fit of {len(pool):,} negatives", needed)
         basis = np.array(pool, dtype, order="C")
         means, factor = native.fit_full_rank(kernel.native, basis, ridge)
         return cls(kernel, ridge, basis, means, factor, np.can_cast(pool.dtype, np.float32))
@@ -71,12 +72,12 @@ class FullRank:
         )
 
 
-def _check_memory(count: int, pool_bytes: int) -> None:
-    needed, available = 8 * native.triangle_size(count) + pool_bytes, available_memory()
+def check_memory(work: str, needed: int) -> None:
+    available = available_memory()
     if needed > 0.9 * available:
         # Choosing pivots holds 8 rank candidates of rank doubles each; leave as much again to spare.
         rank = min(_ADVISED_RANK, 2 ** int(np.log2(max(available / 256, 1)) / 2))
         raise InputError(
-            f"a full-rank fit of {count:,} negatives needs {needed / 1e9:.1f} GB of memory, and "
+            f"{work} needs {needed / 1e9:.1f} GB of memory, and "
             f"{available / 1e9:.1f} GB is available: use rank={rank}"
         )

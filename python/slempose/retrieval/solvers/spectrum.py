@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from slempose._core import slem as native
 from slempose.retrieval.rows import Rows, fits_single
+from slempose.retrieval.solvers.full_rank import check_memory
 from slempose.retrieval.solvers.kernel import Kernel
 from slempose.retrieval.solvers.low_rank import Pivots
 from slempose.retrieval.solvers.moments import Moments
@@ -40,19 +41,26 @@ class Spectrum:
 
     @classmethod
     def of(cls, kernel: Kernel, pool: Rows, rank: int | None, seed: int) -> Self:
-        if kernel.name == "linear" or rank is not None:
+        if rank is not None or (kernel.name == "linear" and len(pool) >= pool.shape[1]):
             pivots = None
             if kernel.name != "linear":
                 pivots = Pivots.choose(kernel, pool, kernel.ridge("auto"), rank or 0, seed)
             moments = Moments.of(pool) if pivots is None else pivots.summarise(pool)
             variances, axes = moments.principal(rank or len(moments.mean))
             return cls(kernel, variances, pivots, moments.mean, axes.T)
-        basis = np.ascontiguousarray(pool, np.float32 if fits_single(pool) else np.float64)
+        from scipy.linalg import eigh
+
+        check_memory(f"a search among {len(pool):,} negatives", 5 * 8 * len(pool) ** 2)
+        basis: Rows = np.ascontiguousarray(pool, np.float32 if fits_single(pool) else np.float64)
         gram = native.kernel_matrix(kernel.native, basis, basis)
         means = gram.mean(axis=0)
-        values, vectors = np.linalg.eigh(gram - means - means[:, None] + means.mean())
-        kept = values > len(pool) * np.finfo(basis.dtype).eps * kernel.magnitude
-        return cls(kernel, values[kept] / len(pool), basis, means, vectors[:, kept] / np.sqrt(values[kept]))
+        gram -= means
+        gram -= (means - means.mean())[:, None]
+        centred = gram.astype(basis.dtype, copy=False).T
+        values, vectors = eigh(centred, overwrite_a=True, check_finite=False, driver="evd")
+        kept = values > len(pool) * np.finfo(basis.dtype).eps * kernel.magnitude / 16
+        values = values[kept].astype(np.float64)
+        return cls(kernel, values / len(pool), basis, means, vectors[:, kept] / np.sqrt(values))
 
     def compare(self, queries: Rows, database: Rows) -> "Comparison":
         x, y = self._project(queries), self._project(database)

@@ -1,0 +1,112 @@
+"""Comparing descriptors and methods on one data set."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from slempose.datasets.retrieval import RetrievalSet
+from slempose.errors import InputError
+from slempose.evaluation.retrieval.inputs import Describer, Negatives, as_set
+from slempose.evaluation.retrieval.methods import TITLES, choose_methods
+from slempose.evaluation.retrieval.trial import Score, Trial
+from slempose.io.atomic import PathLike
+from slempose.retrieval.descriptors import Descriptor, load_descriptor
+from slempose.retrieval.rows import check_whole
+from slempose.retrieval.solvers.kernel import KERNELS
+
+PAPER_DESCRIPTORS = ("vlad", "spoc", "fc", "pyramid", "channel-pyramid")
+_POOL_DIVISORS = (32, 16, 8, 4, 2)
+_RANKS = (16, 64, 128, 256, 512, 1024, 2048)
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RetrievalResult:
+    dataset: str
+    queries: int
+    database: int
+    tuned_on: str | None
+    scores: list[Score]
+    by_pool_size: list[Score]
+    by_rank: list[Score]
+    unreadable: list[str]
+    """The error of each picture that could not be read, and was given a vector of zeros."""
+
+
+def evaluate_retrieval(
+    dataset: PathLike | RetrievalSet,
+    *,
+    descriptors: PathLike | Descriptor | Sequence[PathLike | Descriptor] = (),
+    negatives: Negatives | None = None,
+    methods: str | Sequence[str] = (),
+    tune_on: PathLike | RetrievalSet | None = None,
+    rank: int | None = None,
+    join_collection: bool = False,
+    sweeps: bool = False,
+    cache: bool | PathLike = True,
+) -> RetrievalResult:
+    """The mAP of every descriptor with every method.
+
+    Args:
+        descriptors: What `load_descriptor` takes. By default "vlad", or none if the data set is of vectors.
+        negatives: The pool: pictures, or an array or a file of vectors.
+        methods: Of "base", "whitening", "svm", "svm2", "linear", "gaussian" and "poly"; for histograms,
+            "bow", "pyramid" and "intersection"; and "stored", the `Slem` that a descriptor carries. By
+            default, those of the paper's tables and "stored".
+        tune_on: Another data set, on which `ridge` and `gamma` are chosen. By default they are "auto".
+        rank: Of every `Slem` that is fitted.
+        join_collection: The database joins the pool of every `Slem`, as in `Slem.with_collection`.
+        sweeps: Also score smaller pools and lower ranks, for `plot_retrieval`.
+        cache: As in `describe_images`.
+    """
+    test, validation = as_set(dataset), None if tune_on is None else as_set(tune_on).thinned()
+    given = [descriptors] if isinstance(descriptors, str | os.PathLike | Descriptor) else list(descriptors)
+    given = given or ([] if test.has_vectors else ["vlad"])
+    loaded = {
+        each.name if isinstance(each, Descriptor) else str(each): load_descriptor(each) for each in given
+    }
+    if len(loaded) < len(given):
+        raise InputError("two descriptors have the same name: save one to a file, and give its path")
+    named: dict[str, Descriptor | None] = {**loaded} or {"vectors": None}
+    asked = [methods] if isinstance(methods, str) else methods
+    plans = [choose_methods(asked, descriptor, negatives is not None) for descriptor in named.values()]
+    if not any(plans):
+        raise InputError(f"none of the methods {', '.join(asked)} applies to {', '.join(named)}")
+    if negatives is None and (validation or sweeps or rank is not None):
+        raise InputError("tuning, a rank and plots need negatives")
+    if rank is not None:
+        check_whole(rank, "rank")
+
+    describer = Describer(list(loaded.values()), cache)
+    tests = describer.labelled(test)
+    pools = None if negatives is None else describer.pools(negatives)
+    validations = validation and describer.labelled(validation)
+    scores, by_pool_size = [], []
+    by_rank: list[Score] = []
+    for i, (name, descriptor) in enumerate(named.items()):
+        trial = Trial(name, descriptor, tests[i], pools[i] if pools else None, join_collection)
+        if trial.pool is not None:
+            trial.test.vectors(trial.pool.shape[1])
+        for method in plans[i]:
+            _log.info("%s: %s", name, TITLES[method])
+            parameters = trial.tune(method, validations[i], rank) if validations else {}
+            scores.append(score := trial.score(method, parameters, rank=rank))
+            if sweeps and method in ("svm", *KERNELS):
+                by_pool_size += [*_smaller_pools(trial, score), score]
+                by_rank += _lower_ranks(trial, score)
+    sizes = len(test.queries), len(test.database)
+    tuned_on = validation.name if validation else None
+    return RetrievalResult(test.name, *sizes, tuned_on, scores, by_pool_size, by_rank, describer.unreadable)
+
+
+def _smaller_pools(trial: Trial, whole: Score) -> Iterator[Score]:
+    for size in sorted({(whole.negatives or 0) // divisor for divisor in _POOL_DIVISORS} - {0, 1}):
+        yield trial.score(whole.method, whole.parameters, rank=whole.rank, negatives=size)
+
+
+def _lower_ranks(trial: Trial, whole: Score) -> Iterator[Score]:
+    for rank in _RANKS if whole.method in KERNELS and whole.method != "linear" else ():
+        if rank < min(whole.negatives or 0, whole.rank or rank + 1):
+            yield trial.score(whole.method, whole.parameters, rank=rank)

@@ -1,0 +1,80 @@
+"""One descriptor's vectors of a data set and a pool, and the scores of methods on them."""
+
+import functools
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from slempose.datasets.retrieval import RetrievalSet
+from slempose.evaluation.retrieval.methods import cosine, encoder_for, intersection
+from slempose.evaluation.retrieval.metrics import Similarity, precisions_by
+from slempose.evaluation.retrieval.search import SlemSearch, svm_curves
+from slempose.retrieval.baselines import ExemplarSvm
+from slempose.retrieval.descriptors import Descriptor
+from slempose.retrieval.estimator import Encoder
+from slempose.retrieval.rows import Rows, spread_sample
+from slempose.retrieval.slem import Slem
+
+_TIMED_ROWS = 128
+
+
+@dataclass(frozen=True)
+class Score:
+    descriptor: str
+    method: str
+    map: float
+    """From 0 to 1."""
+    parameters: dict[str, float] = field(default_factory=dict)
+    """The `ridge` and `gamma` that were used, where the method has them."""
+    negatives: int | None = None
+    rank: int | None = None
+    encoding_seconds: float | None = None
+    """For one row, within a batch."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    descriptor: Descriptor | None
+    test: RetrievalSet
+    pool: Rows | None = None
+    join_collection: bool = False
+
+    def tune(self, method: str, validation: RetrievalSet, rank: int | None = None) -> dict[str, float]:
+        encoder = encoder_for(method, rank)
+        if isinstance(encoder, Slem) and self.pool is not None:
+            return SlemSearch(encoder, self.pool).run(validation).parameters
+        if isinstance(encoder, ExemplarSvm) and self.pool is not None:
+            return svm_curves(encoder, self.pool, [validation])[0].parameters
+        return {}
+
+    def score(
+        self, method: str, parameters: Any = None, *, rank: int | None = None, negatives: int | None = None
+    ) -> Score:
+        """With `negatives`, only that many rows of the pool are used."""
+        if method == "stored" and self.descriptor and (stored := self.descriptor.default_slem()):
+            return self._score_fitted(method, stored, stored.n_samples_seen_)
+        if (encoder := encoder_for(method, rank)) is None or self.pool is None:
+            words = self.descriptor._words if method == "bow" and self.descriptor else None
+            plain = intersection if method == "pyramid" else functools.partial(cosine, columns=words)
+            return Score(self.name, method, self._map(plain))
+        pool = spread_sample(self.pool, negatives or len(self.pool))
+        return self._score_fitted(method, encoder.set_params(**parameters or {}).fit(pool), len(pool))
+
+    def _score_fitted(self, method: str, encoder: Encoder, negatives: int) -> Score:
+        database = self.test.vectors(encoder.n_features_in_)[1]
+        if self.join_collection and isinstance(encoder, Slem):
+            encoder = encoder.with_collection(database)
+        accuracy = self._map(encoder.similarity)
+        slem = encoder if isinstance(encoder, Slem) else None
+        encode = slem._stored_side if slem and slem.kernel != "linear" else encoder.transform
+        timed, started = database[:_TIMED_ROWS], time.perf_counter()
+        encode(timed)
+        seconds = (time.perf_counter() - started) / len(timed)
+        used = {"ridge": encoder.ridge_} if isinstance(encoder, Slem | ExemplarSvm) else {}
+        if slem and slem.kernel in ("poly", "gaussian"):
+            used["gamma"] = slem.gamma_
+        return Score(self.name, method, accuracy, used, negatives, slem.rank if slem else None, seconds)
+
+    def _map(self, similarity: Similarity) -> float:
+        return float(precisions_by(similarity, self.test).mean())
