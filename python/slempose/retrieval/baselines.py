@@ -22,7 +22,7 @@ from slempose.retrieval.solvers.moments import Moments
 
 _SVM_RIDGE_PER_VARIANCE = 1e-2
 # A step on the Gram matrix costs about as much as one on rows of this share of the pool's size.
-_GRAM_BREAK_EVEN = 1 / 8
+_GRAM_BREAK_EVEN = 1 / 16
 
 Floats = NDArray[np.float32]
 

@@ -1,0 +1,88 @@
+"""SLEM's solvers beside the paper's routes, on synthetic unit vectors of 512 dimensions."""
+
+import time
+
+import numpy as np
+from scipy.linalg import cho_factor, cholesky
+from scipy.linalg.blas import dsyrk
+
+import slempose as sp
+from bench.harness import peak_megabytes
+
+RIDGE = 1e-4
+_FIT_15000 = """
+import numpy as np, slempose
+pool = np.random.default_rng(0).standard_normal((15_000, 512), np.float32)
+slempose.Slem(kernel="poly").fit(pool)
+"""
+
+
+def pool_of(count, seed=0):
+    """With a decaying spectrum, as descriptors have."""
+    rows = np.random.default_rng(seed).standard_normal((count, 512), np.float32)
+    rows *= np.arange(1, 513) ** -0.5
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def polynomial(products):
+    values = products.astype(np.float64)
+    values *= values + 1
+    return values
+
+
+def factor_covariance(b):
+    b -= b.mean(axis=0)
+    g = dsyrk(1 / len(b), b, trans=1, lower=1)
+    g[np.diag_indices_from(g)] += RIDGE
+    return cho_factor(g, lower=True, overwrite_a=True, check_finite=False)
+
+
+def papers_full_rank(pool):
+    """Factor K + epsilon I = B B^T, and then the covariance of B's rows."""
+    k = polynomial(pool @ pool.T)
+    k[np.diag_indices_from(k)] += 1e-4
+    return factor_covariance(cholesky(k.T, lower=True, overwrite_a=True, check_finite=False))
+
+
+def papers_low_rank(pool, rank):
+    """Greedy pivots, one kernel column at a time."""
+    b = np.empty((len(pool), rank), order="F")
+    residuals = polynomial(np.einsum("ij,ij->i", pool, pool))
+    for j in range(rank):
+        pivot = residuals.argmax()
+        b[:, j] = (polynomial(pool @ pool[pivot]) - b[:, :j] @ b[pivot, :j]) / np.sqrt(residuals[pivot])
+        residuals -= b[:, j] ** 2
+    return factor_covariance(b)
+
+
+def test_full_rank_fit(compare):
+    pool, slem = pool_of(6000), sp.Slem(gamma=1.0, ridge=RIDGE)
+    peers = {"the paper's route in SciPy": lambda: papers_full_rank(pool)}
+    compare(lambda: slem.fit(pool), peers, rounds=3, at_least=4.5)
+
+
+def test_full_rank_memory(report):
+    peak = peak_megabytes("-c", _FIT_15000)
+    report(f"15,000 negatives, whole process ({peak:.0f} MB)", peak / 1800, "kernel matrices", at_most=1.3)
+
+
+def test_low_rank_fit(compare):
+    pool, slem = pool_of(100_000), sp.Slem(gamma=1.0, ridge=RIDGE, rank=1024)
+    peers = {"greedy pivots in NumPy": lambda: papers_low_rank(pool, 1024)}
+    compare(lambda: slem.fit(pool), peers, rounds=1, at_least=7)
+
+
+def test_low_rank_growth(report):
+    pool, seconds = pool_of(200_000), {}
+    for count in (50_000, 200_000):
+        started = time.process_time()
+        sp.Slem(rank=1024).fit(pool[:count])
+        seconds[count] = time.process_time() - started
+    what = f"200,000 negatives ({seconds[200_000]:.1f} s) against 50,000"
+    report(what, seconds[200_000] / seconds[50_000], "times the time", at_most=4.4)
+
+
+def test_linear_encoding(compare):
+    pool, rows = pool_of(6000), pool_of(256, seed=1)
+    slem, svm = sp.Slem(kernel="linear").fit(pool), sp.ExemplarSvm().fit(pool)
+    compare(lambda: slem.transform(rows), {"our exemplar SVM": lambda: svm.transform(rows)}, at_least=500)
