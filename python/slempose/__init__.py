@@ -18,6 +18,7 @@ from slempose.pose import descriptor as _pose_descriptor  # noqa: F401  (makes "
 from slempose.pose.batch import predict_files
 from slempose.pose.drawing import draw_poses
 from slempose.pose.export import write_poses
+from slempose.pose.heatmaps import decode_heat_map_clip, decode_heat_maps
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 from slempose.pose.registry import load_model
@@ -50,6 +51,8 @@ __all__ = [
     "Whitening",
     "altered_copies",
     "contact_sheet",
+    "decode_heat_map_clip",
+    "decode_heat_maps",
     "describe_images",
     "draw_poses",
     "evaluate_pose",

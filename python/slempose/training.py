@@ -14,13 +14,15 @@ from filelock import FileLock, Timeout
 
 from slempose.datasets import read_pose_dataset
 from slempose.errors import InputError
+from slempose.evaluation.pose.validation import write_report
 from slempose.io.atomic import PathLike
 from slempose.io.images import find_images
 from slempose.pose.calibration import TOLERANCE
-from slempose.pose.examples import Example, PoseDataset
+from slempose.pose.examples import Example, Labelling, PoseDataset
 from slempose.pose.model import PoseModel
 from slempose.pose.registry import method_class
 from slempose.pose.run import TrainingRun
+from slempose.pose.skeleton_learning import joints_of
 
 Source = PathLike | PoseDataset
 
@@ -42,31 +44,41 @@ def train(
     With `out`, the model is saved there, and an interrupted call resumes when it is repeated: checkpoints
     are kept in the folder `<out>.checkpoint` until the end. `negatives` is a folder of pictures without
     people, for the methods that need one. `options` are the method's own; see `slempose train METHOD -h`.
+
+    "deep" and "fast" learn the joints of the first data set, whatever they are, and with `out` also write
+    `<out>.validation.png`: the accuracy per joint, and pictures.
     """
     model_class = method_class(method)
     chosen = _check_options(method, model_class._options, options)
-    pictures = find_negatives(negatives, method) if model_class._needs_negatives else []
-    training, validation = split_examples(datasets)
-    recipe = (method, chosen, seed, pictures, fingerprint([*training, *validation]))
+    wanted = model_class._needs_negatives or (model_class._takes_negatives and negatives is not None)
+    pictures = find_negatives(negatives, method) if wanted else []
+    opened = _open(datasets)
+    training, validation = split_examples(opened)
+    labelling = _labelling(opened, model_class)
+    recipe: tuple[object, ...] = (method, chosen, seed, pictures, fingerprint([*training, *validation]))
+    if model_class._any_skeleton:
+        recipe += (labelling,)
     with checkpoint_folder(out, recipe) as checkpoints:
-        run = TrainingRun(seed=seed, checkpoints=checkpoints, negatives=pictures)
+        run = TrainingRun(seed=seed, checkpoints=checkpoints, negatives=pictures, labelling=labelling)
         run.report(f"{method}: training on {len(training)} subjects, validating on {len(validation)}")
         model = model_class._fit(training, validation, chosen, run)
+        estimates = []
         if model._calibration is None:
-            errors = model._calibrate(validation)
-            run.report(_summarise(model.skeleton.names, errors))
+            estimates = model._estimate_examples(validation)
+            run.report(_summarise(model.skeleton.names, model._calibrate(validation, estimates)))
         if out is not None:
             model.save(out)
+    if out is not None and model._any_skeleton:
+        write_report(report := f"{out}.validation.png", model, validation, estimates)
+        run.report(f"accuracy per joint, and the best and worst results: {report}")
     return model
 
 
 def split_examples(datasets: Source | Sequence[Source]) -> tuple[list[Example], list[Example]]:
     """The training examples of all data sets, split in two. The split does not depend on the seed."""
-    sources = [datasets] if isinstance(datasets, str | os.PathLike | PoseDataset) else datasets
     training: list[Example] = []
     validation: list[Example] = []
-    for source in sources:
-        dataset = source if isinstance(source, PoseDataset) else read_pose_dataset(source)
+    for dataset in _open(datasets):
         if len(dataset.train) < 2:
             raise InputError(
                 f"{dataset.name} has {len(dataset.train)} training examples: too few to train on"
@@ -78,6 +90,27 @@ def split_examples(datasets: Source | Sequence[Source]) -> tuple[list[Example], 
     for example in training + validation:
         example.image.stat()  # A missing picture should stop the run now, not in an hour.
     return training, validation
+
+
+def _open(datasets: Source | Sequence[Source]) -> list[PoseDataset]:
+    sources = [datasets] if isinstance(datasets, str | os.PathLike | PoseDataset) else datasets
+    return [source if isinstance(source, PoseDataset) else read_pose_dataset(source) for source in sources]
+
+
+def _labelling(datasets: Sequence[PoseDataset], model_class: type[PoseModel]) -> Labelling:
+    """The first data set's joints. The others add labels for those of them that they share."""
+    first = datasets[0].labelling
+    names = first.names or joints_of(datasets[0].train)
+    for dataset in datasets:
+        if not (model_class._any_skeleton or dataset.labelling.upright_people):
+            raise InputError(
+                f"{model_class.method} learns upright people, which {dataset.name} does not label; "
+                "deep and fast learn any skeleton"
+            )
+        if not set(names) & set(own := joints_of(dataset.train)):
+            raise InputError(f"{dataset.name} labels {', '.join(own)}: none is a joint of {datasets[0].name}")
+    people = all(dataset.labelling.upright_people for dataset in datasets)
+    return dataclasses.replace(first, names=names, upright_people=people)
 
 
 def find_negatives(folder: PathLike | None, purpose: str) -> list[Path]:

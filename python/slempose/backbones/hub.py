@@ -3,8 +3,10 @@
 import inspect
 from pathlib import Path
 
+import numpy as np
 import torch
 from huggingface_hub import snapshot_download
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
@@ -58,10 +60,24 @@ class Transformers(Network):
             raise InputError(f"{self._model.config.model_type} has neither a feature map nor a class token")
         return Activations(output[-rows * columns :].reshape(rows, columns, -1), output[0])
 
+    def late_tokens(self, image: Rgb) -> NDArray[np.float32]:
+        """(rows, columns, features): normalised patch tokens from three quarters deep, and the last."""
+        batch = torch.from_numpy(standardise(image, self._mean, self._std)).to(self._model.dtype)
+        rows, columns = image.shape[0] // self.patch, image.shape[1] // self.patch
+        with torch.inference_mode():
+            states = self._model(batch, output_hidden_states=True, **self._options).hidden_states
+            chosen = [states[i][0, -rows * columns :].float() for i in (3 * (len(states) - 1) // 4, -1)]
+            tokens = torch.cat([torch.nn.functional.layer_norm(each, each.shape[-1:]) for each in chosen], -1)
+        return tokens.reshape(rows, columns, -1).numpy()
+
+
+def weights_file(name: str) -> Path:
+    return (Path(name) if Path(name).is_dir() else _download(name)) / _WEIGHTS
+
 
 def load_pretrained(name: str, precision: str) -> Network:
     dtype = getattr(torch, precision)
-    folder = Path(name) if Path(name).is_dir() else _download(name)
+    folder = weights_file(name).parent
     checksum, config = file_checksum(folder / _WEIGHTS), read_json(folder / _CONFIG)
     try:
         if "model_type" in config:

@@ -35,10 +35,10 @@ def _method_command(method: str) -> click.Command:
         train(method, datasets, out=out, **options)
         click.echo(f"saved {click.format_filename(out)}")
 
-    if model_class._needs_negatives:
+    if (needed := model_class._needs_negatives) or model_class._takes_negatives:
         text = "A folder of pictures without people."
         run.params.append(
-            click.Option(["--negatives"], required=True, type=PATH, metavar="FOLDER", help=text)
+            click.Option(["--negatives"], required=needed, type=PATH, metavar="FOLDER", help=text)
         )
     run.params.extend(map(_flag, dataclasses.fields(model_class._options)))
     return run

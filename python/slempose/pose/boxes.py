@@ -9,6 +9,8 @@ from slempose.errors import InputError
 
 BoxKind = Literal["torso", "upper_body", "person"]
 BOX_KINDS: tuple[BoxKind, ...] = get_args(BoxKind)
+ModelBoxKind = BoxKind | Literal["subject"]
+"""A model of any other skeleton than an upright person's takes a box around the whole subject."""
 Boxes = NDArray[np.float64]
 
 TORSO_ASPECT = 1.5
@@ -64,6 +66,11 @@ def to_torso(boxes: Boxes, kind: str) -> Boxes:
         width = np.minimum((x2 - x1) / 2, (y2 - y1) / 3)
         return torso_boxes((x1 + x2) / 2, y1 + _HEAD_HEIGHT * width, width)
     raise InputError(f"box_kind must be one of {', '.join(BOX_KINDS)}, not {kind!r}")
+
+
+def bounds(points: NDArray[np.float64]) -> Boxes:
+    """The box around (points, 2), grown by half a pixel so that it is never empty."""
+    return np.concatenate([points.min(axis=0) - 0.5, points.max(axis=0) + 0.5])
 
 
 def overlaps(first: Boxes, second: Boxes) -> NDArray[np.float64]:

@@ -10,6 +10,7 @@ from slempose.io.archive import State, Stored
 TOLERANCE = 0.2
 """A joint is right when its error is at most this share of the subject's size."""
 _RIDGE = 1.0
+_LOGIT_RIDGE, _MAX_LOGIT = 5.0, 12.0
 _NEWTON_STEPS = 25
 
 
@@ -36,6 +37,18 @@ class Calibration:
             weights.append([*slopes, fitted[-1] - slopes @ mean[joint]])
         return cls(np.array(weights), low, high)
 
+    @classmethod
+    def adjusting(cls, evidence: NDArray[np.float64], errors: NDArray[np.float64]) -> "Calibration":
+        """For one cue that already is the logit of a chance: one slope and bias, shared by all joints.
+
+        A few labels move them little from 1 and 0, and logits lower than any seen here stay low.
+        """
+        known = ~np.isnan(errors)
+        unchanged = np.array([1.0, 0.0])
+        weights = _logistic_regression(evidence[known], errors[known] <= TOLERANCE, unchanged, _LOGIT_RIDGE)
+        limits = np.full(evidence.shape[1:], _MAX_LOGIT)
+        return cls(np.tile(weights, (len(limits), 1)), -limits, limits)
+
     def confidence(self, evidence: NDArray[np.float64]) -> NDArray[np.float64]:
         cues = evidence.clip(self.low, self.high)
         return _sigmoid((cues * self.weights[:, :-1]).sum(-1) + self.weights[:, -1])
@@ -54,12 +67,17 @@ def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
     return (1 + np.tanh(logits / 2)) / 2
 
 
-def _logistic_regression(cues: NDArray[np.float64], right: NDArray[np.bool_]) -> NDArray[np.float64]:
+def _logistic_regression(
+    cues: NDArray[np.float64],
+    right: NDArray[np.bool_],
+    prior: NDArray[np.float64] | float = 0.0,
+    firmness: float = _RIDGE,
+) -> NDArray[np.float64]:
     design = np.column_stack([cues, np.ones(len(cues))])
-    ridge = _RIDGE * np.eye(design.shape[1])
+    ridge = firmness * np.eye(design.shape[1])
     weights = np.zeros(design.shape[1])
     for _ in range(_NEWTON_STEPS):
         chance = _sigmoid(design @ weights)
         curvature = (design.T * chance * (1 - chance)) @ design + ridge
-        weights -= np.linalg.solve(curvature, design.T @ (chance - right) + ridge @ weights)
+        weights -= np.linalg.solve(curvature, design.T @ (chance - right) + ridge @ (weights - prior))
     return weights

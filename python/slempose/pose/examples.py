@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from slempose.pose.boxes import bounds
+
 Point = tuple[float, float]
 _UNLABELLED = (np.nan, np.nan)
 
@@ -19,7 +21,9 @@ class Example:
     box: NDArray[np.float64]
     """The torso box, converted from the data set's own kind if need be."""
     joints: Mapping[str, Point]
-    """The labelled joints only, by COCO's names."""
+    """The labelled joints only. A person's go by COCO's names."""
+    extent: NDArray[np.float64] | None = None
+    """The box around the whole subject, if the data set has one."""
     sticks: Mapping[str, tuple[Point, Point]] = field(default_factory=dict)
     """Limbs by the names in `skeleton.STICKS`, proximal end first."""
     group: str = ""
@@ -39,12 +43,39 @@ class Example:
         ends = [self.sticks.get(name, (_UNLABELLED, _UNLABELLED)) for name in names]
         return np.array(ends, np.float64).reshape(-1, 2, 2)
 
-    def size(self, between: tuple[str, str]) -> float:
-        """What errors are divided by: the distance between two joints, or else the torso stick's length."""
+    def outline(self) -> NDArray[np.float64]:
+        """`extent`, or else the box around the labelled joints."""
+        return bounds(self.points(list(self.joints))) if self.extent is None else self.extent
+
+    def size(self, between: tuple[str, str] | None) -> float:
+        """What errors are divided by: the distance between two joints, or else the torso stick's length.
+
+        With None, half the greatest distance between two joints.
+        """
+        if between is None:
+            return half_spans(self.points(list(self.joints))[None]).item() or np.nan
         ends = self.points(between)
         if np.isnan(ends).any():
             ends = self.segments(["torso"])[0]
         return float(np.linalg.norm(ends[0] - ends[1]))
+
+
+def half_spans(poses: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For (poses, joints, 2), half the greatest distance between two joints that are not NaN."""
+    points = poses[..., 0] + 1j * poses[..., 1]
+    return np.array([np.nan_to_num(np.abs(each - each[:, None])).max(initial=0) / 2 for each in points])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelling:
+    """What a data set says of its skeleton."""
+
+    names: tuple[str, ...] = ()
+    """In its own order; empty if it states none."""
+    links: tuple[tuple[str, str], ...] = ()
+    """They may form cycles, and leave joints out."""
+    upright_people: bool = True
+    """False for animals, hands, tools, or people who are often sideways. Torso boxes mean nothing then."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +85,7 @@ class PoseDataset:
     name: str
     train: Sequence[Example]
     test: Sequence[Example]
+    labelling: Labelling = Labelling()
     labels_sticks: bool = False
     """True if its makers labelled sticks with unordered ends, and the joints are derived from those."""
     sides_by_position: bool = False

@@ -16,15 +16,8 @@ import numpy as np
 from slempose.errors import InputError
 from slempose.io.atomic import PathLike, replacing
 from slempose.pose.poses import RECORD_FIELDS, Poses
+from slempose.pose.skeleton import COCO_JOINTS
 
-COCO_JOINTS = (
-    "nose",
-    *(
-        f"{side}_{joint}"
-        for joint in ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
-        for side in ("left", "right")
-    ),
-)
 _COCO_LINKS = [[6, 7], [6, 8], [8, 10], [7, 9], [9, 11]]  # shoulders and arms, counted from 1
 _FORMULA_STARTS = tuple("=+-@\t\r")
 

@@ -9,20 +9,21 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from slempose.errors import InputError
 from slempose.io.archive import State, Stored, write_archive
 from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike, Rgb, read_image
-from slempose.pose.boxes import BoxKind, check_boxes, to_torso
+from slempose.pose.boxes import BoxKind, ModelBoxKind, check_boxes, to_torso
 from slempose.pose.calibration import Calibration
 from slempose.pose.detector.detector import bundled_detector
 from slempose.pose.examples import Example
+from slempose.pose.pictures import Picture, pictures_of
 from slempose.pose.poses import Poses
 from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import ARM_LIMBS, UPPER_BODY, Skeleton
 from slempose.runtime import map_parallel, progress
 
 ARCHIVE_KIND = "pose model"
-_LOCATOR = "upper-body-detector"
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Estimate:
     evidence: NDArray[np.float64]
     """(joints, cues): finite numbers that say how sure the method is. Calibration weighs them."""
     limbs: NDArray[np.float64] | None = None
-    """(limbs, 2, 2) in the order of `limb_names`; by default, the lines between the arms' joints."""
+    """(limbs, 2, 2) in the order of `limb_names`; by default, the lines between the joints."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,13 +46,17 @@ class PoseModel(ABC):
     """A trained pose estimator; get one from `load_model` or `train`. Safe to share between threads."""
 
     method: ClassVar[str]
-    limb_names: ClassVar[tuple[str, ...]] = tuple(ARM_LIMBS)
+    limb_names: tuple[str, ...] = tuple(ARM_LIMBS)
     skeleton: Skeleton = UPPER_BODY
-    box_kind: BoxKind = "torso"
+    box_kind: ModelBoxKind = "torso"
 
     _options: ClassVar[type] = NoOptions
     """A dataclass of int, float, bool and str fields; `slempose train` makes a flag of each."""
     _needs_negatives: ClassVar[bool] = False
+    _takes_negatives: ClassVar[bool] = False
+    """True if negatives help, but are not needed."""
+    _any_skeleton: ClassVar[bool] = False
+    """True if it learns the data set's own joints, whatever they are."""
     _calibration: Calibration | None = None
 
     @abstractmethod
@@ -83,12 +88,15 @@ class PoseModel(ABC):
         With them, there is one pose per row of x1, y1, x2, y2, in their order. `box_kind` says what they
         frame: "torso" (the default: about a shoulder span wide, from the shoulders down), "upper_body"
         (head and shoulders) or "person".
+
+        A model whose `box_kind` is "subject" takes boxes around whole subjects. It has no detector, and
+        without boxes finds one subject per picture.
         """
         pixels = read_image(image)
         if boxes is None:
             found, presence = self._locate(pixels)
         else:
-            found = to_torso(check_boxes(boxes, pixels.shape), box_kind or self.box_kind)
+            found = self._own_boxes(check_boxes(boxes, pixels.shape), box_kind)
             presence = np.ones(len(found))
         poses = self._assemble([self._estimate(pixels, box) for box in found], found, presence)
         if boxes is None:
@@ -105,7 +113,7 @@ class PoseModel(ABC):
             "method": self.method,
             "skeleton": self.skeleton._state(),
             "box_kind": self.box_kind,
-            "locator": _LOCATOR,
+            "locator": self._locator,
             "calibration": self._calibration and self._calibration.state(),
             "parameters": self._state(),
         }
@@ -118,34 +126,67 @@ class PoseModel(ABC):
             "its skeleton is not its method's",
         )
         stored.check(stored.value("box_kind", str) == model.box_kind, "its kind of box is not its method's")
-        stored.check(stored.value("locator", str) == _LOCATOR, "its locator is unknown")
+        stored.check(stored.value("locator", str) == model._locator, "its locator is unknown")
         if "calibration" in stored:
             model._calibration = Calibration.from_state(
                 stored.section("calibration"), len(model.skeleton.names)
             )
         return model
 
+    @property
+    def _locator(self) -> str:
+        return "whole-picture" if self.box_kind == "subject" else "upper-body-detector"
+
+    def _own_boxes(self, boxes: NDArray[np.float64], kind: str | None) -> NDArray[np.float64]:
+        """Boxes of a user's kind as those of the model's."""
+        if self.box_kind != "subject":
+            return to_torso(boxes, kind or self.box_kind)
+        if kind not in (None, "person", "subject"):
+            raise InputError(f"this model takes a box around the whole subject, not one of kind {kind!r}")
+        return boxes
+
+    def _box_of(self, example: Example) -> NDArray[np.float64] | None:
+        """The data set's box of the model's kind, if it has one."""
+        return example.extent if self.box_kind == "subject" else example.box
+
     def _locate(self, image: Rgb) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The boxes of the subjects in a picture, best first, and a score in [0, 1] for each."""
         return bundled_detector().detect(image)
 
-    def _measure(self, examples: Sequence[Example]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _estimate_examples(self, examples: Sequence[Example]) -> list[Estimate]:
+        def estimate(picture: Picture) -> dict[int, Estimate]:
+            image = picture.read()
+            boxes = {row: self._box_of(examples[row]) for row in picture.rows}
+            return {
+                row: self._estimate(image, self._locate(image)[0][0] if box is None else box)
+                for row, box in boxes.items()
+            }
+
+        estimates: dict[int, Estimate] = {}
+        for found in progress(map_parallel(estimate, pictures_of(examples)), "validating"):
+            estimates |= found
+        return [estimates[row] for row in range(len(examples))]
+
+    def _measure(
+        self, examples: Sequence[Example], estimates: Sequence[Estimate] | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Evidence (examples, joints, cues), and errors (examples, joints) in subject sizes."""
+        estimates = estimates or self._estimate_examples(examples)
+        truth = np.array([example.points(self.skeleton.names) for example in examples])
+        sizes = np.array([example.size(self.skeleton.size_joints) or np.nan for example in examples])
+        misses = np.linalg.norm(np.array([each.keypoints for each in estimates]) - truth, axis=2)
+        return np.array([each.evidence for each in estimates]), misses / sizes[:, None]
 
-        def measure(example: Example) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-            estimate = self._estimate(read_image(example.image), example.box)
-            misses = np.linalg.norm(estimate.keypoints - example.points(self.skeleton.names), axis=1)
-            return estimate.evidence, misses / example.size(self.skeleton.size_joints)
-
-        measured = progress(map_parallel(measure, examples), "validating", len(examples))
-        evidence, errors = zip(*measured, strict=True)
-        return np.array(evidence), np.array(errors)
-
-    def _calibrate(self, held_out: Sequence[Example]) -> NDArray[np.float64]:
+    def _calibrate(
+        self, held_out: Sequence[Example], estimates: Sequence[Estimate] | None = None
+    ) -> NDArray[np.float64]:
         """Fit the confidences on examples that the model has not learnt from; returns their errors."""
-        evidence, errors = self._measure(held_out)
-        self._calibration = Calibration.fit(evidence, errors)
+        evidence, errors = self._measure(held_out, estimates)
+        self._calibration = self._fit_calibration(evidence, errors)
         return errors
+
+    def _fit_calibration(self, evidence: NDArray[np.float64], errors: NDArray[np.float64]) -> Calibration:
+        return Calibration.fit(evidence, errors)
 
     def _assemble(
         self,
@@ -175,5 +216,8 @@ class PoseModel(ABC):
     def _limbs(self, estimate: Estimate) -> NDArray[np.float64]:
         if estimate.limbs is not None:
             return estimate.limbs
-        ends = [[self.skeleton.names.index(joint) for joint in ARM_LIMBS[limb]] for limb in self.limb_names]
+        ends = [
+            [self.skeleton.names.index(joint) for joint in self.skeleton._limbs[limb]]
+            for limb in self.limb_names
+        ]
         return estimate.keypoints[ends]

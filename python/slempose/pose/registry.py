@@ -11,7 +11,7 @@ from slempose.io.atomic import PathLike
 from slempose.pose import methods
 from slempose.pose.model import ARCHIVE_KIND, PoseModel
 
-DEFAULT_MODEL = "ps"
+DEFAULT_MODEL = "fast"
 BUNDLED_FOLDER = Path(__file__).parent.parent / "models"
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from slempose.io.archive import State, Stored, read_archive, write_archive
+from slempose.pose.examples import Labelling
 
 _log = logging.getLogger("slempose")
 _KIND = "training checkpoint"
@@ -21,6 +22,8 @@ class TrainingRun:
     """A folder that belongs to this run's method, data, options and seed."""
     negatives: Sequence[Path] = ()
     """Pictures without people."""
+    labelling: Labelling = Labelling()  # noqa: RUF009  (it is frozen)
+    """That of the first data set."""
 
     def random(self, purpose: str) -> np.random.Generator:
         """A stream of its own for each purpose, so that a resumed run draws what an unbroken one would."""
@@ -35,6 +38,18 @@ class TrainingRun:
             self.report(f"{name}: resumed from its checkpoint")
         else:
             write_archive(path, _KIND, compute(), compress=False)
+        return read_archive(path, _KIND)
+
+    def keep(self, name: str, state: State) -> None:
+        """Replace the checkpoint of a long loop."""
+        if self.checkpoints is not None:
+            write_archive(self.checkpoints / f"{name}.latest", _KIND, state, compress=False)
+
+    def latest(self, name: str) -> Stored | None:
+        """What `keep` was last given before the run was interrupted."""
+        if self.checkpoints is None or not (path := self.checkpoints / f"{name}.latest").exists():
+            return None
+        self.report(f"{name}: resumed from its checkpoint")
         return read_archive(path, _KIND)
 
     def report(self, message: str) -> None:

@@ -4,7 +4,7 @@ import errno
 import os
 from pathlib import Path
 
-from slempose.datasets.pose import coco, jhmdb
+from slempose.datasets.pose import coco, deeplabcut, jhmdb
 from slempose.datasets.pose.flic import read_flic
 from slempose.datasets.pose.stickmen import read_buffy, read_pascal
 from slempose.errors import FormatError
@@ -18,17 +18,20 @@ _READERS = {
     "data/pascal_sticks.txt": read_pascal,
     jhmdb.LABEL_FILES: jhmdb.read_jhmdb,
     coco.OFFICIAL_FILES: coco.read_coco,
+    **dict.fromkeys(deeplabcut.LABEL_FILES, deeplabcut.read_deeplabcut),
     "*.json": coco.read_coco,
 }
 
 
 def read_pose_dataset(path: PathLike) -> PoseDataset:
-    """The labels and the split of FLIC, Buffy, PASCAL Stickmen, JHMDB or COCO keypoints."""
+    """The labels and the split of FLIC, Buffy, PASCAL Stickmen, JHMDB, COCO keypoints or DeepLabCut."""
     folder = Path(path)
     if not folder.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if folder.suffix.lower() == ".json":
         return coco.read_coco(folder)
+    if folder.suffix.lower() == ".csv":
+        return deeplabcut.read_deeplabcut(folder)
     for pattern, read in _READERS.items():
         if any(folder.glob(pattern)):
             return read(folder)

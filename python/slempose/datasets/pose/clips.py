@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from slempose.datasets.pose.pictures import pictures_of
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
+from slempose.pose.pictures import pictures_of
 
 
 def clips_of(examples: Sequence[Example]) -> list[list[int]]:

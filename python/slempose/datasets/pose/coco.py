@@ -1,5 +1,6 @@
 """COCO keypoints (Lin et al., ECCV 2014): one annotation file, or the official folder of them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,13 @@ from slempose.datasets.pose import _shared
 from slempose.errors import FormatError
 from slempose.io.text import read_json
 from slempose.pose.boxes import to_torso
-from slempose.pose.examples import Example, Point, PoseDataset
+from slempose.pose.examples import Example, Labelling, Point, PoseDataset
+from slempose.pose.skeleton import ARM_LIMBS
 
 OFFICIAL_FILES = "annotations/person_keypoints_*.json"
 # COCO itself has no video. These are the fields of our own exports and of the usual extensions.
 _FRAME_KEYS, _VIDEO_KEYS = ("frame", "frame_id"), ("video_id", "vid_id")
+_UPRIGHT_SHARE = 0.75
 
 
 def read_coco(path: Path) -> PoseDataset:
@@ -22,12 +25,55 @@ def read_coco(path: Path) -> PoseDataset:
     files = sorted(path.glob(OFFICIAL_FILES)) or sorted(path.glob("*.json")) if path.is_dir() else [path]
     train: list[Example] = []
     test: list[Example] = []
+    names: dict[str, None] = {}
+    links: dict[tuple[str, str], None] = {}
     for file in files:
-        (test if "val" in file.stem or "test" in file.stem else train).extend(_read_file(file))
-    return PoseDataset(name="COCO", train=train or test, test=test or train, sides_by_position=True)
+        examples, own = _read_file(file)
+        (test if "val" in file.stem or "test" in file.stem else train).extend(examples)
+        names |= dict.fromkeys(own.names)
+        links |= dict.fromkeys(own.links)
+    if people := _are_upright_people(set(names), train + test):
+        train, test = ([_facing_camera(example) for example in side] for side in (train, test))
+    return PoseDataset(
+        name="COCO",
+        train=train or test,
+        test=test or train,
+        labelling=Labelling(names=tuple(names), links=tuple(links), upright_people=people),
+        sides_by_position=people,
+    )
 
 
-def _read_file(path: Path) -> list[Example]:
+def _are_upright_people(names: set[str], examples: list[Example]) -> bool:
+    """With a person's arms, and most torsos within 45 degrees of standing."""
+    torsos = np.reshape([each.sticks["torso"] for each in examples if "torso" in each.sticks], (-1, 2, 2))
+    across, down = (torsos[:, 1] - torsos[:, 0]).T
+    has_arms = names.issuperset(joint for ends in ARM_LIMBS.values() for joint in ends)
+    return has_arms and bool((down > np.abs(across)).sum() >= _UPRIGHT_SHARE * len(torsos))
+
+
+def _facing_camera(example: Example) -> Example:
+    joints = _shared.sided_by_position(dict(example.joints))
+    return replace(example, joints=joints, sticks=_shared.sticks_between(joints))
+
+
+def _labelling(categories: list[dict[str, Any]]) -> Labelling:
+    names: list[str] = []
+    links = []
+    for category in categories:
+        own, pairs = category.get("keypoints") or [], category.get("skeleton") or []
+        if len(set(own)) != len(own) or not all(isinstance(name, str) and name for name in own):
+            raise ValueError(f"category {category['id']} needs a distinct name for each joint")
+        # COCO counts these from 1, but some tools count from 0, and some write names.
+        by_key = dict(enumerate(own, start=int(not any(0 in pair for pair in pairs)))) | {n: n for n in own}
+        for pair in pairs:
+            if len(pair) != 2 or not all(end in by_key for end in pair):
+                raise ValueError(f"the link {pair} of category {category['id']} names an unknown joint")
+            links.append((by_key[pair[0]], by_key[pair[1]]))
+        names += own
+    return Labelling(names=tuple(names), links=tuple(links))
+
+
+def _read_file(path: Path) -> tuple[list[Example], Labelling]:
     content = read_json(path)
     examples = []
     with _shared.expecting(path, "COCO keypoint annotations"):
@@ -39,9 +85,11 @@ def _read_file(path: Path) -> list[Example]:
                 continue
             if annotation["image_id"] not in images:
                 raise ValueError(f"image {annotation['image_id']!r} is annotated, but not listed")
+            if not names.get(annotation["category_id"]):
+                problem = f"category {annotation['category_id']!r}, which names no joints"
+                raise ValueError(f"annotation {annotation.get('id')} is of {problem}")
             if not (joints := _joints(annotation, names[annotation["category_id"]])):
                 continue
-            joints = _shared.sided_by_position(joints)
             image = images[annotation["image_id"]]
             frame = next((int(image[key]) for key in _FRAME_KEYS if image.get(key) is not None), None)
             video = next((image[key] for key in _VIDEO_KEYS if key in image), image["file_name"])
@@ -49,6 +97,7 @@ def _read_file(path: Path) -> list[Example]:
                 Example(
                     image=pictures.named(image["file_name"]),
                     box=_box(joints, annotation),
+                    extent=_extent(annotation),
                     joints=joints,
                     sticks=_shared.sticks_between(joints),
                     group=str(video),
@@ -57,9 +106,11 @@ def _read_file(path: Path) -> list[Example]:
                     image_id=image["id"],
                 )
             )
+        used = {each["category_id"] for each in content["annotations"] if each.get("keypoints")}
+        labelling = _labelling([category for category in content["categories"] if category["id"] in used])
     if not examples:
         raise FormatError(f"{path} has no labelled keypoints")
-    return examples
+    return examples, labelling
 
 
 def _picture_folder(path: Path, names: list[str]) -> Path:
@@ -81,6 +132,12 @@ def _joints(annotation: dict[str, Any], names: list[str]) -> dict[str, Point]:
         )
     triples = zip(names, values.reshape(-1, 3), strict=True)
     return _shared.labelled({name: triple[:2] for name, triple in triples if triple[2] > 0})
+
+
+def _extent(annotation: dict[str, Any]) -> NDArray[np.float64] | None:
+    x, y, width, height = np.array(annotation.get("bbox") or [0, 0, 0, 0], float)
+    box = np.array([x, y, x + width, y + height])
+    return box if min(width, height) >= 1 and np.isfinite(box).all() else None
 
 
 def _box(joints: dict[str, Point], annotation: dict[str, Any]) -> NDArray[np.float64]:

@@ -41,7 +41,7 @@ def evaluate_pose(
         if isinstance(model, PoseModel):
             name = None if source is model else str(source)
             model = predict_examples(model, dataset.test, name=name, detect=detect, smooth=smooth)
-        if dataset.sides_by_position:
+        if dataset.sides_by_position and {"left_shoulder", "right_shoulder"} <= set(model.names):
             model = model.facing_camera(["shoulder"])
         results.append(PoseResult(model, dataset.test, unordered_sticks=dataset.labels_sticks))
     return results

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.datasets.pose._shared import expecting
-from slempose.datasets.pose.pictures import is_video
 from slempose.errors import FormatError
 from slempose.evaluation.pose.predictions import Predictions, assign
 from slempose.io.atomic import PathLike
 from slempose.io.text import read_json
 from slempose.pose.examples import Example
 from slempose.pose.export import COCO_JOINTS
+from slempose.pose.pictures import is_video
 from slempose.pose.skeleton import UPPER_BODY
 
 Pose = NDArray[np.float64]  # (joints, 3): x, y, confidence

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from slempose.datasets.pose.pictures import pictures_of
 from slempose.evaluation.figures import figure_file, literal
 from slempose.evaluation.pose.metrics import PIXEL_THRESHOLDS, SIZE_THRESHOLDS
 from slempose.evaluation.pose.result import PoseResult
@@ -15,6 +14,7 @@ from slempose.io.atomic import PathLike
 from slempose.io.images import Rgb
 from slempose.pose.batch import distinct
 from slempose.pose.crop import Framing
+from slempose.pose.pictures import pictures_of
 from slempose.pose.skeleton import ARM_LIMBS
 
 _SHEET = (3, 6)

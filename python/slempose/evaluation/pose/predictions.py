@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.datasets.pose.clips import clips_of, frames_of
-from slempose.datasets.pose.pictures import Picture, pictures_of
 from slempose.errors import FormatError, InputError
 from slempose.pose.boxes import overlaps
 from slempose.pose.examples import Example
 from slempose.pose.model import PoseModel
+from slempose.pose.pictures import Picture, pictures_of
 from slempose.pose.poses import Poses
 from slempose.pose.skeleton import ARM_LIMBS, UPPER_BODY
 from slempose.pose.tracking import track
@@ -101,7 +101,8 @@ class Predictions:
 
         def exchanged(values: NDArray[np.float64], names: tuple[str, ...]) -> NDArray[np.float64]:
             result = values.copy()
-            result[turned] = values[turned][:, [names.index(_opposite(name)) for name in names]]
+            order = [names.index(_opposite(name) if _opposite(name) in names else name) for name in names]
+            result[turned] = values[turned][:, order]
             return result
 
         return replace(
@@ -142,26 +143,30 @@ def predict_examples(
     name = name or model.method
     clips = [] if per_frame else [rows for rows in clips_of(examples) if len(rows) > 1]
     stills = sorted(set(range(len(examples))).difference(*clips))
+    given = [model._box_of(example) for example in examples]
+    detect = detect or any(box is None for box in given)
 
     def matched(rows: Sequence[int], poses: Poses) -> dict[int, Match]:
-        boxes = np.array([examples[row].box for row in rows])
-        found = assign(overlaps(boxes, poses.boxes), MIN_OVERLAP) if detect else range(len(rows))
+        whole = model.box_kind == "subject"  # Such a model finds one subject, who counts wherever it is.
+        boxes = np.array([examples[row].outline() if whole else examples[row].box for row in rows])
+        least = 0.0 if whole else MIN_OVERLAP
+        found = assign(overlaps(boxes, poses.boxes), least) if detect else range(len(rows))
         return {row: None if i is None else (poses, i) for row, i in zip(rows, found, strict=True)}
 
     def predict_still(picture: Picture) -> tuple[dict[int, Match], float]:
         image, rows = picture.read(), [stills[row] for row in picture.rows]
-        boxes = None if detect else [examples[row].box for row in rows]
+        boxes = None if detect else np.array([given[row] for row in rows])
         started = time.thread_time()
         with _naming(examples[rows[0]]):
-            poses = model.predict(image, boxes=boxes, box_kind="torso")
+            poses = model.predict(image, boxes=boxes)
         return matched(rows, poses), time.thread_time() - started
 
     def predict_clip(rows: list[int]) -> tuple[dict[int, Match], float]:
         clip = [examples[row] for row in rows]
-        boxes = None if detect else [[example.box] for example in clip]
+        boxes = None if detect else [[given[row]] for row in rows]
         started = time.process_time()
         with _naming(clip[0]):
-            results = list(track(frames_of(clip), model=model, boxes=boxes, box_kind="torso", smooth=smooth))
+            results = list(track(frames_of(clip), model=model, boxes=boxes, smooth=smooth))
         found = {row: matched([row], poses)[row] for row, poses in zip(rows, results, strict=True)}
         return found, time.process_time() - started
 

@@ -48,6 +48,8 @@ class PoseResult:
         self.examples = examples
         truth = np.array([example.points(predictions.names) for example in examples])
         sizes = np.array([example.size(UPPER_BODY.size_joints) for example in examples])
+        if np.isnan(sizes).all() and not set(predictions.names) >= set(UPPER_BODY.names):
+            sizes = np.array([example.size(None) for example in examples])  # a skeleton without a torso
         self.pixel_errors = metrics.joint_errors(predictions.keypoints, truth)
         """(examples, joints): NaN if not labelled, infinite if not predicted."""
         self.errors = 100 * self.pixel_errors / np.where(sizes > 0, sizes, np.nan)[:, None]

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.datasets.pose.pictures import Picture, pictures_of
 from slempose.errors import SlemposeWarning
 from slempose.evaluation.figures import figure_file
 from slempose.io.atomic import PathLike
 from slempose.io.images import Rgb, write_image
 from slempose.pose.crop import Framing
 from slempose.pose.examples import Example, PoseDataset
+from slempose.pose.pictures import Picture, pictures_of
 from slempose.runtime import map_parallel, progress
 
 _FRAMING, _SIZE = Framing(half_width=2.8, above=1.4, below=2.8), (320, 240)

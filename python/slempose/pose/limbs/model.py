@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,7 +97,7 @@ class Structure:
 class LimbModel(PoseModel):
     """A method that scores every state of six limbs, and joins them by a `Structure`."""
 
-    limb_names: ClassVar[tuple[str, ...]] = STICKS
+    limb_names = STICKS
     _structure: Structure
 
     @abstractmethod

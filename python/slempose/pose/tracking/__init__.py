@@ -19,7 +19,7 @@ from slempose.pose.registry import load_model
 from slempose.pose.tracking.cast import Cast
 from slempose.pose.tracking.estimation import Estimation
 from slempose.pose.tracking.journal import Journal
-from slempose.pose.tracking.sightings import GivenBoxes, found_sightings
+from slempose.pose.tracking.sightings import GivenBoxes, found_sightings, lone_sightings
 from slempose.pose.tracking.windows import Step
 
 MAX_SMOOTH, MAX_DETECT_EVERY = 100, 250
@@ -61,7 +61,7 @@ def track(
     source = Video(video, fps=fps)
     source.frames(start=start, stop=stop, step=step)  # A bad range fails now, not at the first frame.
     estimator = model if isinstance(model, PoseModel) else load_model(model)
-    given = None if boxes is None else GivenBoxes(boxes, box_kind or estimator.box_kind)
+    given = None if boxes is None else GivenBoxes(boxes, lambda rows: estimator._own_boxes(rows, box_kind))
     every = detect_every or int(
         np.clip(round(_DETECTION_SECONDS * source.fps / step), 1, _DEFAULT_MOST_FRAMES)
     )
@@ -71,6 +71,8 @@ def track(
         frames = source.frames(start=first, stop=stop, step=step)
         if given:
             return estimation(given.sightings(frames, cast))
+        if estimator.box_kind == "subject":
+            return estimation(lone_sightings(frames, estimator._locate, cast))
         return estimation(
             found_sightings(frames, estimator._locate, cast, every=every, max_subjects=max_subjects)
         )

@@ -1,6 +1,6 @@
 """Frames with the boxes and ids of their subjects, whether those are given or found."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 
 from slempose.errors import InputError
 from slempose.io.video import Frame
-from slempose.pose.boxes import Boxes, check_boxes, to_torso
+from slempose.pose.boxes import Boxes, check_boxes
 from slempose.pose.tracking.cast import Cast, Locator, advance
 from slempose.pose.tracking.motion import View, is_cut
+from slempose.runtime import map_parallel
+
+Placed = tuple[View, list[int], Boxes]
+"""A frame, and its subjects' ids and boxes."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -65,10 +69,36 @@ def _stretches(
         yield False, stretch
 
 
+def lone_sightings(frames: Iterable[Frame], locate: Locator, resumed: Cast | None) -> Iterator[Sighting]:
+    """For a model that finds its one subject in every frame."""
+
+    def place(view: View) -> Placed:
+        return view, [0], locate(view.frame.image)[0]
+
+    return _frame_by_frame(frames, resumed, lambda views: map_parallel(place, views))
+
+
+def _frame_by_frame(
+    frames: Iterable[Frame], resumed: Cast | None, place: Callable[[Iterable[View]], Iterable[Placed]]
+) -> Iterator[Sighting]:
+    views = map(View, frames)
+    previous = next(views, None) if resumed else None
+    for view, identities, boxes in place(views):
+        yield Sighting(
+            frame=view.frame,
+            identities=identities,
+            boxes=boxes,
+            presence=np.ones(len(boxes)),
+            starts_scene=previous is None or is_cut(previous, view),
+            cast=Cast(),
+        )
+        previous = view
+
+
 class GivenBoxes:
     """One array of boxes for all frames, or one per source frame. A row of NaN is an absent subject."""
 
-    def __init__(self, boxes: Any, kind: str) -> None:
+    def __init__(self, boxes: Any, convert: Callable[[Boxes], Boxes]) -> None:
         try:
             per_frame = any(np.ndim(entry) == 2 or np.size(entry) == 0 for entry in boxes)
             self.arrays = [np.array(entry, np.float64) for entry in (boxes if per_frame else [boxes])]
@@ -78,22 +108,12 @@ class GivenBoxes:
             ) from error
         if wrong := [a.shape for a in self.arrays if a.size and (a.ndim > 2 or a.shape[-1:] != (4,))]:
             raise InputError(f"boxes must be rows of x1, y1, x2, y2, not an array of shape {wrong[0]}")
-        self._per_frame, self._kind = per_frame, kind
+        self._per_frame, self._convert = per_frame, convert
 
     def sightings(self, frames: Iterable[Frame], resumed: Cast | None) -> Iterator[Sighting]:
-        views = map(View, frames)
-        previous = next(views, None) if resumed else None
-        for view in views:
-            identities, boxes = self._in(view.frame)
-            yield Sighting(
-                frame=view.frame,
-                identities=identities,
-                boxes=boxes,
-                presence=np.ones(len(boxes)),
-                starts_scene=previous is None or is_cut(previous, view),
-                cast=Cast(),
-            )
-            previous = view
+        return _frame_by_frame(
+            frames, resumed, lambda views: ((view, *self._in(view.frame)) for view in views)
+        )
 
     def _in(self, frame: Frame) -> tuple[list[int], Boxes]:
         if self._per_frame and frame.number >= len(self.arrays):
@@ -103,6 +123,6 @@ class GivenBoxes:
         rows = self.arrays[frame.number if self._per_frame else 0].reshape(-1, 4)
         present = np.flatnonzero(~np.isnan(rows).all(axis=1))
         try:
-            return present.tolist(), to_torso(check_boxes(rows[present], frame.image.shape), self._kind)
+            return present.tolist(), self._convert(check_boxes(rows[present], frame.image.shape))
         except InputError as error:
             raise InputError(f"frame {frame.number}: {error}") from error

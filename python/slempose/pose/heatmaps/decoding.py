@@ -1,0 +1,95 @@
+"""The best pose in one set of heat maps, and the best poses through a clip."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.inference import cover_with_trees, decode_ensemble
+from slempose.pose.calibration import TOLERANCE
+from slempose.pose.crop import Points
+from slempose.pose.heatmaps.maps import HeatMaps, values_at
+from slempose.pose.heatmaps.springs import Springs
+
+STEADINESS = 1.0
+"""The weight of the edges between frames."""
+
+_PEAKS = 4
+_USUAL_STEP = 0.1  # of a joint between frames, in subject sizes
+_LEAST_RADIUS = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One subject's heat maps, where they lie in the picture, and the best pose in them alone."""
+
+    maps: HeatMaps
+    to_picture: NDArray[np.float64]
+    """The (2, 3) affine map from cells."""
+    points: Points
+    """(joints, 2), in cells."""
+
+    @classmethod
+    def decode(cls, maps: HeatMaps, springs: Springs, to_picture: NDArray[np.float64]) -> Self:
+        return cls(maps, to_picture, maps.refined(springs.best_cells(maps.logs())[:, None])[:, 0])
+
+    def in_picture(self, points: Points) -> Points:
+        return points @ self.to_picture[:, :2].T + self.to_picture[:, 2]
+
+    def in_cells(self, points: Points) -> Points:
+        return (points - self.to_picture[:, 2]) @ np.linalg.inv(self.to_picture[:, :2]).T
+
+    @property
+    def keypoints(self) -> Points:
+        return self.in_picture(self.points)
+
+    def certainty(self, springs: Springs) -> NDArray[np.float64]:
+        """The share of each joint's map that is near enough to count as the same place."""
+        return self.maps.mass_near(self.points, max(TOLERANCE * springs.size, _LEAST_RADIUS))
+
+
+def decode_together(
+    readings: Sequence[Reading], springs: Springs, steadiness: float = STEADINESS
+) -> list[Reading]:
+    """Consecutive frames, revised so that a joint leaps only where its maps insist.
+
+    Each joint chooses among its own best place, its map's other peaks, and its places in the frames on
+    either side. Springs and time edges make loops, so an ensemble of trees decodes them.
+    """
+    if len(readings) < 2:
+        return list(readings)
+    keypoints = np.array([reading.keypoints for reading in readings])
+    # What all joints do together, as in a pan, is free.
+    drifts = np.median(np.diff(keypoints, axis=0), axis=1)
+    earlier = np.concatenate([keypoints[:1], keypoints[:-1] + drifts[:, None]])
+    later = np.concatenate([keypoints[1:] - drifts[:, None], keypoints[-1:]])
+    candidates = np.array([_candidates(*each) for each in zip(readings, earlier, later, strict=True)])
+    scores = [
+        np.log(values_at(reading.maps.chances, reading.maps.nearest_cells(points)))
+        for reading, points in zip(readings, candidates, strict=True)
+    ]
+    edges = [(parent, joint) for joint, parent in enumerate(springs.parents) if parent >= 0]
+    pair_scores = np.stack(
+        [springs.pair_scores(b, candidates[:, b, None, :] - candidates[:, a, :, None]) for a, b in edges],
+        axis=1,
+    )
+    placed = np.array([each.in_picture(points) for each, points in zip(readings, candidates, strict=True)])
+    steps = placed[1:, :, None, :] - placed[:-1, :, :, None] - drifts[:, None, None, None]
+    cell = np.median([np.sqrt(abs(np.linalg.det(reading.to_picture[:, :2]))) for reading in readings])
+    time_scores = -steadiness * np.log1p((steps**2).sum(-1) / (_USUAL_STEP * springs.size * cell) ** 2)
+    trees = cover_with_trees(np.array(scores), edges, pair_scores, time_scores)
+    states = decode_ensemble(trees, method="dual_decomposition").states
+    joints = np.arange(len(springs.parents))
+    return [
+        Reading(reading.maps, reading.to_picture, points[joints, chosen])
+        for reading, points, chosen in zip(readings, candidates, states, strict=True)
+    ]
+
+
+def _candidates(reading: Reading, *neighbours: Points) -> Points:
+    """(joints, candidates, 2), in cells."""
+    borrowed = reading.maps.nearest_cells(reading.in_cells(np.stack(neighbours, axis=1)))
+    others = reading.maps.refined(np.concatenate([reading.maps.peaks(_PEAKS), borrowed], axis=1))
+    return np.concatenate([reading.points[:, None], others], axis=1)

@@ -1,0 +1,89 @@
+"""Part scores from a frozen vision transformer, decoded by the tree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.backbones.loading import Source
+from slempose.errors import InputError
+from slempose.io.archive import State, Stored
+from slempose.io.images import Rgb
+from slempose.pose.examples import Example
+from slempose.pose.networks import needing_pytorch
+from slempose.pose.networks.lessons import Anatomy, Lessons, NetworkOptions
+from slempose.pose.networks.model import HeatMapModel
+from slempose.pose.run import TrainingRun
+
+if TYPE_CHECKING:
+    from slempose.pose.networks.frozen import FrozenNetwork
+
+_VIEWS_PER_SUBJECT, _ENOUGH_VIEWS, _MOST_VIEWS = 12, 720, 8000
+_STEPS_PER_VIEW, _LEAST_STEPS = 0.5, 400
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeepOptions(NetworkOptions):
+    backbone: str = field(
+        default="facebook/dinov2-small", metadata={"help": "A vision transformer's Hub name or folder."}
+    )
+    views: int = field(
+        default=0, metadata={"help": "Crops that the backbone describes, 0.55 MB each; 0 suits the labels."}
+    )
+    steps: int = field(default=0, metadata={"help": "Steps of training the head; 0 suits the views."})
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if min(self.views, self.steps) < 0:
+            raise InputError("views and steps cannot be negative")
+
+
+class DeepModel(HeatMapModel):
+    """A small head on frozen DINOv2: the most accurate, and the choice for a few hundred labels."""
+
+    method = "deep"
+    _options = DeepOptions
+
+    def __init__(self, anatomy: Anatomy, size: int, network: "FrozenNetwork") -> None:
+        super().__init__(anatomy, size)
+        self._network = network
+
+    def _logits(self, pixels: Rgb) -> NDArray[np.float32]:
+        return self._network(pixels)
+
+    @classmethod
+    def _fit(
+        cls,
+        training: Sequence[Example],
+        validation: Sequence[Example],
+        options: DeepOptions,
+        run: TrainingRun,
+    ) -> Self:
+        with needing_pytorch("training deep"):
+            from slempose.pose.networks import frozen
+
+            backbone = Source.find(options.backbone).name
+            size = frozen.TOKENS * frozen.load_backbone(backbone).patch
+        lessons = Lessons.prepare(training, options, run, size, frozen.CELLS)
+        subjects = len(lessons.patches)
+        views = options.views or min(_VIEWS_PER_SUBJECT * subjects, max(subjects, _ENOUGH_VIEWS), _MOST_VIEWS)
+        steps = options.steps or max(round(_STEPS_PER_VIEW * views), _LEAST_STEPS)
+        return cls(lessons.anatomy, size, frozen.FrozenNetwork.train(backbone, lessons, views, steps, run))
+
+    def _state(self) -> State:
+        return {"anatomy": self._anatomy.state(), "size": self._size, "network": self._network.state()}
+
+    @classmethod
+    def _from_state(cls, stored: Stored) -> Self:
+        with needing_pytorch("the model deep"):
+            from slempose.pose.networks.frozen import FrozenNetwork
+        anatomy, size = Anatomy.from_state(stored.section("anatomy")), stored.value("size", int)
+        stored.check(32 <= size <= 2048, "its crop's size is out of range")
+        return cls(
+            anatomy, size, FrozenNetwork.from_state(stored.section("network"), len(anatomy.skeleton.names))
+        )
+
+
+MODEL = DeepModel

@@ -1,0 +1,174 @@
+"""What a network learns from, and all that is fitted to the labels without it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.errors import InputError
+from slempose.io.archive import State, Stored
+from slempose.io.images import read_image
+from slempose.pose.detector.detector import bundled_detector
+from slempose.pose.examples import Example
+from slempose.pose.heatmaps.springs import Springs
+from slempose.pose.networks.framings import AnyFraming, SubjectFraming, TorsoFraming
+from slempose.pose.networks.views import Augmentation, Patch
+from slempose.pose.networks.windows import Window
+from slempose.pose.pictures import Picture, pictures_of
+from slempose.pose.run import TrainingRun
+from slempose.pose.skeleton import Skeleton
+from slempose.pose.skeleton_learning import learn_skeleton
+from slempose.runtime import map_parallel, progress
+
+_UPRIGHT = 90  # degrees of rotation from which the people detector is of no use
+_SPRING_POSES = 2000
+_SPRING_JITTER = 0.5
+_ALARMS_PER_PICTURE = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkOptions:
+    rotation: float = field(
+        default=30.0, metadata={"help": "Degrees that subjects may be turned; 180 if they face any way."}
+    )
+    mirror: bool = field(
+        default=True, metadata={"help": "Also learn from mirror images, if joints are named left and right."}
+    )
+    detector: bool = field(
+        default=True, metadata={"help": "Find upright people with the detector, not one subject per picture."}
+    )
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.rotation <= 180:
+            raise InputError(f"rotation must be from 0 to 180 degrees, not {self.rotation}")
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """A model without its network."""
+
+    skeleton: Skeleton
+    framing: AnyFraming
+    springs: Springs
+    wide_springs: Springs
+    """For the first look at a whole picture, in which the subject is smaller."""
+
+    def state(self) -> State:
+        return {
+            "skeleton": self.skeleton._state(),
+            "kind": self.framing.kind,
+            "framing": self.framing.state(),
+            "springs": self.springs.state(),
+            "wide_springs": None if self.wide_springs is self.springs else self.wide_springs.state(),
+        }
+
+    @classmethod
+    def from_state(cls, stored: Stored) -> Self:
+        skeleton = Skeleton._from_state(stored.section("skeleton"))
+        stored.check(len(skeleton.names) > 1, "its skeleton has one joint")
+        kind = TorsoFraming if stored.value("kind", str) == TorsoFraming.kind else SubjectFraming
+        springs = wide = Springs.from_state(stored.section("springs"), skeleton.parents)
+        if "wide_springs" in stored:
+            wide = Springs.from_state(stored.section("wide_springs"), skeleton.parents)
+        return cls(skeleton, kind.from_state(stored.section("framing"), len(skeleton.names)), springs, wide)
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    anatomy: Anatomy
+    augmentation: Augmentation
+    patches: list[Patch]
+    chances: NDArray[np.float64]
+    """Of drawing each patch. The frames of a clip are much alike, so each counts for less."""
+    empty: list[Patch]
+    """Places without a subject."""
+
+    @classmethod
+    def prepare(
+        cls, examples: Sequence[Example], options: NetworkOptions, run: TrainingRun, size: int, cells: int
+    ) -> Self:
+        """For a network that takes `size` pixels a side and gives `cells`."""
+        skeleton = learn_skeleton(run.labelling, examples)
+        names = skeleton.names
+        examples = [each for each in examples if len(each.joints.keys() & names) > (each.extent is None)]
+        if not examples:
+            raise InputError("training needs subjects with a box, or with two or more labelled joints")
+        torso = None
+        if run.labelling.upright_people and options.detector and options.rotation < _UPRIGHT:
+            torso = TorsoFraming.fit(examples, names)
+        close, wide, picture_sides = _cut(examples, names, torso, size)
+        framing = torso or SubjectFraming.fit(examples, picture_sides)
+
+        mirror_order = skeleton.mirror_order if options.mirror and skeleton.mirror_pairs else None
+        augmentation = Augmentation(size=size, rotation=options.rotation, mirror_order=mirror_order)
+        springs = _springs(skeleton, close, augmentation, cells)
+        wide_springs = _springs(skeleton, [*wide.values()], augmentation, cells) if wide else springs
+        lengths: Counter[object] = Counter(
+            (each.group, each.track_id) for each in examples if each.track_id is not None
+        )
+        weights = np.array([lengths.get((each.group, each.track_id), 1) ** -0.5 for each in examples])
+        # Finding the subject roughly is the easier task, and gets a quarter of the views.
+        weights = np.concatenate([weights, weights[list(wide)] / 3])
+        return cls(
+            Anatomy(skeleton, framing, springs, wide_springs),
+            augmentation,
+            [*close, *wide.values()],
+            weights / weights.sum(),
+            _empty_patches(run.negatives, torso, len(names), size),
+        )
+
+
+def _cut(
+    examples: Sequence[Example], names: Sequence[str], torso: TorsoFraming | None, size: int
+) -> tuple[list[Patch], dict[int, Patch], list[int]]:
+    """Each subject's patch; the whole picture for those that must be found in it; and the pictures' sides."""
+
+    def cut(picture: Picture) -> list[tuple[int, Patch, Patch | None, int]]:
+        image = picture.read()
+        found = []
+        for row in picture.rows:
+            example, points = examples[row], examples[row].points(names)
+            if not ((points > -1) & (points < image.shape[1::-1])).all(axis=1).any():
+                extent = f"{image.shape[1]} x {image.shape[0]}"
+                raise InputError(f"{example.image}: all labels of a subject lie outside its {extent} pixels")
+            window = torso.window(example.box) if torso else SubjectFraming.window(example.outline())
+            alone = torso is None and len(picture.rows) == 1
+            whole = Patch.cut(image, Window.whole(image), points, size) if alone else None
+            found.append((row, Patch.cut(image, window, points, size), whole, max(image.shape[:2])))
+        return found
+
+    batches = progress(map_parallel(cut, pictures_of(examples)), "reading pictures")
+    rows = sorted((entry for batch in batches for entry in batch), key=lambda entry: entry[0])
+    wide = {row: whole for row, _, whole, _ in rows if whole}
+    return [close for _, close, _, _ in rows], wide, [side for *_, side in rows]
+
+
+def _springs(skeleton: Skeleton, patches: Sequence[Patch], augmentation: Augmentation, cells: int) -> Springs:
+    """Fitted to poses that are mirrored and scaled as the network's views are."""
+    upright = replace(augmentation, rotation=0.0, strength=_SPRING_JITTER)
+    random = np.random.default_rng(0)
+    chosen = np.linspace(0, len(patches), _SPRING_POSES, endpoint=False).astype(int)
+    poses = cells * np.array([upright.place(patches[i], random)[1] for i in chosen])
+    turn = augmentation.rotation
+    return Springs.fit(skeleton, poses, rotation=turn if turn >= _UPRIGHT else turn / 2)
+
+
+def _empty_patches(
+    negatives: Sequence[Path], torso: TorsoFraming | None, joints: int, size: int
+) -> list[Patch]:
+    """For people, the places that the detector comes nearest to mistaking."""
+
+    def cut(path: Path) -> list[Patch]:
+        image = read_image(path)
+        windows = [Window.whole(image)]
+        if torso:
+            windows = [
+                torso.window(box) for box in bundled_detector().candidates(image)[0][:_ALARMS_PER_PICTURE]
+            ]
+        return [Patch.cut(image, window, np.full((joints, 2), np.nan), size) for window in windows]
+
+    return [patch for patches in map_parallel(cut, negatives) for patch in patches]

@@ -1,0 +1,33 @@
+"""Finding people: the detector proposes, and a first pose corrects each box or rejects it."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.io.images import Rgb
+from slempose.pose.boxes import Boxes, overlaps
+from slempose.pose.detector.detector import bundled_detector
+
+Verifier = Callable[[Boxes], tuple[Boxes, float]]
+"""For a torso box: a better one, and how sure the network is of a person there, from 0 to 1."""
+
+_SLACK = 4.0  # of margin below the detector's threshold, since a second opinion follows
+_MOST_DOUBTFUL = 4
+_SURE = 0.7
+_SAME_PERSON = 0.4
+
+
+def find_people(image: Rgb, verify: Verifier) -> tuple[Boxes, NDArray[np.float64]]:
+    """Torso boxes, best first, and a score from 0 to 1 for each."""
+    detector = bundled_detector()
+    proposed, margins = detector.candidates(image)
+    margins = margins - detector.threshold
+    count = (margins >= 0).sum() + min(((margins < 0) & (margins >= -_SLACK)).sum(), _MOST_DOUBTFUL)
+    verdicts = sorted(map(verify, proposed[:count]), key=lambda verdict: -verdict[1])
+    boxes, scores = np.empty((0, 4)), []
+    for box, score in verdicts:
+        if score >= _SURE and not (overlaps(box[None], boxes) > _SAME_PERSON).any():
+            boxes = np.vstack([boxes, box])
+            scores.append(score)
+    return boxes, np.array(scores, np.float64)

@@ -1,0 +1,45 @@
+"""The square of a picture that a network looks at."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.io.images import Rgb
+from slempose.pose.crop import Crop, Points, resample
+
+_WHITE = 235
+_MAX_GAIN = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    centre: Points
+    side: float
+
+    @classmethod
+    def around(cls, box: NDArray[np.float64], margin: float = 1.0) -> Self:
+        return cls((box[:2] + box[2:]) / 2, margin * float((box[2:] - box[:2]).max()))
+
+    @classmethod
+    def whole(cls, image: Rgb) -> Self:
+        return cls.around(np.array([0, 0, image.shape[1], image.shape[0]]) - 0.5)
+
+    def placement(self, size: int, *, turn: float = 0.0, mirrored: bool = False) -> NDArray[np.float64]:
+        """The affine map to the picture from `size` x `size` pixels, or cells, that fill the window."""
+        rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+        linear = rotation * self.side / size * (-1 if mirrored else 1, 1)
+        return np.column_stack([linear, self.centre - linear.sum(axis=1) * (size - 1) / 2])
+
+    def crop(self, image: Rgb, size: int) -> Crop:
+        return resample(image, self.placement(size), (size, size))
+
+
+def brightened(image: Rgb) -> Rgb:
+    """A dim picture scaled up until its highlights are nearly white."""
+    samples = image[::4, ::4].ravel()
+    rank = int(0.99 * len(samples))
+    gain = _WHITE / max(float(np.partition(samples, rank)[rank]), _WHITE / _MAX_GAIN)
+    return np.asarray(cv2.convertScaleAbs(image, alpha=gain), np.uint8) if gain > 1 else image

@@ -1,0 +1,90 @@
+"""A skeleton for a set of labels: its joints, a tree over them, and which of them mirror each other."""
+
+import itertools
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.errors import InputError, SlemposeWarning
+from slempose.pose.examples import Example, Labelling, half_spans
+from slempose.pose.skeleton import COCO_JOINTS, MAX_JOINTS, UPPER_BODY, Skeleton
+
+_POSES_COMPARED = 1000
+_PERSON_LINKS = [
+    (first.format(side), second.format(side))
+    for side in ("left", "right")
+    for first, second in (
+        *(("nose", "{}_eye"), ("{}_eye", "{}_ear"), ("nose", "{}_shoulder"), ("neck", "{}_shoulder")),
+        *(("{}_shoulder", "{}_elbow"), ("{}_elbow", "{}_wrist"), ("{}_shoulder", "{}_hip")),
+        *(("{}_hip", "{}_knee"), ("{}_knee", "{}_ankle"), ("neck", "face"), ("neck", "belly")),
+    )
+]
+# "left" anywhere in a name; a lone "l" as in l_paw or paw.L; or a capital as in LEar or earL.
+_LEFT = re.compile(
+    r"left|Left|LEFT|(?<![A-Za-z])[lL](?![A-Za-z])|^L(?=[A-Za-z])|^l(?=[a-zA-Z])|(?<=[a-z])L(?![a-z])"
+)
+_RIGHT = {"left": "right", "Left": "Right", "LEFT": "RIGHT", "l": "r", "L": "R"}
+
+
+def learn_skeleton(labelling: Labelling, examples: Sequence[Example]) -> Skeleton:
+    """The tree takes the labelling's links where it can, and otherwise the shortest and most rigid ones."""
+    labelled = {name for example in examples for name in example.joints}
+    names = tuple(name for name in labelling.names if name in labelled)
+    if unused := [name for name in labelling.names if name not in labelled]:
+        message = f"no training example has a label for {', '.join(unused)}, so the model leaves that out"
+        warnings.warn(message, SlemposeWarning, stacklevel=2)
+    if not 2 <= len(names) <= MAX_JOINTS:
+        raise InputError(f"a skeleton needs 2 to {MAX_JOINTS} labelled joints, but there are {len(names)}")
+    poses = np.array([each.points(names) for each in examples[:: 1 + len(examples) // _POSES_COMPARED]])
+    links = labelling.links or (_PERSON_LINKS if labelling.upright_people else [])
+    given = {frozenset(map(names.index, link)) for link in links if set(link) <= set(names)}
+    has_torso = labelling.upright_people or set(UPPER_BODY.size_joints or ()) <= set(names)
+    return Skeleton(
+        names=names,
+        parents=_spanning_tree(_looseness(poses), given),
+        mirror_pairs=mirror_pairs(names),
+        size_joints=UPPER_BODY.size_joints if has_torso else None,
+    )
+
+
+def joints_of(examples: Iterable[Example]) -> tuple[str, ...]:
+    """The labelled joints: COCO's in its order, then the others as they come."""
+    found = dict.fromkeys(name for example in examples for name in example.joints)
+    return (*(name for name in COCO_JOINTS if name in found), *(n for n in found if n not in COCO_JOINTS))
+
+
+def mirror_pairs(names: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    """Joints whose names differ only in their side."""
+    pairs: dict[str, str] = {}
+    for name in names:
+        for side in _LEFT.finditer(name):
+            other = name[: side.start()] + _RIGHT[side.group()] + name[side.end() :]
+            if other in names and not {name, other} & {*pairs, *pairs.values()}:
+                pairs[name] = other
+    return tuple(pairs.items())
+
+
+def _looseness(poses: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For two joints, the mean plus two deviations of their distance; infinite if never seen together."""
+    spans = half_spans(poses)
+    scaled = poses / np.where(spans > 0, spans, np.nan)[:, None, None]
+    costs = []
+    for joint in scaled.swapaxes(0, 1):
+        distances = np.ma.masked_invalid(np.linalg.norm(scaled - joint[:, None], axis=-1))
+        costs.append((distances.mean(axis=0) + 2 * distances.std(axis=0)).filled(np.inf))
+    return np.array(costs)
+
+
+def _spanning_tree(costs: NDArray[np.float64], preferred: set[frozenset[int]]) -> tuple[int, ...]:
+    """Prim's algorithm from the first joint, with the preferred links before all others."""
+    pairs = sorted(
+        itertools.combinations(range(len(costs)), 2), key=lambda p: (frozenset(p) not in preferred, costs[p])
+    )
+    parents = {0: -1}
+    while len(parents) < len(costs):
+        a, b = next(pair for pair in pairs if (pair[0] in parents) != (pair[1] in parents))
+        parents |= {b: a} if a in parents else {a: b}
+    return tuple(parents[joint] for joint in range(len(costs)))

@@ -1,0 +1,132 @@
+import itertools
+
+import numpy as np
+import pytest
+
+import slempose as sp
+from slempose.pose.heatmaps.maps import HeatMaps
+from slempose.pose.heatmaps.springs import Springs
+
+CHAIN = sp.Skeleton(names=["nose", "back", "tail"], parents=[-1, 0, 1])
+POSE = np.array([[8.3, 15.6], [15.5, 16.2], [22.7, 15.1]])
+ROWS, COLUMNS = 32, 36
+
+
+def blobs(points, spread=1.5):
+    x, y = np.asarray(points, float).T[:, :, None, None]
+    return np.exp(-((np.arange(COLUMNS) - x) ** 2 + (np.arange(ROWS)[:, None] - y) ** 2) / (2 * spread**2))
+
+
+@pytest.fixture
+def poses(rng):
+    return POSE + rng.normal(0, 0.5, (60, 3, 2)) + rng.normal(0, 2, (60, 1, 2))
+
+
+@pytest.mark.parametrize("logits", [False, True])
+def test_joints_are_found_between_cells(poses, logits):
+    maps = np.log(blobs(POSE, 1.0) + 1e-12) if logits else blobs(POSE)
+    decoded = sp.decode_heat_maps(maps, CHAIN, poses, logits=logits)
+    np.testing.assert_allclose(decoded.keypoints, POSE, atol=0.05)
+    assert decoded.confidence.shape == (3,) and decoded.confidence.min() > 0.6
+
+
+def test_the_tree_overrules_a_higher_peak_that_no_pose_has(poses):
+    maps = 0.6 * blobs(POSE)
+    maps[2] += 0.9 * blobs([[3, 28]])[0]
+    decoded = sp.decode_heat_maps(maps, CHAIN, poses)
+    np.testing.assert_allclose(decoded.keypoints, POSE, atol=0.1)
+    assert decoded.confidence[2] == pytest.approx(0.6, abs=0.03)
+    weak = sp.decode_heat_maps(maps, CHAIN, poses, strength=1e-3)
+    np.testing.assert_allclose(weak.keypoints[2], [3, 28], atol=0.1)
+
+
+def test_a_sure_peak_wins_even_in_a_pose_unlike_the_labels(poses):
+    odd = np.array([POSE[0], POSE[1], [14, 28]])
+    np.testing.assert_allclose(sp.decode_heat_maps(blobs(odd), CHAIN, poses).keypoints, odd, atol=0.1)
+
+
+def test_a_joint_with_an_empty_map_is_placed_by_its_springs(poses):
+    maps = blobs(POSE)
+    maps[2] = 0
+    decoded = sp.decode_heat_maps(maps, CHAIN, poses)
+    assert np.linalg.norm(decoded.keypoints[2] - POSE[2]) < 2 and decoded.confidence[2] == 0
+
+
+def test_with_rotation_the_springs_hold_whichever_way_the_subject_faces(poses):
+    upright = np.array([[18, 6], [18, 13], [18, 20]])
+    maps = 0.7 * blobs(upright)
+    maps[2] += 0.8 * blobs([[33, 13]])[0] + 0.7 * blobs([[25, 13]])[0]
+    as_labelled = sp.decode_heat_maps(maps, CHAIN, poses).keypoints[2]
+    any_way = sp.decode_heat_maps(maps, CHAIN, poses, rotation=180).keypoints[2]
+    np.testing.assert_allclose([as_labelled, any_way], [[25, 13], [18, 20]], atol=0.2)
+
+
+def test_a_batch_with_boxes_comes_back_in_pixels(poses):
+    boxes = np.array([[0, 0, 4 * COLUMNS, 4 * ROWS], [100, 50, 100 + COLUMNS, 50 + 2 * ROWS]])
+    decoded = sp.decode_heat_maps([blobs(POSE)] * 2, CHAIN, poses, boxes=boxes)
+    np.testing.assert_allclose(decoded.keypoints[0], 4 * (POSE + 0.5), atol=0.2)
+    np.testing.assert_allclose(decoded.keypoints[1], (POSE + 0.5) * (1, 2) + (100, 50), atol=0.1)
+    assert sp.decode_heat_maps(np.empty((0, 3, 4, 4)), CHAIN, poses).keypoints.shape == (0, 3, 2)
+
+
+def test_missing_labels_and_a_single_pose_are_enough(poses):
+    poses[::2, 1] = poses[:, 2] = np.nan
+    for labels in (poses, POSE[None]):
+        np.testing.assert_allclose(sp.decode_heat_maps(blobs(POSE), CHAIN, labels).keypoints, POSE, atol=0.1)
+
+
+def test_the_pose_is_the_best_of_all(rng):
+    springs = Springs.fit(CHAIN, rng.normal(0, 1, (10, 3, 2)))
+    logs = HeatMaps.from_logits(rng.normal(0, 0.3, (3, 3, 3))).logs()
+    types = range(springs.rests.shape[1])
+
+    def score(cells):
+        def spring(joint, parent_type, own):
+            strain = np.subtract(cells[joint], cells[joint - 1]) - springs.rests[joint, own]
+            variance = springs.variances[joint, own]
+            density = -(strain**2 / variance + np.log(variance)).sum() / 2
+            return density + np.log(springs.chances[joint, parent_type, own])
+
+        held = max(spring(1, a, b) + spring(2, b, c) for a, b, c in itertools.product(types, repeat=3))
+        return springs.strength * held + sum(logs[joint, y, x] for joint, (x, y) in enumerate(cells))
+
+    best = max(map(score, itertools.product(itertools.product(range(3), repeat=2), repeat=3)))
+    assert score(springs.best_cells(logs).tolist()) == pytest.approx(best, abs=1e-4)
+
+
+def test_a_clip_bridges_a_frame_in_which_a_joint_is_mistaken_or_hidden(poses):
+    path = POSE + np.linspace(0, 5, 110)[:, None, None]
+    maps = np.array([blobs(pose) for pose in path])
+    maps[40, 2] = 0.1 * maps[40, 2] + blobs([path[40, 2] + (-2, 9)])[0]
+    maps[96, 0] = 0
+    alone = sp.decode_heat_maps(maps, CHAIN, poses).keypoints
+    together = sp.decode_heat_map_clip(maps, CHAIN, poses).keypoints
+    assert np.linalg.norm(alone[40, 2] - path[40, 2]) > 5
+    assert np.linalg.norm(together - path, axis=-1).max() < 1
+    np.testing.assert_allclose(sp.decode_heat_map_clip(maps[:1], CHAIN, poses).keypoints, alone[:1])
+
+
+def test_a_clip_keeps_a_real_leap(poses):
+    path = np.array([POSE] * 4 + [[*POSE[:2], [20, 23]]] * 4)
+    decoded = sp.decode_heat_map_clip([blobs(pose) for pose in path], CHAIN, poses)
+    np.testing.assert_allclose(decoded.keypoints, path, atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"maps": np.zeros((32, 36, 3))}, "joints before the rows"),
+        ({"maps": np.full((3, 4, 4), np.nan)}, "maps holds nan"),
+        ({"maps": np.full((3, 4, 4), -7.0)}, "logits=True"),
+        ({"maps": np.full((3, 4, 4), -np.inf), "logits": True}, "-inf everywhere"),
+        ({"poses": np.zeros((5, 4, 2))}, "poses must be shaped"),
+        ({"poses": np.full((5, 3, 2), np.nan)}, "two labelled joints"),
+        ({"poses": np.empty((0, 3, 2))}, "two labelled joints"),
+        ({"skeleton": [-1, 0, 1]}, "slempose.Skeleton"),
+        ({"boxes": [5, 5, 1, 9]}, "x2 > x1"),
+        ({"strength": 0}, "strength"),
+    ],
+)
+def test_bad_input_is_named(poses, change, message):
+    with pytest.raises(sp.InputError, match=message):
+        sp.decode_heat_maps(**{"maps": blobs(POSE), "skeleton": CHAIN, "poses": poses} | change)

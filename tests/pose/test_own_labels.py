@@ -1,0 +1,159 @@
+"""Reading users' own labels, and making a skeleton of them."""
+
+import json
+
+import numpy as np
+import pytest
+
+import slempose as sp
+from slempose.pose.examples import Example, Labelling
+from slempose.pose.skeleton_learning import learn_skeleton, mirror_pairs
+
+CSV = """scorer,Ann,Ann,Ann,Ann,Ann,Ann
+bodyparts,snout,snout,left ear,left ear,tail,tail
+coords,x,y,x,y,x,y
+labeled-data/day1/a.png,1.5,2,,,5,6
+labeled-data/day1/b.png,7,8,9,10,,
+labeled-data/day1/c.png,,,,,,
+"""
+JOINTS = [{"snout": (1.5, 2), "tail": (5, 6)}, {"snout": (7, 8), "left ear": (9, 10)}]
+
+
+@pytest.fixture
+def labels(tmp_path):
+    folder = tmp_path / "labeled-data/day1"
+    folder.mkdir(parents=True)
+    for name in ("a.png", "b.png"):
+        (folder / name).touch()
+    (folder / "CollectedData_Ann.csv").write_text(CSV)
+    return folder / "CollectedData_Ann.csv"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CSV,
+        "\ufeff" + CSV.replace("\n", "\r\n\r\n"),
+        "Labels of day 1\n" + CSV.replace(",", ";"),
+        CSV.replace(",", "\t"),
+        CSV.replace("/", "\\"),
+        CSV.replace("labeled-data/day1/", "D:\\old\\place\\"),
+        CSV.replace("/", ",")
+        .replace("scorer", "scorer,,")
+        .replace("parts", "parts,,")
+        .replace("rds", "rds,,"),
+        CSV.replace("2,,,5", "2,NaN,NaN,5"),
+    ],
+)
+def test_deeplabcut_files_as_people_save_them(labels, text):
+    labels.write_text(text, encoding="utf-8", newline="")
+    dataset = sp.read_pose_dataset(labels)
+    assert [each.joints for each in dataset.train] == JOINTS
+    assert [each.image for each in dataset.train] == [labels.parent / "a.png", labels.parent / "b.png"]
+    assert dataset.labelling == Labelling(names=("snout", "left ear", "tail"), upright_people=False)
+
+
+def test_a_project_gives_its_skeleton(labels, tmp_path):
+    pytest.importorskip("yaml")
+    config = "bodyparts: [tail, snout, left ear]\nskeleton:\n- [snout, tail]\n- [bodypart1, tail]\n"
+    (tmp_path / "config.yaml").write_text(config)
+    with pytest.warns(sp.SlemposeWarning, match="bodypart1"):
+        labelling = sp.read_pose_dataset(tmp_path).labelling
+    assert (labelling.names, labelling.links) == (("tail", "snout", "left ear"), (("snout", "tail"),))
+    (tmp_path / "config.yaml").write_text("bodyparts: [tail, snout]")
+    with pytest.raises(sp.FormatError, match=r"line 2: 'left ear' is not among the joints of .*config.yaml"):
+        sp.read_pose_dataset(tmp_path)
+
+
+def test_each_individual_is_a_subject(labels):
+    labels.write_text(
+        "scorer,A,A,A,A,A,A\nindividuals,m1,m1,m2,m2,single,single\nbodyparts,snout,snout,snout,snout,lever,lever\n"
+        "coords,x,y,x,y,x,y\na.png,1,2,3,4,5,6\nb.png,,,7,8,9,9\n"
+    )
+    found = [(each.image.name, each.joints) for each in sp.read_pose_dataset(labels).train]
+    assert found == [("a.png", {"snout": (1, 2)}), ("a.png", {"snout": (3, 4)}), ("b.png", {"snout": (7, 8)})]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("b.png", "gone.png", "line 5: the picture labeled-data/day1/gone.png is missing"),
+        ("7,8", "7,eight", "line 5: 'eight' is not a number"),
+        ("5,6", "5,6,7", "line 4: expected at most 7 columns"),
+        ("tail,tail", "snout,snout", "line 2: column 6 has no name, or repeats 'snout'"),
+        ("tail,tail", "tail,tale", "expected an x and a y for tail"),
+        ("coords", "axes", "not DeepLabCut's CSV"),
+    ],
+)
+def test_a_faulty_entry_is_named(labels, old, new, message):
+    labels.write_text(CSV.replace(old, new))
+    with pytest.raises(sp.FormatError, match=message):
+        sp.read_pose_dataset(labels)
+
+
+def write_coco(folder, links, category=1):
+    """An animal with shoulders, upside down, whose sides must stay as they are labelled."""
+    annotation = {"id": 9, "image_id": 1, "category_id": category, "bbox": [1, 2, 30, 40]}
+    content = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "categories": [
+            {"id": 1, "keypoints": ["left_shoulder", "right_shoulder", "tail"], "skeleton": links}
+        ],
+        "annotations": [annotation | {"keypoints": [3, 4, 2, 20, 4, 1, 0, 0, 0]}],
+    }
+    (folder / "labels.json").write_text(json.dumps(content))
+    return folder / "labels.json"
+
+
+@pytest.mark.parametrize("link", [[1, 3], [0, 2], ["left_shoulder", "tail"]])
+def test_coco_files_of_any_skeleton(tmp_path, link):
+    dataset = sp.read_pose_dataset(write_coco(tmp_path, [link]))
+    assert dataset.labelling.links == (("left_shoulder", "tail"),) and not dataset.labelling.upright_people
+    assert dataset.train[0].joints == {"left_shoulder": (3, 4), "right_shoulder": (20, 4)}
+    assert dataset.train[0].extent.tolist() == [1, 2, 31, 42]
+
+
+def test_unknown_coco_joints_and_missing_pictures_are_named(tmp_path, labels):
+    with pytest.raises(sp.FormatError, match=r"link \[1, 4\] of category 1 names an unknown joint"):
+        sp.read_pose_dataset(write_coco(tmp_path, [[1, 4]]))
+    with pytest.raises(sp.FormatError, match="annotation 9 is of category 2"):
+        sp.read_pose_dataset(write_coco(tmp_path, [], category=2))
+    content = json.loads(write_coco(tmp_path, []).read_text())
+    content["annotations"] *= 2
+    (tmp_path / "labels.json").write_text(json.dumps(content))
+    with pytest.raises(FileNotFoundError, match=r"a\.png"):
+        sp.train("fast", tmp_path / "labels.json")
+    with pytest.raises(sp.InputError, match="deep and fast learn any skeleton"):
+        sp.train("mean-pose", labels)
+
+
+def test_sides_are_recognised_in_the_usual_spellings():
+    pairs = [("leftear", "rightear"), ("L_paw", "R_paw"), ("eyeL", "eyeR"), ("hind.l", "hind.r")]
+    pairs += [("LHip", "RHip"), ("Front Left", "Front Right")]
+    alone = ["tail", "left wing", "label"]
+    assert mirror_pairs([name for pair in pairs for name in pair] + alone) == tuple(pairs)
+
+
+def snakes(random, names):
+    turns = np.cumsum(random.normal(0, 0.6, (80, len(names))), axis=1)
+    bodies = np.cumsum(10 * np.stack([np.cos(turns), np.sin(turns)], axis=-1), axis=1)
+    return [Example(image=None, box=None, joints=dict(zip(names, body, strict=True))) for body in bodies]
+
+
+def links_of(skeleton):
+    pairs = zip(skeleton.names, skeleton.parents, strict=True)
+    return {"".join(sorted(name + skeleton.names[parent])) for name, parent in pairs if parent >= 0}
+
+
+def test_the_tree_is_learnt_or_cut_from_the_files_links(rng):
+    examples, shuffled = snakes(rng, "abcde"), tuple("cadeb")
+    learnt = learn_skeleton(Labelling(names=shuffled, upright_people=False), examples)
+    assert links_of(learnt) == {"ab", "bc", "cd", "de"} and learnt.size_joints is None
+    cycle_and_more = (("a", "b"), ("b", "c"), ("a", "c"), ("c", "e"))
+    given = learn_skeleton(Labelling(names=shuffled, links=cycle_and_more, upright_people=False), examples)
+    assert links_of(given) - {"cd", "de"} == {"ab", "bc", "ce"}
+
+
+def test_a_joint_that_is_never_labelled_is_left_out(rng):
+    with pytest.warns(sp.SlemposeWarning, match="label for z"):
+        assert learn_skeleton(Labelling(names=tuple("azb")), snakes(rng, "ab")).names == ("a", "b")
