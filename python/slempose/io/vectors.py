@@ -1,7 +1,6 @@
 """Reading descriptors that other programs made: NumPy, TEXMEX, MATLAB and CSV files."""
 
 import tokenize
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from slempose.errors import FormatError, InputError
 from slempose.io.atomic import PathLike
+from slempose.io.matlab import matlab_variables
 from slempose.io.vector_table import read_vector_table
 
 _TEXMEX_TYPES = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}
@@ -97,14 +97,12 @@ def _read_texmex(path: Path, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def _read_matlab(path: Path, variable: str | None) -> Vectors:
     import h5py
-    from scipy.io.matlab import MatReadError
 
     try:
         matrices, name_lists = (_hdf5_variables if h5py.is_hdf5(path) else _classic_variables)(path)
-    except (
-        *(MatReadError, zlib.error, ArithmeticError, LookupError, OSError),
-        *(RuntimeError, TypeError, UnboundLocalError, ValueError),
-    ) as error:
+    except FormatError:
+        raise
+    except (ArithmeticError, LookupError, OSError, RuntimeError, TypeError, ValueError) as error:
         raise FormatError(f"{path} is damaged or not a MATLAB file ({error})") from error
     if variable is None:
         # Scalars and lists of labels often lie beside the one real matrix.
@@ -124,23 +122,17 @@ def _read_matlab(path: Path, variable: str | None) -> Vectors:
 
 
 def _classic_variables(path: Path) -> tuple[dict[str, NDArray[Any]], list[list[str]]]:
-    from scipy.io import loadmat
-
     matrices, name_lists = {}, []
-    for name, value in loadmat(path).items():
-        if name.startswith("__") or not isinstance(value, np.ndarray):
+    for name, value in matlab_variables(path):
+        if not name or value is None:
             continue
         if value.dtype.kind in "biuf" and value.ndim == 2:
             matrices[name] = value
         elif value.dtype.kind == "U" and value.size > 1:
             name_lists.append([str(text).rstrip() for text in value.flat])
-        elif value.dtype.kind == "O" and all(_is_classic_text(cell) for cell in value.flat):
-            name_lists.append([cell.item() for cell in value.flat])
+        elif value.dtype.kind == "O" and all(isinstance(cell, str) for cell in value.flat):
+            name_lists.append(list(value.flat))
     return matrices, name_lists
-
-
-def _is_classic_text(cell: object) -> bool:
-    return isinstance(cell, np.ndarray) and cell.dtype.kind == "U" and cell.size == 1
 
 
 def _hdf5_variables(path: Path) -> tuple[dict[str, NDArray[Any]], list[list[str]]]:
