@@ -16,6 +16,7 @@ from slempose.cli._shared import (
     warn,
 )
 from slempose.errors import describe
+from slempose.io.images import IMAGE_SUFFIXES
 from slempose.pose.batch import predict_files
 from slempose.pose.boxes import BoxKind
 from slempose.pose.export import write_poses
@@ -48,6 +49,10 @@ def command(
     as_json: bool,
 ) -> int:
     """Estimate the poses of the people in pictures."""
+    if out and out.suffix.lower() in IMAGE_SUFFIXES:
+        raise click.UsageError(
+            f"--out is for records, and would replace the picture {out}; --draw writes overlays"
+        )
     failed: list[Path] = []
     shown: list[Poses] = []
     subjects: list[int] = []

@@ -15,7 +15,7 @@ from slempose.errors import InputError, describe
 from slempose.io.video import VIDEO_SUFFIXES, Video, VideoWriter
 from slempose.pose.batch import distinct
 from slempose.pose.drawing import draw_video
-from slempose.pose.export import write_poses
+from slempose.pose.export import extension_of, write_poses
 from slempose.pose.poses import Poses
 from slempose.pose.registry import load_model
 from slempose.pose.tracking import MAX_DETECT_EVERY, track
@@ -147,10 +147,10 @@ def _plan(
         if path is None or not (path.is_dir() or not (path.suffix or path.exists())):
             return [path] * len(sources)
         path.mkdir(parents=True, exist_ok=True)
-        return [*distinct(path / f"{source.absolute().stem}.{extension}" for source in sources)]
+        return [*distinct(path / f"{source.absolute().stem}{extension}" for source in sources)]
 
-    outs = files(out, "coco.json" if file_format == "coco" else file_format or "jsonl")
-    draws = files(draw, "mp4")
+    outs = files(out, extension_of(file_format or "jsonl"))
+    draws = files(draw, ".mp4")
     if draw and len(set(draws)) < len(sources):
         raise click.UsageError("with several videos, --draw must be a folder")
     if clashes := {p.resolve() for p in outs + draws if p} & {source.resolve() for source in sources}:

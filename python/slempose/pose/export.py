@@ -25,7 +25,8 @@ _FORMULA_STARTS = tuple("=+-@\t\r")
 def write_poses(path: PathLike, results: Iterable[Poses], *, file_format: str | None = None) -> int:
     """Store results as they come, empty ones included; returns their number.
 
-    The format is "json", "jsonl", "csv" or "coco". By default the name decides, and `*.coco.json` is COCO.
+    The format is "json", "jsonl", "csv", "coco" (a whole data set) or "coco-results" (the bare list that
+    COCO's evaluation takes). By default the name's ending decides, such as `.csv` or `.coco.json`.
     An error leaves an earlier file as it was. Ctrl-C leaves a valid file of the results so far.
     """
     layout = _LAYOUTS[format_of(path, file_format)]()
@@ -52,11 +53,16 @@ def write_poses(path: PathLike, results: Iterable[Poses], *, file_format: str | 
 
 def format_of(path: PathLike, file_format: str | None = None) -> str:
     name = Path(path).name.lower()
-    chosen = file_format or ("coco" if name.endswith(".coco.json") else name.rpartition(".")[2])
+    by_name = (each for each in reversed(FORMATS) if name.endswith(extension_of(each)))
+    chosen = file_format or next(by_name, "")
     if chosen not in _LAYOUTS:
         problem = f"there is no format {file_format!r}" if file_format else f"{path} names no format"
-        raise InputError(f"{problem}: use .json, .jsonl, .csv or .coco.json")
+        raise InputError(f"{problem}: use {', '.join(map(extension_of, FORMATS))}")
     return chosen
+
+
+def extension_of(file_format: str) -> str:
+    return f".{file_format}.json" if file_format.startswith("coco") else f".{file_format}"
 
 
 def _encoded(text: str) -> bytes:
@@ -99,12 +105,10 @@ class _Csv(_JsonLines):
 
 
 class _Coco(_JsonLines):
-    """A whole data set, whose `annotations` also serve as a list of results."""
+    """A whole data set, which names its pictures."""
 
-    opening, separator = (
-        b'{"info": {"description": "Poses estimated by slempose"}, "annotations": [\n',
-        b",\n",
-    )
+    opening = b'{"info": {"description": "Poses estimated by slempose"}, "annotations": [\n'
+    separator = b",\n"
 
     def __init__(self) -> None:
         self._images = tempfile.TemporaryFile()  # noqa: SIM115  (they follow the annotations, however many)
@@ -148,6 +152,13 @@ class _Coco(_JsonLines):
         return self._counted_id
 
 
+class _CocoResults(_Coco):
+    opening = b"["
+
+    def finish(self, file: BinaryIO) -> None:
+        file.write(b"]\n")
+
+
 def _coco_image(poses: Poses) -> dict[str, Any]:
     width, height = poses.image_size or (None, None)
     fields: dict[str, Any] = {"file_name": poses.source, "width": width, "height": height}
@@ -175,5 +186,5 @@ def _coco_annotation(poses: Poses, subject: int, names: tuple[str, ...]) -> dict
     return annotation if poses.track_ids is None else annotation | {"track_id": int(poses.track_ids[subject])}
 
 
-_LAYOUTS = {"json": _Json, "jsonl": _JsonLines, "csv": _Csv, "coco": _Coco}
+_LAYOUTS = {"json": _Json, "jsonl": _JsonLines, "csv": _Csv, "coco": _Coco, "coco-results": _CocoResults}
 FORMATS = tuple(_LAYOUTS)

@@ -1,0 +1,86 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import slempose as sp
+from tests.pose_sets import picture
+
+GIVEN = ("--model", "mean-pose", "--box", "46,40,74,82")
+
+
+def test_one_picture_prints_its_joints(tmp_path, slempose):
+    picture(path := tmp_path / "a.png")
+    expected = sp.load_model("mean-pose").predict(path, boxes=[46, 40, 74, 82])
+    assert json.loads(slempose("pose", path, *GIVEN, "--json").out) == [expected.to_dict()]
+    assert f"left_wrist      {expected.keypoints[0, 3, 0].round(2)}" in slempose("pose", path, *GIVEN).out
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_folder_as_people_have_them(tmp_path, slempose, threads, count):
+    threads(count)
+    photos, out = tmp_path / "mes photos", tmp_path / "out.jsonl"
+    for name in ("été.JPG", "deep/er.webp", ".hidden.jpg", "cut.jpg"):
+        picture(photos / name)
+    (photos / "cut.jpg").write_bytes((photos / "cut.jpg").read_bytes()[:200])
+    (photos / "notes.txt").write_text("no picture")
+    Image.new("RGB", (1, 1)).save(photos / "dot.png")
+    page = Image.new("L", (160, 120))
+    page.save(photos / "scan.tif", save_all=True, append_images=[page])
+
+    for _ in range(2):  # The first run's overlays are no input to the second.
+        done = slempose("pose", photos, *GIVEN, "--draw", photos / "drawn", "--out", out)
+        assert done.status == 1
+        assert "pictures: 4, subjects: 4, failed: 2" in done.out
+    cut, dot = done.err.splitlines()
+    assert "cut.jpg is not a readable image" in cut
+    assert "dot.png: the box 46,40,74,82 lies outside the 1 x 1 image" in dot
+    records = [json.loads(line) for line in out.read_text(encoding="utf-8").splitlines()]
+    assert [(record["source"].removeprefix(f"{photos}/"), record["frame"]) for record in records] == [
+        *[("deep/er.webp", None), ("scan.tif", 0), ("scan.tif", 1), ("été.JPG", None)]
+    ]
+    drawn = sorted(str(path.relative_to(photos / "drawn")) for path in (photos / "drawn").rglob("*.*"))
+    assert drawn == ["deep/er.webp.jpg", "scan.tif-page0.jpg", "scan.tif-page1.jpg", "été.JPG"]
+    assert sp.read_image(photos / "drawn/été.JPG").std() > 5
+
+
+def test_a_phone_photo_is_measured_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x112] = 6
+    Image.fromarray(np.zeros((160, 120, 3), np.uint8)).save(tmp_path / "phone.jpg", exif=exif)
+    (poses,) = sp.predict_files(sp.load_model("mean-pose"), tmp_path, boxes=[130, 10, 150, 40])
+    assert poses.image_size == (160, 120)
+
+
+def test_nothing_is_overwritten_by_mistake(tmp_path, slempose):
+    picture(photo := tmp_path / "a.png")
+    (out := tmp_path / "out.csv").write_text("earlier")
+    before = photo.read_bytes()
+    assert "would replace" in slempose("pose", photo, *GIVEN, "--draw", tmp_path).err
+    assert "would replace" in slempose("pose", photo, *GIVEN, "--out", photo, "--format", "csv").err
+    assert slempose("pose", tmp_path / "absent.jpg", *GIVEN, "--out", out).status == 1
+    assert (photo.read_bytes(), out.read_text()) == (before, "earlier")
+
+
+def test_in_python_a_bad_file_raises_unless_it_is_handled(tmp_path):
+    (tmp_path / "bad.jpg").write_text("no picture")
+    model, skipped = sp.load_model("mean-pose"), []
+    with pytest.raises(sp.FormatError, match=r"bad\.jpg"):
+        list(sp.predict_files(model, tmp_path))
+    assert list(sp.predict_files(model, tmp_path, on_error=lambda path, _: skipped.append(path.name))) == []
+    assert skipped == ["bad.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "problem"),
+    [
+        (["--box", "1,2,3"], 2, "not four numbers"),
+        (["--model", "absent"], 1, "not a bundled model"),
+        (["--model", "mean-pose"], 1, "there are no images in"),
+    ],
+)
+def test_mistakes_give_one_line(tmp_path, slempose, arguments, status, problem):
+    done = slempose("pose", tmp_path, *arguments)
+    assert (done.status, len(done.err.splitlines())) == (status, 1)
+    assert problem in done.err

@@ -1,0 +1,146 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import slempose as sp
+from slempose.evaluation.pose.predictions import Predictions
+from slempose.evaluation.pose.result import PoseResult
+from slempose.pose.methods._arms import in_box
+from slempose.pose.methods.mean_pose import MeanPose
+from slempose.pose.skeleton import UPPER_BODY
+from tests import pose_sets
+from tests.pose_sets import POSE, TORSO_BOX, coco_keypoints, person
+
+
+def standing(wrist_error=0.0):
+    """A model that knows the one pose of `pose_sets`, but for its left wrist."""
+    points = np.array([POSE[name] for name in UPPER_BODY.names], float)
+    points[UPPER_BODY.names.index("left_wrist"), 0] += wrist_error
+    return MeanPose(in_box(points, TORSO_BOX))
+
+
+def results_file(path, content):
+    path.write_text(json.dumps(content))
+    return path
+
+
+def test_pascal_is_scored_on_generated_images(tmp_path):
+    right, wrong = sp.evaluate_pose([standing(), standing(15)], pose_sets.pascal(tmp_path))
+    assert (right.pcp("forearm", "strict").value, right.accuracy("wrist").value) == (100, 100)
+    assert [wrong.pcp("forearm", kind).value for kind in ("strict", "loose", "public")] == [50, 100, 100]
+    assert (wrong.accuracy("left_wrist").value, wrong.accuracy("wrist", 32).value) == (0, 100)
+    assert wrong.mean_error("wrist").value == pytest.approx(7.5, abs=0.5)
+
+
+def test_with_the_detector_a_missed_person_is_wrong(tmp_path):
+    model = standing()
+    # The pictures' shades are 100, 150 and 200.
+    finds = {100: [TORSO_BOX + 60, np.add(TORSO_BOX, (2, 0, 2, 0))], 150: [TORSO_BOX + 30], 200: []}
+    model._locate = lambda image: (boxes := np.reshape(finds[image.max()], (-1, 4)), np.ones(len(boxes)))
+    (result,) = sp.evaluate_pose(model, pose_sets.flic(tmp_path), detect=True)
+    assert (result.found, result.accuracy("elbow").value) == pytest.approx((100 / 3, 100 / 3))
+    assert result.mean_error("elbow").value == pytest.approx(0)
+
+
+def test_intervals_are_as_wide_as_the_binomial_ones(tmp_path):
+    example = sp.read_pose_dataset(pose_sets.flic(tmp_path)).test[0]
+    keypoints = np.tile(example.points(UPPER_BODY.names), (400, 1, 1))
+    keypoints[::2] += 100
+    confidence = np.full((400, 7), 0.8)
+    result = PoseResult(Predictions.from_joints("half", keypoints, confidence), [example] * 400)
+    assert result.accuracy("wrist") == pytest.approx((50, 45.1, 54.9), abs=0.6)
+    assert result.calibration_error() == pytest.approx(30)
+
+
+def test_video_is_resampled_by_clip_and_measures_jitter(tmp_path):
+    jhmdb = sp.read_pose_dataset(pose_sets.jhmdb(tmp_path))
+    keypoints = np.array([example.points(UPPER_BODY.names) for example in jhmdb.test])
+    keypoints[6:, :, 1] += 30
+    keypoints[::2, :, 1] += 1
+    jittery = Predictions.from_joints("jittery", keypoints, np.ones((12, 7)))
+    result, steady = sp.evaluate_pose([jittery, standing()], jhmdb)
+    assert result.accuracy("wrist") == (50, 0, 100)
+    assert result.acceleration_error("wrist").value == pytest.approx(100 * 2 / pose_sets.TORSO_SIZE)
+    assert steady.acceleration_error("wrist").value == pytest.approx(0, abs=1e-6)
+
+
+def test_other_tools_predictions_go_to_the_nearest_subject(tmp_path):
+    entries = [
+        {"image_id": 7, "category_id": 1, "keypoints": coco_keypoints(joints, 0.9), "score": 1}
+        for joints in (person(300), person(73, from_behind=True), person(-1))
+    ]
+    (result,) = sp.evaluate_pose(results_file(tmp_path / "theirs.json", entries), pose_sets.coco(tmp_path))
+    assert result.pixel_errors.mean(axis=1).tolist() == [1, 3]
+    assert (result.predictions.confidence == 0.9).all()
+
+
+def test_predictions_may_name_their_pictures(tmp_path):
+    entries = [
+        {"image_id": f"C:\\flic\\film-{i}.jpg", "keypoints": coco_keypoints(person(i))} for i in (2, 3)
+    ]
+    (result,) = sp.evaluate_pose(results_file(tmp_path / "theirs.json", entries), pose_sets.flic(tmp_path))
+    assert result.accuracy("wrist").value == pytest.approx(200 / 3)
+    assert result.calibration_error() is None
+
+
+def test_an_empty_result_scores_zero_and_a_foreign_one_is_refused(tmp_path):
+    flic = pose_sets.flic(tmp_path)
+    (result,) = sp.evaluate_pose(results_file(tmp_path / "none.json", []), flic)
+    assert (result.found, result.accuracy("wrist").value, result.pcp("forearm", "public").value) == (0, 0, 0)
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["joints"]["wrist"]["mean_error"] is None
+    foreign = results_file(tmp_path / "other.json", [{"image_id": 5, "keypoints": coco_keypoints(POSE)}])
+    with pytest.raises(sp.FormatError, match="about no picture of the test set"):
+        sp.evaluate_pose(foreign, flic)
+
+
+@pytest.mark.parametrize("make", [pose_sets.flic, pose_sets.jhmdb])
+def test_our_own_export_scores_as_the_model_does(tmp_path, make):
+    dataset, model = sp.read_pose_dataset(make(tmp_path)), standing(15)
+    results = [
+        replace(
+            model.predict(np.zeros((120, 160)), boxes=e.box),
+            source=str(e.image),
+            frame=e.frame if e.track_id == 0 else None,
+        )
+        for e in dataset.test
+    ]
+    sp.write_poses(tmp_path / "ours.coco.json", results)
+    direct, exported = sp.evaluate_pose([model, tmp_path / "ours.coco.json"], dataset)
+    np.testing.assert_allclose(exported.pixel_errors, direct.pixel_errors, atol=0.01)
+
+
+def test_the_command_prints_tables_and_draws_plots(tmp_path, slempose):
+    flic, odd_name = pose_sets.flic(tmp_path), tmp_path / "_costs $5^$.model"
+    standing(15).save(odd_name)
+    done = slempose(
+        "eval", "pose", flic, "--model", "mean-pose", "--model", odd_name, "--plots", tmp_path / "p"
+    )
+    assert (done.status, done.err) == (0, "")
+    assert f"{odd_name}  100.0 ±0.0  100.0 ±0.0  100.0 ±0.0  50.0 ±0.0" in done.out
+    assert {path.stem for path in (tmp_path / "p").iterdir()} == {
+        *("curves", "pixel-curves", "time", "reliability", "worst-mean-pose", "worst-_costs_5_")
+    }
+    (result,) = json.loads(slempose("eval", "pose", flic, "--model", odd_name, "--json").out)["results"]
+    assert result["joints"]["wrist"]["curve"] == [50] * 20
+
+
+def test_a_missing_picture_is_named(tmp_path, slempose):
+    (pose_sets.pascal(tmp_path) / "images/2007_000001.jpg").unlink()
+    done = slempose("eval", "pose", tmp_path, "--model", "mean-pose")
+    assert done.status == 1
+    assert "2007_000001.jpg: No such file" in done.err
+
+
+def test_stats(tmp_path, slempose):
+    done = slempose("stats", pose_sets.flic(tmp_path), "--json", "--plots", tmp_path / "plots")
+    counts = json.loads(done.out)
+    assert (counts["train"]["subjects"], counts["test"]["joints"]["nose"], counts["test"]["groups"]) == (
+        2,
+        3,
+        2,
+    )
+    assert sp.read_image(tmp_path / "plots/average.png")[120, 160].tolist() == [100] * 3
+    assert sp.read_image(tmp_path / "plots/joints.png").std() > 0
+    assert "subjects          2      3" in slempose("stats", tmp_path).out
