@@ -8,6 +8,7 @@ from slempose.errors import FormatError, InputError, MissingExtraError, Slempose
 from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.retrieval import (
     altered_copies,
+    evaluate_distractors,
     evaluate_retrieval,
     mean_average_precision,
     plot_retrieval,
@@ -55,6 +56,7 @@ __all__ = [
     "decode_heat_maps",
     "describe_images",
     "draw_poses",
+    "evaluate_distractors",
     "evaluate_pose",
     "evaluate_retrieval",
     "fit_descriptor",

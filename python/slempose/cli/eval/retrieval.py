@@ -1,11 +1,12 @@
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 from slempose.cli._shared import PATH, json_option, print_json, print_table, printable, threads_option, warn
 from slempose.datasets.retrieval import PROTOCOLS, read_retrieval_set
-from slempose.evaluation.retrieval import evaluate_retrieval, plot_retrieval
+from slempose.evaluation.retrieval import evaluate_distractors, evaluate_retrieval, plot_retrieval
 from slempose.evaluation.retrieval.comparison import PAPER_DESCRIPTORS
 from slempose.evaluation.retrieval.methods import TITLES
 from slempose.evaluation.retrieval.metrics import score_holidays_results
@@ -26,6 +27,12 @@ from slempose.evaluation.retrieval.report import tables
 @click.option("--protocol", type=click.Choice(PROTOCOLS), default="original", help="Oxford's labels.")
 @click.option("--groups", type=PATH, metavar="FILE", help="For vectors: one label a line.")
 @click.option("--results", type=PATH, metavar="FILE", help="Only score these rankings, in Holidays' format.")
+@click.option(
+    "--distractors", type=PATH, metavar="FOLDER|VECTORS", help="Score among more and more of these."
+)
+@click.option(
+    "--count", type=click.IntRange(1), metavar="N", help="Of distractors; any lacking are synthetic."
+)
 @click.option("--plots", type=PATH, metavar="DIR", help="Plot mAP and time against pool size and rank.")
 @json_option
 @threads_option
@@ -41,6 +48,8 @@ def command(
     protocol: str,
     groups: Path | None,
     results: Path | None,
+    distractors: Path | None,
+    count: int | None,
     plots: Path | None,
     as_json: bool,
 ) -> int:
@@ -56,6 +65,23 @@ def command(
     labelled = read_retrieval_set(dataset, protocol=protocol, groups=groups)
     if plots is not None:
         plots.mkdir(parents=True, exist_ok=True)
+    if distractors is not None:
+        if paper or join_collection or len(descriptors) > 1:
+            raise click.UsageError("--distractors takes one descriptor, and no --join-collection")
+        options: dict[str, Any] = {
+            "negatives": negatives,
+            "methods": methods,
+            "tune_on": tune_on,
+            "rank": rank,
+        }
+        descriptor = descriptors[0] if descriptors else None
+        curves = evaluate_distractors(labelled, distractors, descriptor=descriptor, count=count, **options)
+        print_json(asdict(curves)) if as_json else print_table(*curves.table())
+        if plots is not None:
+            curves.plot(plots / "distractors.png")
+        return 0
+    if count is not None:
+        raise click.UsageError("--count needs --distractors")
     result = evaluate_retrieval(
         labelled,
         descriptors=list(dict.fromkeys(PAPER_DESCRIPTORS * paper + descriptors)),

@@ -2,6 +2,7 @@
 
 from slempose.evaluation.retrieval.comparison import RetrievalResult, evaluate_retrieval
 from slempose.evaluation.retrieval.copies import altered_copies
+from slempose.evaluation.retrieval.distractors import evaluate_distractors
 from slempose.evaluation.retrieval.metrics import mean_average_precision
 from slempose.evaluation.retrieval.report import plot_retrieval
 from slempose.evaluation.retrieval.tuning import Tuning, tune_slem
@@ -10,6 +11,7 @@ __all__ = [
     "RetrievalResult",
     "Tuning",
     "altered_copies",
+    "evaluate_distractors",
     "evaluate_retrieval",
     "mean_average_precision",
     "plot_retrieval",

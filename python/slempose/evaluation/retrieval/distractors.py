@@ -1,0 +1,209 @@
+"""The large-scale experiment: mAP while unrelated rows stream into the database."""
+
+import functools
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.datasets.retrieval import RetrievalSet
+from slempose.errors import InputError, SlemposeWarning
+from slempose.evaluation.figures import figure_file, literal
+from slempose.evaluation.retrieval.inputs import Describer, Negatives, as_set
+from slempose.evaluation.retrieval.methods import TITLES, choose_methods, cosine, encoder_for
+from slempose.evaluation.retrieval.metrics import average_precision
+from slempose.evaluation.retrieval.synthetic import synthetic_blocks
+from slempose.evaluation.retrieval.trial import Trial
+from slempose.io.atomic import PathLike
+from slempose.io.vectors import is_vector_file, read_vectors
+from slempose.retrieval.descriptors import Descriptor, load_descriptor
+from slempose.retrieval.descriptors.batch import list_images
+from slempose.retrieval.rows import Rows, check_rows, check_whole
+from slempose.runtime import progress
+
+METHODS = ("base", "svm2", "linear", "poly")
+MOST_FOR_SVM = 10_000
+_BLOCK_VALUES = 1 << 22
+_PARENT_BLOCKS = 16
+
+Scorer = Callable[[Rows], NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class DistractorResult:
+    dataset: str
+    real: int
+    """Distractors beyond this many are synthetic."""
+    maps: dict[str, dict[int, float]]
+    """For each method, the mAP from 0 to 1 by the number of distractors."""
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        """A header, and rows of mAP in percent."""
+        rows = [
+            [
+                f"{count:,}" + f" ({count - self.real:,} synthetic)" * (count > self.real),
+                *(f"{100 * curve[count]:.1f}" if count in curve else "-" for curve in self.maps.values()),
+            ]
+            for count in sorted(set().union(*self.maps.values()))
+        ]
+        return ["distractors", *(TITLES[method] for method in self.maps)], rows
+
+    def plot(self, path: PathLike) -> None:
+        with figure_file(path, 1, 1, (6.4, 4.2)) as ((axes,),):
+            for method, curve in self.maps.items():
+                axes.plot(list(curve), [100 * value for value in curve.values()], "o-", label=TITLES[method])
+            if (most := max(map(max, self.maps.values()))) > self.real:
+                axes.axvspan(self.real, most, color="0.9", label="synthetic distractors")
+            axes.set_xscale("symlog", linthresh=100)
+            axes.set(title=literal(self.dataset), xlabel="distractors", ylabel="mAP, %", xlim=(0, None))
+            axes.legend(fontsize="small")
+
+
+def evaluate_distractors(
+    dataset: PathLike | RetrievalSet,
+    distractors: Negatives,
+    *,
+    negatives: Negatives | None = None,
+    descriptor: PathLike | Descriptor | None = None,
+    methods: Sequence[str] = (),
+    count: int | None = None,
+    most_for_svm: int = MOST_FOR_SVM,
+    tune_on: PathLike | RetrievalSet | None = None,
+    rank: int | None = None,
+    seed: int = 0,
+    cache: bool | PathLike = True,
+) -> DistractorResult:
+    """The mAP among 0, 100, 300, 1,000... distractors, in memory that does not grow with them.
+
+    Arguments that are not listed are as in `evaluate_retrieval`.
+
+    Args:
+        distractors: Pictures, or an array or a file of vectors. Those that are also negatives or in the
+            data set are left out.
+        methods: By default "base", "svm2", "linear" and "poly"; without negatives, "base" and "stored".
+        count: Stop at this many. If there are fewer real ones, synthetic vectors follow them.
+        most_for_svm: The exemplar SVMs, which are slow, stop at this many.
+    """
+    limit = np.inf if count is None else check_whole(count, "count")
+    check_whole(most_for_svm, "most_for_svm")
+    test = as_set(dataset)
+    chosen = None if descriptor is None and test.has_vectors else load_descriptor(descriptor or "vlad")
+    default = METHODS if negatives is not None else ("base", "stored")
+    names = choose_methods(methods or default, chosen, negatives is not None)
+    if not names or {"bow", "pyramid"} & set(names):
+        raise InputError(f"among distractors, compare methods such as {', '.join(METHODS)}")
+    describer = Describer([chosen] if chosen else [], cache)
+    pool = None if negatives is None else describer.pools(negatives)[0]
+    trial = Trial(test.name, chosen, describer.labelled(test)[0], pool)
+    database = trial.test.vectors(None if pool is None else pool.shape[1])[1]
+    rows = max(256, min(8192, _BLOCK_VALUES // database.shape[1]))
+    stream = _Stream(_real_blocks(distractors, describer, rows, database.shape[1], seed), [database, pool])
+    validation = None if tune_on is None else describer.labelled(as_set(tune_on).thinned())[0]
+    tallies = {name: _Tally(trial.test, _scorer(trial, name, validation, rank)) for name in names}
+
+    maps, seen = {name: {0: tally.map()} for name, tally in tallies.items()}, 0
+    for block in progress(stream.blocks(rows, seed, endless=count is not None), "distractors"):
+        while len(block) and seen < limit:
+            stop = min(_next_mark(seen), limit, most_for_svm if seen < most_for_svm else np.inf)
+            part, block = np.split(block, [int(stop - seen)])
+            seen += len(part)
+            for name, tally in tallies.items():
+                if not name.startswith("svm") or seen <= most_for_svm:
+                    tally.add(part)
+                    if seen == stop or (stream.exhausted and seen == stream.real):
+                        maps[name][seen] = tally.map()
+        if seen == limit:
+            break
+    if stream.repeated:
+        message = f"{stream.repeated} distractors were left out: they are also negatives or in the data set"
+        warnings.warn(message, SlemposeWarning, stacklevel=2)
+    return DistractorResult(test.name, min(stream.real, seen), maps)
+
+
+class _Tally:
+    """The rank of every match, which each distractor that scores higher pushes down."""
+
+    def __init__(self, test: RetrievalSet, scorer: Scorer) -> None:
+        self._scorer, self._scores, self._ranks = scorer, [], []
+        for row, matches, ignored in zip(
+            scorer(test.vectors()[1]), test.positives, test.ignored, strict=True
+        ):
+            order = np.argsort(-row, kind="stable")
+            order = order[~np.isin(order, ignored)]
+            self._ranks.append(np.flatnonzero(np.isin(order, matches)))
+            self._scores.append(row[order[self._ranks[-1]]])
+
+    def add(self, distractors: Rows) -> None:
+        for row, scores, ranks in zip(self._scorer(distractors), self._scores, self._ranks, strict=True):
+            ranks += np.searchsorted(np.sort(-row[row > scores[-1]]), -scores)
+
+    def map(self) -> float:
+        return float(np.mean([average_precision(ranks, len(ranks)) for ranks in self._ranks]))
+
+
+class _Stream:
+    """The real distractors, and then synthetic ones made from the first of those."""
+
+    def __init__(self, real: Iterable[Rows], taken: list[Rows | None]) -> None:
+        self.real = self.repeated = 0
+        self.exhausted = False
+        self._blocks = real
+        self._taken = {_key(row) for rows in taken if rows is not None for row in rows}
+
+    def blocks(self, rows: int, seed: int, *, endless: bool) -> Iterator[Rows]:
+        parents: list[Rows] = []
+        usable = filter(len, map(self._unrelated, self._blocks))
+        if (block := next(usable, None)) is None:
+            raise InputError("every distractor is also a negative or in the data set")
+        while block is not None:
+            following = next(usable, None)
+            self.real, self.exhausted = self.real + len(block), following is None
+            parents += [block] * (endless and len(parents) < _PARENT_BLOCKS)
+            yield block
+            block = following
+        if endless:
+            yield from synthetic_blocks(np.concatenate(parents), rows, seed)
+
+    def _unrelated(self, block: Rows) -> Rows:
+        kept = [_key(row) not in self._taken for row in block]
+        self.repeated += kept.count(False)
+        return block[kept]
+
+
+def _key(row: Rows) -> int:
+    return hash(np.asarray(row, np.float32).tobytes())
+
+
+def _next_mark(seen: int) -> int:
+    return next(mark for power in range(2, 20) for mark in (10**power, 3 * 10**power) if mark > seen)
+
+
+def _real_blocks(source: Any, describer: Describer, rows: int, width: int, seed: int) -> Iterator[Rows]:
+    """In random order, because collections are often sorted by their origin."""
+    if isinstance(source, str | os.PathLike) and is_vector_file(source):
+        source = read_vectors(source).values
+    items = (
+        check_rows(source, "distractors", width) if isinstance(source, np.ndarray) else list_images(source)
+    )
+    order = np.random.default_rng(seed).permutation(len(items))
+    parts = (order[first : first + rows] for first in range(0, len(order), rows))
+    if isinstance(items, np.ndarray):
+        return (items[part] for part in parts)
+    return (describer.pools([items[i] for i in part])[0] for part in parts)
+
+
+def _scorer(trial: Trial, method: str, validation: RetrievalSet | None, rank: int | None) -> Scorer:
+    queries = trial.test.vectors()[0]
+    encoder = encoder_for(method, rank)
+    if method == "stored" and trial.descriptor:
+        encoder = trial.descriptor.default_slem()
+    elif encoder is not None and trial.pool is not None:
+        encoder.set_params(**trial.tune(method, validation, rank) if validation else {}).fit(trial.pool)
+    if encoder is None or getattr(encoder, "kernel", "linear") != "linear":
+        return functools.partial(encoder.similarity if encoder else cosine, queries)
+    encoded, transform = encoder.transform(queries), encoder.transform
+    return lambda rows: encoded @ transform(rows).T
