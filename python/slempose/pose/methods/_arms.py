@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from slempose.errors import InputError, SlemposeWarning
+from slempose.io.images import Rgb
 from slempose.pose.boxes import torso_boxes
+from slempose.pose.crop import Crop, resample
 from slempose.pose.examples import Example
 from slempose.pose.skeleton import UPPER_BODY
 
@@ -23,6 +25,8 @@ JOINTS_OF_SIDES = np.array([[0, 1, 2, 3], [0, 4, 5, 6]])
 MIRROR = np.array([[[1, 1]], [[-1, 1]]])
 _HALVES_PER_MODE = 4
 _RESTARTS, _STEPS = 8, 30
+_BOX_PIXELS = 52
+_REACH = np.array([[-3.4, -2.6], [3.4, 4.2]])
 
 
 def labelled_points(example: Example) -> Floats:
@@ -33,8 +37,10 @@ def labelled_points(example: Example) -> Floats:
     return points
 
 
-def fully_labelled(examples: Sequence[Example], *, modes: int | None = None) -> list[Example]:
-    """The examples that have every joint. Warns of the others, and refuses too few for `modes`."""
+def fully_labelled(
+    examples: Sequence[Example], *, modes: int | None = None, kind: str = "modes"
+) -> list[Example]:
+    """The examples that have every joint. Warns of the others, and refuses too few for `modes` clusters."""
     if modes is not None and modes < 1:
         raise InputError(f"modes must be at least 1, not {modes}")
     lacking = [np.isnan(labelled_points(example)).any(axis=1) for example in examples]
@@ -44,9 +50,9 @@ def fully_labelled(examples: Sequence[Example], *, modes: int | None = None) -> 
     needed = 1 if modes is None else modes * _HALVES_PER_MODE // 2
     if len(usable) < needed:
         raise InputError(
-            f"training {f'{modes} modes ' if modes else ''}needs at least {needed} fully labelled people, "
+            f"training {f'{modes} {kind} ' if modes else ''}needs at least {needed} fully labelled people, "
             f"and there are {len(usable)}{f' ({missing})' if missing else ''}: label more"
-            + (", or ask for fewer modes" if usable else "")
+            + (f", or ask for fewer {kind}" if usable else "")
         )
     if missing:
         message = f"{len(examples) - len(usable)} of {len(examples)} people are left out: {missing}"
@@ -91,6 +97,18 @@ def step_between(box: Floats, target: Floats) -> Floats:
     """The inverse of `moved`."""
     shift = in_box(in_image(np.zeros(2), target), box)
     return np.append(shift, np.log((target[2] - target[0]) / (box[2] - box[0])))
+
+
+def cut_out(image: Rgb, box: Floats) -> tuple[Crop, Floats]:
+    """The part of the picture that a person's arms can reach, and their box in it.
+
+    All come out at one scale: small enough to keep a training set in memory, and cheap to warp.
+    """
+    step = (box[2] - box[0]) / _BOX_PIXELS
+    low, high = np.clip(in_image(_REACH, box), -0.5, np.array(image.shape[1::-1]) - 0.5)
+    width, height = np.maximum((high - low) // step, 1).astype(int).tolist()
+    crop = resample(image, np.column_stack([step * np.eye(2), low + step / 2]), (width, height))
+    return crop, crop.from_image(box.reshape(2, 2)).ravel()
 
 
 def k_means(rows: Floats, count: int, random: np.random.Generator) -> NDArray[np.intp]:

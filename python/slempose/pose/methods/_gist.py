@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from slempose._core.hog import hog
 from slempose.io.images import Rgb
 from slempose.pose.crop import Framing
+from slempose.pose.methods._arms import Floats
 
 CELL = 6
 """Pixels to the side of a cell."""
@@ -57,11 +58,18 @@ class Grid:
         return self.rows_above + self.rows_below, 2 * self.half_cols
 
     @property
-    def origin(self) -> NDArray[np.float64]:
+    def origin(self) -> Floats:
         """The (x, y) of the middle of the box's top edge, with whole numbers at cell centres."""
         return np.array([self.half_cols, self.rows_above]) - 0.5
 
-    def harmonics(self, image: Rgb, box: NDArray[np.float64], turn: float = 0.0) -> NDArray[np.float32]:
+    def to_cells(self, points: Floats, level: float | Floats) -> Floats:
+        """From widths of the box to the cells about a box that is `exp(level)` times as wide."""
+        return points / (self.cell * np.exp(level)) + self.origin
+
+    def from_cells(self, cells: NDArray[np.number], level: float | Floats) -> Floats:
+        return (cells - self.origin) * self.cell * np.exp(level)
+
+    def harmonics(self, image: Rgb, box: Floats, turn: float = 0.0) -> NDArray[np.float32]:
         framing = Framing(*(self.cell * (n + 1) for n in (self.half_cols, self.rows_above, self.rows_below)))
         rows, cols = self.shape
         return harmonics(framing.crop(image, box, (CELL * (cols + 2), CELL * (rows + 2)), turn=turn).image)
@@ -80,7 +88,7 @@ class Gist:
         rows, cols = self.grid.shape
         return rows * (cols - self.first_col) * self.channels
 
-    def describe(self, image: Rgb, box: NDArray[np.float64]) -> NDArray[np.float32]:
+    def describe(self, image: Rgb, box: Floats) -> NDArray[np.float32]:
         """(2, length): as seen, and mirrored."""
         cells = self.grid.harmonics(image, box)[..., : self.channels]
         sides = np.stack([cells, cells[:, ::-1] * MIRROR_SIGNS[: self.channels]])

@@ -1,0 +1,198 @@
+"""The model, and the outline of its training."""
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from slempose.errors import InputError
+from slempose.io.archive import State, Stored
+from slempose.io.images import Rgb
+from slempose.pose.calibration import TOLERANCE
+from slempose.pose.examples import Example
+from slempose.pose.methods import _arms as arms
+from slempose.pose.methods._arms import Floats
+from slempose.pose.methods._mode_filter import ModeFilter
+from slempose.pose.methods.llps.alignment import Aligner
+from slempose.pose.methods.llps.chains import Chains
+from slempose.pose.methods.llps.cues import COLOUR_BINS, Planes, learn_skin
+from slempose.pose.methods.llps.cutting_planes import Trainer
+from slempose.pose.methods.llps.features import GRID, feature_maps
+from slempose.pose.methods.llps.modes import Modes
+from slempose.pose.methods.llps.pairing import Arms, Pairing
+from slempose.pose.methods.llps.pictures import draw_modes
+from slempose.pose.methods.llps.portraits import Person, Portrait, read_portraits
+from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.run import TrainingRun
+from slempose.runtime import map_parallel, progress
+
+_LEVELS = np.linspace(-0.16, 0.16, 5)
+_CANDIDATES = 32
+_PRUNING = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class LlpsOptions:
+    modes: int = field(
+        default=32, metadata={"help": "The number of typical arms, each with its own filters."}
+    )
+    rounds: int = field(default=6, metadata={"help": "Passes of cutting planes over the training people."})
+    cost: float = field(default=0.02, metadata={"help": "The weight of each margin violation: an SVM's C."})
+    colour: bool = field(default=True, metadata={"help": "Use colour cues beside HOG."})
+
+    def __post_init__(self) -> None:
+        if self.rounds < 1:
+            raise InputError(f"rounds must be at least 1, not {self.rounds}")
+        if not 0 < self.cost < math.inf:
+            raise InputError(f"cost must be a positive number, not {self.cost}")
+
+
+@dataclass(eq=False, repr=False)
+class Llps(PoseModel):
+    """Each arm is one of a few dozen modes, and each mode a chain of parts with its own filters."""
+
+    method = "llps"
+    _options = LlpsOptions
+
+    _aligner: Aligner
+    _skin_table: Planes | None
+    _filter: ModeFilter
+    _chains: Chains
+    _pairing: Pairing
+    _pruning: float | None = _PRUNING
+
+    def with_pruning(self, alpha: float | None) -> Self:
+        """A copy that searches the modes whose filter score reaches `alpha * best + (1 - alpha) * mean`.
+
+        1 is fastest and searches one mode for each arm; None searches them all.
+        """
+        if alpha is not None and not 0 <= alpha <= 1:
+            raise InputError(f"alpha must be from 0 to 1, or None, not {alpha}")
+        model = copy.copy(self)
+        model._pruning = alpha
+        return model
+
+    def draw_modes(self) -> Rgb:
+        """A picture of every mode, the commonest first: its mean pose, and its filters."""
+        return draw_modes(self._chains)
+
+    def _estimate(self, image: Rgb, box: Floats) -> Estimate:
+        crop, box = arms.cut_out(image, box)
+        box = self._aligner.align(crop.image, box)
+        halves, evidence = self._pairing.decide(*self._candidates(crop.image, box))
+        return Estimate(crop.to_image(arms.from_halves(halves, box)), arms.by_joint(evidence))
+
+    def _candidates(self, image: Rgb, box: Floats) -> tuple[Arms, Arms]:
+        """For each side, the best layouts among the modes that pass the filter."""
+        maps = feature_maps(image, box, _LEVELS, self._skin_table)
+        left, right = map(self._search, maps, self._filter.log_chances(image, box))
+        return left, right
+
+    def _search(self, maps: Planes, log_chances: Floats) -> Arms:
+        modes = np.arange(len(log_chances))
+        if self._pruning is not None:
+            behind = log_chances.max() - log_chances
+            modes = modes[behind <= (1 - self._pruning) * behind.mean()]
+        found = self._chains.search(maps, modes)
+        best = np.argsort(-found.scores, axis=None, kind="stable")[:_CANDIDATES]
+        level, place = np.unravel_index(best, found.scores.shape)
+        joints = (found.cells + found.shifts)[level, place, ::2].astype(float)
+        return Arms(
+            halves=GRID.from_cells(joints, _LEVELS[level, None, None]),
+            scores=found.scores[level, place].astype(float),
+            modes=modes[place],
+            levels=_LEVELS[level],
+            log_chances=log_chances[modes[place]],
+        )
+
+    @classmethod
+    def _fit(
+        cls,
+        training: Sequence[Example],
+        validation: Sequence[Example],
+        options: LlpsOptions,
+        run: TrainingRun,
+    ) -> Self:
+        usable = arms.fully_labelled(training, modes=options.modes), arms.fully_labelled(validation)
+        learning, held_out = map(read_portraits, usable)
+        return cls._fit_portraits(learning, held_out, options, run)
+
+    @classmethod
+    def _fit_portraits(
+        cls,
+        learning: Sequence[Portrait],
+        held_out: Sequence[Portrait],
+        options: LlpsOptions,
+        run: TrainingRun,
+    ) -> Self:
+        aligner = Aligner.from_state(
+            run.stage("alignment", lambda: Aligner.fit(learning, run.random("alignment")).state())
+        )
+        people, validators = aligner.align_all(learning), aligner.align_all(held_out)
+        modes = Modes.cluster(people, options.modes, run.random("modes"))
+        stored = run.stage("mode-filter", lambda: modes.fit_filter(run.random("mode filter")).state())
+        model = cls(
+            aligner,
+            learn_skin(learning) if options.colour else None,
+            ModeFilter.from_state(stored, options.modes),
+            modes.untrained_chains(run.random("windows")),
+            Pairing.counted(modes.shares),
+        )
+        trainer = Trainer(modes.centres, model._skin_table, options.cost)
+
+        def one_round(number: int, chains: Chains) -> State:
+            random = run.random(f"round {number}")
+            last, mean, hinge = trainer.round(chains, modes.draw(random), random)
+            figures = replace(model, _chains=mean)._validate(validators)
+            run.report(f"round {number} of {options.rounds}: hinge loss {hinge:.3f}; {figures}")
+            return {"last": last.state(), "mean": mean.state(np.float16)}
+
+        chains = model._chains
+        for number in range(1, options.rounds + 1):
+            stored = run.stage(f"round-{number}", partial(one_round, number, chains))
+            chains = Chains.from_state(stored.section("last"))
+        model._chains = Chains.from_state(stored.section("mean"))
+        truths = [arms.to_halves(portrait.points, box) for portrait, box in validators]
+        model._pairing = model._pairing.fitted(model._all_candidates(validators), truths)
+        return model
+
+    def _all_candidates(self, people: Sequence[Person]) -> list[tuple[Arms, Arms]]:
+        found = map_parallel(lambda person: self._candidates(person.portrait.image, person.box), people)
+        return list(progress(found, "validating", len(people)))
+
+    def _validate(self, people: Sequence[Person]) -> str:
+        right = []
+        for sides, (portrait, box) in zip(self._all_candidates(people), people, strict=True):
+            points = arms.from_halves(self._pairing.decide(*sides)[0], box)
+            right.append(np.linalg.norm(points - portrait.points, axis=1) <= TOLERANCE * portrait.size)
+        _, _, elbow, wrist = 100 * np.mean(right, axis=0)[arms.JOINTS_OF_SIDES].mean(axis=0)
+        return f"validation elbows {elbow:.1f}%, wrists {wrist:.1f}%"
+
+    def _state(self) -> State:
+        return {
+            "aligner": self._aligner.state(),
+            "skin_table": self._skin_table,
+            "filter": self._filter.state(),
+            "chains": self._chains.state(np.float16),
+            "pairing": self._pairing.state(),
+            "pruning": self._pruning,
+        }
+
+    @classmethod
+    def _from_state(cls, stored: Stored) -> Self:
+        chains = Chains.from_state(stored.section("chains"))
+        skin_table = stored.array("skin_table", COLOUR_BINS) if "skin_table" in stored else None
+        if skin_table is not None:
+            stored.check(0 <= skin_table.min() <= skin_table.max() <= 1, "its skin table is out of range")
+        model = cls(
+            Aligner.from_state(stored.section("aligner")),
+            skin_table,
+            ModeFilter.from_state(stored.section("filter"), len(chains)),
+            chains,
+            Pairing.from_state(stored.section("pairing"), len(chains)),
+        )
+        return model.with_pruning(stored.value("pruning", float) if "pruning" in stored else None)

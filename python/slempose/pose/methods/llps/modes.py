@@ -1,0 +1,66 @@
+"""Clustering the training arms into modes, and what follows from the clusters alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.pose.methods import _arms as arms
+from slempose.pose.methods._arms import Floats
+from slempose.pose.methods._mode_filter import GIST, ModeFilter, Views, jittered_boxes
+from slempose.pose.methods.llps.chains import Chains
+from slempose.pose.methods.llps.portraits import Person
+from slempose.runtime import map_parallel, progress
+
+BOX_JITTER = 0.05
+"""Added to training boxes, in their widths: the aligner is more exact on people it has learnt from."""
+_SOFTNESS = 0.2
+_BALANCE = 0.75
+
+
+def arm_shapes(halves: Floats) -> Floats:
+    """What modes are clustered by, for halves in their true boxes: the arm, and how far out it starts."""
+    shoulder = halves[:, 1:2]
+    return np.concatenate([0.7 * shoulder, halves[:, 2:] - shoulder], axis=1).reshape(len(halves), -1)
+
+
+@dataclass(frozen=True)
+class Modes:
+    people: Sequence[Person]
+    labels: NDArray[np.intp]  # (2 * people,)
+    centres: Floats  # (modes, 4, 2)
+    shares: Floats  # (people, 2, modes): soft labels
+
+    @classmethod
+    def cluster(cls, people: Sequence[Person], count: int, random: np.random.Generator) -> "Modes":
+        halves = np.concatenate([person.portrait.halves for person in people])
+        labels = arms.k_means(arm_shapes(halves), count, random)
+        centres = arms.cluster_means(halves, labels)
+        shares = arms.memberships(arm_shapes(halves), arm_shapes(centres), _SOFTNESS)
+        return cls(people, labels, centres, shares.reshape(len(people), 2, count))
+
+    def draw(self, random: np.random.Generator) -> list[Person]:
+        """The people of one pass, shuffled. Those with a rare arm, such as a raised one, come more often."""
+        rarity = (np.bincount(self.labels) ** -_BALANCE)[self.labels].reshape(-1, 2).max(axis=1)
+        # Systematic sampling: everyone's count is within one of what is expected.
+        marks = np.floor(np.cumsum(rarity / rarity.mean()) + random.random()).astype(int)
+        drawn = np.repeat(np.arange(len(rarity)), np.diff(marks, prepend=0))
+        return [self.people[i] for i in random.permutation(drawn)]
+
+    def fit_filter(self, random: np.random.Generator) -> ModeFilter:
+        boxes = [jittered_boxes(person.box, random) for person in self.people]
+
+        def look(index: int) -> Views:
+            gists = [GIST.describe(self.people[index].portrait.image, box) for box in boxes[index]]
+            return np.concatenate(gists), np.tile(self.shares[index], (len(gists), 1))
+
+        return ModeFilter.fit(progress(map_parallel(look, range(len(boxes))), "describing", len(boxes)))
+
+    def untrained_chains(self, random: np.random.Generator) -> Chains:
+        """Windows and springs that fit the arms as they lie in jittered boxes, on the level of their size."""
+        halves = []
+        for portrait, box in self.people:
+            step = np.append(random.normal(0, BOX_JITTER, 2), arms.step_between(box, portrait.true_box)[2])
+            halves.append(arms.to_halves(portrait.points, arms.moved(box, step)))
+        return Chains.untrained(np.concatenate(halves), self.labels)
