@@ -1,0 +1,147 @@
+"""The model, and the outline of its training."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from slempose.errors import InputError
+from slempose.inference import max_product
+from slempose.io.archive import State, Stored
+from slempose.io.images import Rgb, read_image
+from slempose.pose.calibration import TOLERANCE
+from slempose.pose.examples import Example
+from slempose.pose.methods import _arms as arms
+from slempose.pose.methods._arms import Floats
+from slempose.pose.methods.yang_ramanan import parts
+from slempose.pose.methods.yang_ramanan.features import GRID, Singles, describe
+from slempose.pose.methods.yang_ramanan.mining import Positive, train_round
+from slempose.pose.methods.yang_ramanan.mixtures import Integers, Mixtures
+from slempose.pose.methods.yang_ramanan.parts import JOINT_PARTS, NECK, PARENTS
+from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.run import TrainingRun
+from slempose.runtime import map_parallel, progress
+
+_LEVELS = np.log(2) / 10 * np.arange(-3, 4)
+_NECK_REACH = 0.45  # From the top of the box, in its widths.
+_RIVAL_CELLS = 2.5
+_LARGEST_LEVEL = 0.7
+
+
+@dataclass(frozen=True, kw_only=True)
+class YangRamananOptions:
+    types: int = field(default=6, metadata={"help": "The number of filters for each part."})
+    rounds: int = field(default=2, metadata={"help": "Rounds of placing the true parts and mining."})
+    cost: float = field(default=0.002, metadata={"help": "The weight of each margin violation: an SVM's C."})
+
+    def __post_init__(self) -> None:
+        if min(self.types, self.rounds) < 1:
+            raise InputError(f"types and rounds must be at least 1, not {self.types} and {self.rounds}")
+        if not 0 < self.cost < math.inf:
+            raise InputError(f"cost must be a positive number, not {self.cost}")
+
+
+class YangRamanan(PoseModel):
+    """A tree of eighteen small parts, each one of a few types, trained against pictures without people."""
+
+    method = "yang-ramanan"
+    _options = YangRamananOptions
+    _needs_negatives = True
+
+    def __init__(self, mixtures: Mixtures) -> None:
+        self._mixtures = mixtures
+
+    def _estimate(self, image: Rgb, box: Floats) -> Estimate:
+        crop, box = arms.cut_out(image, box)
+        edges = self._mixtures.edges
+        pyramid = ((level, self._scores(crop.image, box, level)) for level in _LEVELS)
+        level, scores = max(pyramid, key=lambda each: max_product(each[1], PARENTS, edges).score)
+        pose = max_product(scores, PARENTS, edges, max_marginals=True)
+        assert pose.max_marginals is not None
+        beliefs = pose.max_marginals[JOINT_PARTS].max(axis=1)
+        cells, margins = zip(*map(_refine, beliefs, pose.points[JOINT_PARTS]), strict=True)
+        responses = scores[range(parts.PARTS), *pose.states.T]
+        cues = (
+            margins,
+            responses[JOINT_PARTS],
+            responses[np.take(PARENTS, JOINT_PARTS)],
+            pose.score,
+            abs(level),
+        )
+        points = arms.in_image(GRID.from_cells(np.array(cells), level), box)
+        return Estimate(crop.to_image(points), np.column_stack(np.broadcast_arrays(*cues)))
+
+    def _scores(self, image: Rgb, box: Floats, level: float) -> Singles:
+        """Filter responses, with the neck held near the box so that the pose is this person's."""
+        scores = self._mixtures.respond(describe(image, box, level))
+        places = GRID.from_cells(np.indices(GRID.shape[::-1]).T, level)
+        scores[NECK][:, np.linalg.norm(places, axis=-1) > _NECK_REACH] = -np.inf
+        return scores
+
+    @classmethod
+    def _fit(
+        cls,
+        training: Sequence[Example],
+        validation: Sequence[Example],
+        options: YangRamananOptions,
+        run: TrainingRun,
+    ) -> Self:
+        examples = arms.fully_labelled(training, modes=options.types, kind="types")
+        untrained, positives = _positives(examples, options.types, run.random("types"))
+        negatives = list(map_parallel(read_image, run.negatives))
+
+        def one_round(number: int, previous: Mixtures | None) -> State:
+            random = run.random(f"round {number}")
+            mixtures, mined = train_round(untrained, previous, positives, negatives, options.cost, random)
+            errors = cls(mixtures)._measure(validation)[1]
+            _, _, elbow, wrist = 100 * np.mean(errors <= TOLERANCE, 0)[arms.JOINTS_OF_SIDES].mean(axis=0)
+            run.report(
+                f"round {number} of {options.rounds}: {mined} hard negatives; "
+                f"validation elbows {elbow:.1f}%, wrists {wrist:.1f}%"
+            )
+            return mixtures.state()
+
+        mixtures = None
+        for number in range(1, options.rounds + 1):
+            mixtures = Mixtures.from_state(run.stage(f"round-{number}", partial(one_round, number, mixtures)))
+        assert mixtures is not None
+        return cls(mixtures)
+
+    def _state(self) -> State:
+        return self._mixtures.state()
+
+    @classmethod
+    def _from_state(cls, stored: Stored) -> Self:
+        return cls(Mixtures.from_state(stored))
+
+
+def _refine(belief: Singles, cell: Integers) -> tuple[Floats, float]:
+    """The peak of a part's max-marginals between cells, and a measure of its lead over distant cells."""
+    x, y = cell
+    padded = np.pad(belief, 1, constant_values=-np.inf)
+    before, at, after = np.array([padded[y + 1, x : x + 3], padded[y : y + 3, x + 1]], float).T
+    with np.errstate(invalid="ignore", divide="ignore"):
+        shift = np.nan_to_num((after - before) / (2 * (2 * at - before - after))).clip(-0.5, 0.5)
+    rows, cols = np.indices(belief.shape)
+    rival = belief[np.hypot(cols - x, rows - y) > _RIVAL_CELLS].max()
+    return cell + shift, math.sqrt(np.clip(belief[y, x] - rival, 0, 10))
+
+
+def _positives(
+    examples: Sequence[Example], type_count: int, random: np.random.Generator
+) -> tuple[Mixtures, list[Positive]]:
+    """Each person and their mirror image, on the level of their size; and empty weights that fit them."""
+    points = np.array([arms.in_box(parts.labelled_parts(each), each.box) for each in examples])
+    points = np.concatenate([points, points[:, parts.MIRROR_ORDER] * (-1, 1)])
+    levels = parts.body_levels(points).clip(-_LARGEST_LEVEL, _LARGEST_LEVEL)
+    # A ring of cells stays free, for the parts to move in.
+    cells = GRID.to_cells(points, levels[:, None, None]).clip(1, np.array(GRID.shape[::-1]) - 2)
+    types = parts.cluster_types(cells, type_count, random)
+    read = map_parallel(lambda each: arms.cut_out(read_image(each.image), each.box), examples)
+    crops = list(progress(read, "reading training pictures", len(examples)))
+    views = [(crop.image, box, mirrored) for mirrored in (False, True) for crop, box in crops]
+    positives = [Positive(*view, *labels) for view, *labels in zip(views, levels, cells, types, strict=True)]
+    return Mixtures.untrained(cells, types), positives
