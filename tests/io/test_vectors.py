@@ -127,3 +127,24 @@ def test_real_files(data):
     holidays = read_vectors(data / "holidays/Holidays128D.mat")
     assert holidays.values.shape == (1491, 128)
     assert sorted(holidays.ids) == (data / "holidays/holidays_images.dat").read_text().split()
+
+
+@pytest.mark.parametrize(
+    ("first", "message"),
+    [("a,x,n/a,2,3", "line 2, column 3"), ("a,x,1,2,#N/A", "line 2, column 5"), ("a,x,(1),(2),3", "line 2")],
+)
+def test_a_bad_cell_in_the_first_row_makes_it_neither_a_title_nor_a_label(tmp_path, first, message):
+    (tmp_path / "v.csv").write_text(f"id,group,f0,f1,f2\n{first}\nb,x,4,5,6\nc,y,7,8,9\n")
+    with pytest.raises(FormatError, match=message):
+        read_vectors(tmp_path / "v.csv")
+
+
+def test_columns_headed_from_one_are_no_vector(tmp_path):
+    (tmp_path / "v.csv").write_text("name,1,2,3\na,0.5,-1.25,3\nb,2,0.125,-4.5\n")
+    np.testing.assert_array_equal(read_vectors(tmp_path / "v.csv").values, VALUES)
+
+
+def test_a_table_in_another_encoding_names_the_line(tmp_path):
+    (tmp_path / "v.csv").write_text("a,1,2\né,3,4\n", "latin-1")
+    with pytest.raises(FormatError, match="line 2: not UTF-8"):
+        read_vectors(tmp_path / "v.csv")

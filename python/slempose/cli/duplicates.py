@@ -13,7 +13,7 @@ from slempose.retrieval.sheet import contact_sheet
 @click.option(
     "--threshold",
     type=click.FloatRange(0, 1, min_open=True),
-    help="The lowest score that links two entries.  [default: 0.8; for poses 0.999]",
+    help="The lowest score that links two entries.  [default: 0.7 with a SLEM]",
 )
 @click.option("--sheet", type=PATH, metavar="OUT.png", help="Draw the groups, one to a row.")
 @json_option

@@ -24,15 +24,17 @@ def read_vector_table(path: Path) -> tuple[NDArray[np.float64], list[str] | None
     delimiter = _find_delimiter(lines)
     rows = _rows(path, lines, delimiter)
     sample = list(itertools.islice(rows, _SAMPLE_LINES))
+    width = len(sample[-1][1]) if sample else 0
     # What comes before the first number is a title or a header.
-    start = next((i for i, (_, cells) in enumerate(sample) if _is_data(cells, delimiter)), None)
+    start = next((i for i, (_, cells) in enumerate(sample) if _is_data(cells, width, delimiter)), None)
     if start is None:
         raise FormatError(f"{path} holds no rows of numbers")
     if start + 1 < len(sample) and _numbers_the_columns(sample[start][1], sample[start + 1][1]):
         start += 1
     first = sample[start][1]
     above = sample[start - 1][1] if start else []
-    id_column, group_column = _label_columns(above if len(above) == len(first) else None, first, delimiter)
+    alike = [cells for _, cells in sample[start:] if len(cells) == len(first)]
+    id_column, group_column = _label_columns(above if len(above) == len(first) else None, alike, delimiter)
     columns = [i for i in range(len(first)) if i not in (id_column, group_column)]
 
     values, ids, groups = [], [], []
@@ -94,8 +96,10 @@ def _is_number(cell: str, delimiter: str) -> bool:
     return True
 
 
-def _is_data(cells: list[str], delimiter: str) -> bool:
-    return any(_is_number(cell, delimiter) for cell in cells) and not _is_title(cells, delimiter)
+def _is_data(cells: list[str], width: int, delimiter: str) -> bool:
+    """A row as wide as the table is never a title: its bad cells must be reported, not skipped."""
+    numbers = any(_is_number(cell, delimiter) for cell in cells)
+    return numbers and (len(cells) == width or not _is_title(cells, delimiter))
 
 
 def _is_title(cells: list[str], delimiter: str) -> bool:
@@ -105,7 +109,8 @@ def _is_title(cells: list[str], delimiter: str) -> bool:
 def _numbers_the_columns(cells: list[str], following: list[str]) -> bool:
     """Data frames head their columns 0, 1, 2 and so on, which would pass for a vector."""
     numbers = [cell for cell in cells if cell.lower() not in _ID_HEADINGS | _GROUP_HEADINGS]
-    counted = numbers == [str(i) for i in range(len(numbers))]
+    starts = (0, 1) if len(numbers) < len(cells) else (0,)
+    counted = any(numbers == [str(start + i) for i in range(len(numbers))] for start in starts)
     plain_integers = len(numbers) == len(cells) < 4 and all(
         cell.lstrip("-").isdecimal() for cell in following
     )
@@ -113,14 +118,15 @@ def _numbers_the_columns(cells: list[str], following: list[str]) -> bool:
 
 
 def _label_columns(
-    header: list[str] | None, first: list[str], delimiter: str
+    header: list[str] | None, rows: list[list[str]], delimiter: str
 ) -> tuple[int | None, int | None]:
     """The columns of the ids and of the groups. Text in any other column is reported with its row."""
     headings = [cell.lower() for cell in header or []]
     group = next((i for i, heading in enumerate(headings) if heading in _GROUP_HEADINGS), None)
     named = [i for i, heading in enumerate(headings) if heading in _ID_HEADINGS or heading.endswith("_id")]
-    edges = dict.fromkeys([0, 1, len(first) - 1]) if len(first) > 1 else {}
-    text = [i for i in edges if first[i] and not _is_number(first[i], delimiter)]
+    edges = dict.fromkeys([0, 1, len(rows[0]) - 1]) if len(rows[0]) > 1 else {}
+    words = {i: sum(bool(row[i]) and not _is_number(row[i], delimiter) for row in rows) for i in edges}
+    text = [i for i in edges if 2 * words[i] > len(rows)]
     labels = [i for i in dict.fromkeys(named + text) if i != group]
     if group is None and len(labels) > 1:
         group = labels[1]

@@ -13,8 +13,6 @@ from slempose.retrieval.descriptors import Descriptor, load_descriptor, restore_
 from slempose.retrieval.descriptors.base import crop
 from slempose.retrieval.slem import Slem
 
-DUPLICATE_THRESHOLD = 0.8
-
 _KINDS: dict[str, type["Describer"]] = {}
 
 
@@ -24,7 +22,7 @@ class Describer(ABC):
     kind: ClassVar[str]
     finds_subjects: ClassVar[bool] = False
     """Whether a picture gives one entry per subject. The videos in a folder are then indexed too."""
-    duplicate_threshold: ClassVar[float] = DUPLICATE_THRESHOLD
+    duplicate_threshold: ClassVar[float | None] = None
     name: str
     dimensions: int
 

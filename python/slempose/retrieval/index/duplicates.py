@@ -3,11 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from slempose.retrieval.index.encoder import Encoder
 from slempose.retrieval.index.ranking import QUERIES_PER_SCAN, scan
 from slempose.retrieval.index.snapshot import Snapshot
 from slempose.runtime import progress
 
 _LINKS_PER_ENTRY = 32
+
+
+def default_threshold(encoder: Encoder) -> float:
+    """A SLEM takes out what all pictures share, which lowers every score."""
+    own = encoder.describer and encoder.describer.duplicate_threshold
+    return own or (0.95 if encoder.slem is None else 0.7)
 
 
 def find_duplicates(

@@ -20,8 +20,7 @@ from slempose.retrieval.index.add_images import ImageAdder
 from slempose.retrieval.index.add_shortlist import add_shortlist
 from slempose.retrieval.index.add_vectors import add_vectors, check_ids
 from slempose.retrieval.index.catalogue import Id
-from slempose.retrieval.index.describer import Describer
-from slempose.retrieval.index.duplicates import find_duplicates
+from slempose.retrieval.index.duplicates import default_threshold, find_duplicates
 from slempose.retrieval.index.records import Changes, Hit
 from slempose.retrieval.index.search import Search
 from slempose.retrieval.index.settings import Settings
@@ -187,11 +186,11 @@ class Index:
     def duplicates(self, *, threshold: float | None = None) -> list[list[Hit]]:
         """Groups linked by scores of at least `threshold`, largest first. A hit's score is its best link.
 
-        The default is 0.8, and 0.999 for poses.
+        The default is 0.7 with a SLEM, 0.95 without, and 0.999 for poses.
         """
         snapshot = self._latest()
         if threshold is None:
-            threshold = (snapshot.encoder.describer or Describer).duplicate_threshold
+            threshold = default_threshold(snapshot.encoder)
         if not isinstance(threshold, Real) or not 0 < threshold <= 1:
             raise InputError(f"threshold must be above 0 and at most 1, not {threshold!r}")
         groups = (

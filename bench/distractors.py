@@ -1,0 +1,48 @@
+"""Holidays among up to a million distractors, with SPoC.
+
+The real distractors are unrelated pictures that are not negatives. Parameters are the automatic ones.
+"""
+
+from pathlib import Path
+
+import click
+
+import slempose as sp
+from bench.harness import data_folder
+from bench.vectors import SPOC, described, negatives_and_distractors
+from slempose.cli._shared import print_table
+from slempose.evaluation.retrieval import evaluate_distractors
+from slempose.runtime import show_progress
+
+_RANK = 1024
+
+
+@click.command(help=__doc__)
+@click.option("--descriptor", default=SPOC)
+@click.option("--count", default=1_000_000)
+@click.option("--most-for-svm", default=10_000)
+@click.option("--plot", type=Path, help="A .png file.")
+def main(descriptor: str, count: int, most_for_svm: int, plot: Path | None) -> None:
+    show_progress(True)
+    holidays = sp.read_retrieval_set(data_folder() / "holidays").with_vectors(
+        described(descriptor, "holidays")
+    )
+    negatives, real = negatives_and_distractors(descriptor)
+    options = {"negatives": negatives, "rank": _RANK}
+    result = evaluate_distractors(holidays, real, count=count, most_for_svm=most_for_svm, **options)
+    print_table(*result.table())
+    print(
+        "\nAre synthetic distractors as hard as real ones? A tenth of the real ones, made up to their number:"
+    )
+    methods = ["base", "linear", "poly"]
+    print_table(
+        *evaluate_distractors(
+            holidays, real[: len(real) // 10], count=len(real), methods=methods, **options
+        ).table()
+    )
+    if plot:
+        result.plot(plot)
+
+
+if __name__ == "__main__":
+    main()
