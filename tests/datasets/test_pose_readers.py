@@ -169,8 +169,10 @@ def test_boxes_for_each_frame(tmp_path, saved_as):
 def test_videopose2_counts_from_one_and_may_lack_a_frame(tmp_path):
     for number in (107, 109, 113):
         pose_sets.picture(tmp_path / f"friends_1-{number:08d}.png")
-    (path := tmp_path / "torsoboxes.txt").write_text("".join(f"  {i} 1 50 50\n" for i in (1, 2, 3, 4)))
-    assert read_clip_boxes(path, tmp_path)[:, 0, 0].tolist() == [0, 1, 3]
+    (path := tmp_path / "torsoboxes.txt").write_text("".join(f"  1 {i} 61 {i + 60}\n" for i in (1, 2, 3, 4)))
+    boxes = read_clip_boxes(path, tmp_path)[:, 0]
+    assert boxes[:, 1].tolist() == [0, 1, 3]
+    assert boxes[0] == pytest.approx([5.5, 0, 54.5, 73.5], abs=0.1)
     path.write_text("1 1 50 50\n" * 5)
     with pytest.raises(FormatError, match="5 lines of boxes for the 3 frames"):
         read_clip_boxes(path, tmp_path)

@@ -1,11 +1,14 @@
 import itertools
 import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
 
 import slempose as sp
 from slempose.io.images import write_image
+from slempose.io.video import Frame
+from slempose.pose.tracking.motion import View, is_cut
 from tests.actors import BLUE, GREEN, RED, Spotter, WindowReporter, box_at, frame
 
 
@@ -41,6 +44,24 @@ def test_a_short_gap_keeps_the_id_and_a_long_one_does_not():
     assert [list(found) for found in tracked(script)] == [[0]] * 15 + [[]] * 20 + [[0]] * 20 + [[]] * 80 + [
         [1]
     ] * 15
+
+
+def test_a_model_may_confirm_someone_whom_the_detector_has_lost():
+    def frames_seen(confirm):
+        model = Spotter()
+        model._locate = lambda image: Spotter._locate(model, image * (model.searches == 0))
+        model._confirm = confirm
+        return sum(map(len, sp.track([frame({RED: 100})] * 20, model=model, detect_every=2)))
+
+    assert frames_seen(lambda image, box: None) == 5
+    assert frames_seen(lambda image, box: (box, 0.6)) == 20
+
+
+def test_a_fast_pan_is_no_cut():
+    wide = cv2.resize(np.random.default_rng(0).integers(256, size=(8, 24, 3), dtype=np.uint8), (720, 240))
+    before, panned, other = (View(Frame(0, 0, wide[:, x : x + 240])) for x in (0, 32, 480))
+    assert not is_cut(before, panned)
+    assert is_cut(before, other)
 
 
 def test_someone_else_in_the_same_place_gets_a_new_id():

@@ -76,6 +76,18 @@ def test_other_tools_predictions_go_to_the_nearest_subject(tmp_path):
     assert (result.predictions.confidence == 0.9).all()
 
 
+def test_other_tools_predictions_of_any_skeleton(tmp_path):
+    def mouse(x):
+        return {"image_id": 1, "category_id": 1, "keypoints": [x, 10, 2, x, 110, 2]}
+
+    labels = {"images": [{"id": 1, "file_name": "cage.png"}], "annotations": [mouse(0), mouse(300)]}
+    labels["categories"] = [{"id": 1, "keypoints": ["snout", "tail"]}]
+    theirs = results_file(tmp_path / "theirs.json", [mouse(320), mouse(5)])
+    (result,) = sp.evaluate_pose(theirs, results_file(tmp_path / "mice.json", labels))
+    assert result.errors.tolist() == [[10, 10], [40, 40]]
+    assert result.to_dict()["joints"]["tail"]["accuracy"]["value"] == 50
+
+
 def test_predictions_may_name_their_pictures(tmp_path):
     entries = [
         {"image_id": f"C:\\flic\\film-{i}.jpg", "keypoints": coco_keypoints(person(i))} for i in (2, 3)

@@ -11,6 +11,7 @@ from slempose.errors import FormatError
 from slempose.io.atomic import PathLike
 from slempose.io.text import read_rows
 from slempose.io.video import frame_files
+from slempose.pose.boxes import TORSO_ASPECT, torso_boxes
 
 _VIDEOPOSE2 = "torsoboxes.txt"
 
@@ -27,7 +28,7 @@ def read_clip_boxes(path: PathLike, clip: PathLike | None = None) -> NDArray[np.
         raise rows[0].error(f"expected x1 y1 x2 y2 for each subject, found {count} numbers")
     boxes = np.array([row.numbers(count, allow_nan=True) for row in rows]).reshape(len(rows), -1, 4)
     if Path(path).name == _VIDEOPOSE2:
-        boxes -= 1  # It comes from MATLAB.
+        boxes = _from_videopose2(boxes)
     if clip is None or not Path(clip).is_dir() or len(files := frame_files(clip)) == len(boxes):
         return boxes
     numbers = np.array([int(found[-1][-18:]) for file in files if (found := re.findall(r"\d+", file.stem))])
@@ -36,3 +37,9 @@ def read_clip_boxes(path: PathLike, clip: PathLike | None = None) -> NDArray[np.
         if lines[-1] == len(boxes) - 1:
             return boxes[lines]
     raise FormatError(f"{path} has {len(boxes)} lines of boxes for the {len(files)} frames of {clip}")
+
+
+def _from_videopose2(squares: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Its boxes are squares that count from 1. Ours have the same area and the same top."""
+    x1, y1, x2, y2 = np.moveaxis(squares - 1, -1, 0)
+    return torso_boxes((x1 + x2) / 2, y1, np.sqrt(np.clip((x2 - x1) * (y2 - y1), 0, None) / TORSO_ASPECT))

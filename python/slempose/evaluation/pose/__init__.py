@@ -50,6 +50,4 @@ def evaluate_pose(
 def _open(model: Contender, dataset: PoseDataset) -> PoseModel | Predictions:
     if isinstance(model, PoseModel | Predictions):
         return model
-    return (
-        read_coco_results(model, dataset.test) if str(model).lower().endswith(".json") else load_model(model)
-    )
+    return read_coco_results(model, dataset) if str(model).lower().endswith(".json") else load_model(model)

@@ -13,7 +13,7 @@ from slempose.errors import FormatError
 from slempose.evaluation.pose.predictions import Predictions, assign
 from slempose.io.atomic import PathLike
 from slempose.io.text import read_json
-from slempose.pose.examples import Example
+from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.export import COCO_JOINTS
 from slempose.pose.pictures import is_video
 from slempose.pose.skeleton import UPPER_BODY
@@ -22,14 +22,16 @@ Pose = NDArray[np.float64]  # (joints, 3): x, y, confidence
 _Picture = tuple[Path, int | None]
 
 _MAX_DISTANCE = 1.0
-"""From the top of a subject's torso box to a prediction's shoulders, in widths of the box."""
 
 
-def read_coco_results(path: PathLike, examples: Sequence[Example]) -> Predictions:
-    """From a list of results, or a whole COCO file. Only the joints of our own skeleton are scored.
+def read_coco_results(path: PathLike, dataset: PoseDataset) -> Predictions:
+    """From a list of results, or a whole COCO file. Of upright people, only nose and arms are scored.
 
-    Each subject gets the prediction whose shoulders are nearest its box; labels play no part.
+    Each subject gets the prediction that is nearest its box.
     """
+    examples, people = dataset.test, dataset.labelling.upright_people
+    listed = dataset.labelling.names or COCO_JOINTS
+    scored, distance = (UPPER_BODY.names, _from_torso) if people else (listed, _from_outline)
     rows: dict[_Picture, list[int]] = defaultdict(list)
     for row, example in enumerate(examples):
         rows[example.image, example.frame if is_video(example.image) else None].append(row)
@@ -40,7 +42,7 @@ def read_coco_results(path: PathLike, examples: Sequence[Example]) -> Prediction
     predicted: dict[_Picture, list[Pose]] = defaultdict(list)
     unknown = None
     with expecting(Path(path), "COCO keypoint results"):
-        for image, pose in _poses(read_json(path)):
+        for image, pose in _poses(read_json(path), listed, scored):
             keys = _keys(image["file_name"], image.get("frame")) if "file_name" in image else [image["id"]]
             pictures = next((known[key] for key in keys if key in known), ())
             if len(pictures) > 1:
@@ -50,15 +52,24 @@ def read_coco_results(path: PathLike, examples: Sequence[Example]) -> Prediction
                 predicted[picture].append(pose)
     if unknown and not predicted:
         raise FormatError(f"{path} is about no picture of the test set, but about {unknown} and the like")
-    chosen = np.full((len(examples), len(UPPER_BODY.names), 3), np.nan)
+    chosen = np.full((len(examples), len(scored), 3), np.nan)
     for picture, poses in predicted.items():
-        distances = np.array(
-            [[_distance(examples[row].box, pose) for pose in poses] for row in rows[picture]]
-        )
+        distances = np.array([[distance(examples[row], pose) for pose in poses] for row in rows[picture]])
         for row, column in zip(rows[picture], assign(-distances, -_MAX_DISTANCE), strict=True):
             if column is not None:
                 chosen[row] = poses[column]
-    return Predictions.from_joints(str(path), chosen[..., :2], chosen[..., 2])
+    keypoints, confidence = chosen[..., :2], chosen[..., 2]
+    if people:
+        return Predictions.from_joints(str(path), keypoints, confidence)
+    no_limbs = np.empty((len(examples), 0, 2, 2))
+    return Predictions(
+        name=str(path),
+        names=scored,
+        limb_names=(),
+        keypoints=keypoints,
+        confidence=confidence,
+        limbs=no_limbs,
+    )
 
 
 def _keys(name: str, frame: int | None) -> list[Hashable]:
@@ -67,13 +78,15 @@ def _keys(name: str, frame: int | None) -> list[Hashable]:
     return [(path.parent.name, path.stem, frame), ("", path.stem, frame)]
 
 
-def _poses(content: Any) -> Iterator[tuple[dict[str, Any], Pose]]:
-    """Each prediction with its picture's entry."""
+def _poses(
+    content: Any, listed: Sequence[str], scored: Sequence[str]
+) -> Iterator[tuple[dict[str, Any], Pose]]:
+    """Each pose with its picture's entry. Unless the file names its joints, they are the `listed` ones."""
     whole = {"annotations": content} if isinstance(content, list) else content
     images = {image["id"]: image for image in whole.get("images", [])}
     names = {category["id"]: category.get("keypoints") for category in whole.get("categories", [])}
     for entry in whole["annotations"]:
-        joints = names.get(entry.get("category_id")) or COCO_JOINTS
+        joints = names.get(entry.get("category_id")) or listed
         values = np.array(entry["keypoints"], np.float64)
         if values.size != 3 * len(joints):
             raise ValueError(f"a prediction has {values.size} values for {len(joints)} joints")
@@ -85,13 +98,24 @@ def _poses(content: Any) -> Iterator[tuple[dict[str, Any], Pose]]:
             triples[:, 2] = np.nan
         triples[absent] = np.nan
         by_name = dict(zip(joints, triples, strict=True))
-        pose = np.array([by_name.get(name, np.full(3, np.nan)) for name in UPPER_BODY.names])
+        pose = np.array([by_name.get(name, np.full(3, np.nan)) for name in scored])
         identity = entry["image_id"]
         by_id_or_name = {"file_name": identity} if isinstance(identity, str) else {"id": identity}
         yield images.get(identity, by_id_or_name | {"frame": entry.get("frame")}), pose
 
 
-def _distance(box: NDArray[np.float64], pose: Pose) -> float:
+def _from_outline(example: Example, pose: Pose) -> float:
+    """From the middle of the subject's box to that of the pose's, in diagonals of the former."""
+    if not len(points := pose[np.isfinite(pose[:, :2]).all(axis=1), :2]):
+        return np.inf
+    low, high = example.outline().reshape(2, 2)
+    apart = (points.min(axis=0) + points.max(axis=0) - low - high) / 2
+    return float(np.linalg.norm(apart) / np.linalg.norm(high - low).clip(1))
+
+
+def _from_torso(example: Example, pose: Pose) -> float:
+    """From the top of the torso box to the pose's shoulders, in widths of the box."""
+    box = example.box
     shoulders = pose[[UPPER_BODY.names.index(f"{side}_shoulder") for side in ("left", "right")], :2]
     if not len(shoulders := shoulders[np.isfinite(shoulders).all(axis=1)]):
         return np.inf

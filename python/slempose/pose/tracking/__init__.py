@@ -72,10 +72,8 @@ def track(
         if given:
             return estimation(given.sightings(frames, cast))
         if estimator.box_kind == "subject":
-            return estimation(lone_sightings(frames, estimator._locate, cast))
-        return estimation(
-            found_sightings(frames, estimator._locate, cast, every=every, max_subjects=max_subjects)
-        )
+            return estimation(lone_sightings(frames, estimator, cast))
+        return estimation(found_sightings(frames, estimator, cast, every=every, max_subjects=max_subjects))
 
     if checkpoint is None:
         return (each.poses for each in steps(start, None))

@@ -4,7 +4,7 @@ A stretch of frames is settled only once its last, the key frame, has been searc
 found there is followed backwards to where they appeared, and drift is spread evenly, without a jump.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.io.images import Rgb
 from slempose.pose.boxes import Boxes, overlaps
+from slempose.pose.model import PoseModel
 from slempose.pose.tracking.motion import Box, Look, View, follow, in_view, look_of
 
-Locator = Callable[[Rgb], tuple[Boxes, NDArray[np.float64]]]
 Trail = list[Box | None]
 """A subject's box in each frame of a stretch; None while they are hidden."""
 
 MAX_GAP = 2.0
 """Seconds for which a hidden subject keeps their id."""
 _MAX_MISSES = 6  # key frames in a row on which flow alone is trusted
+_CREDIT = 2  # such key frames that each detection earns
 _SAME_LOOK = 0.8
 _LOOK_WEIGHT = 8.0  # torso widths of distance that are as bad as no likeness at all
 _REACH, _REACH_PER_SECOND = 1.0, 2.0  # torso widths between where a subject is expected and found
@@ -43,7 +43,7 @@ class Subject:
     look: Look
     presence: float
     credit: int
-    """Detections less misses, capped. At 0, only the detector can bring the subject back."""
+    """Earned by detections, and spent by misses. At 0, only the detector can bring the subject back."""
 
     def expected(self, time: float) -> Box:
         return self.box + np.tile(self.velocity, 2) * min(time - self.time, MAX_GAP)
@@ -72,13 +72,13 @@ class Cast:
 
 
 def advance(
-    cast: Cast, before: View | None, views: Sequence[View], locate: Locator, max_subjects: int | None
+    cast: Cast, before: View | None, views: Sequence[View], model: PoseModel, max_subjects: int | None
 ) -> tuple[Cast, dict[int, Trail]]:
     """The cast after a stretch, and each subject's trail through it. `before` is None at a scene's start."""
     key = views[-1]
     known = list(cast.subjects) if before or max_subjects else []
     trails = {s.identity: _forwards(s, before, views) for s in known}
-    boxes, presence = locate(key.frame.image)
+    boxes, presence = _search(model, key, known if before else [], trails)
     found = [i for i in np.argsort(-presence, kind="stable").tolist() if in_view(boxes[i], key)]
     looks = {i: look_of(key, boxes[i]) for i in found}
     matches = _match(known, trails, {i: (boxes[i], looks[i]) for i in found}, key, anywhere=False)
@@ -100,7 +100,7 @@ def advance(
             continue
         trails[subject.identity] = _ending_at(boxes[i], trails[subject.identity], views, looks[i])
         look = subject.look + _LOOK_RATE * (looks[i] - subject.look)
-        credit = min(subject.credit + 1, _MAX_MISSES)
+        credit = min(subject.credit + _CREDIT, _MAX_MISSES)
         known[position] = replace(
             subject, look=look / np.linalg.norm(look), presence=presence[i], credit=credit
         )
@@ -111,6 +111,22 @@ def advance(
         s for s in known if max_subjects or key.frame.time - s.time <= MAX_GAP or _seen_in(trails[s.identity])
     )
     return Cast(tuple(remembered), cast.next_identity + len(newcomers)), trails
+
+
+def _search(
+    model: PoseModel, key: View, known: Sequence[Subject], trails: dict[int, Trail]
+) -> tuple[Boxes, NDArray[np.float64]]:
+    """What the detector finds, and what the model confirms where a missed subject was last seen."""
+    boxes, presence = model._locate(key.frame.image)
+
+    def is_new(box: Box) -> bool:
+        return not (overlaps(box[None], boxes) > _SAME_PLACE).any()
+
+    for subject in known:
+        last = next((box for box in reversed(trails[subject.identity]) if box is not None), subject.box)
+        if is_new(last) and (confirmed := model._confirm(key.frame.image, last)) and is_new(confirmed[0]):
+            boxes, presence = np.vstack([boxes, confirmed[0]]), np.append(presence, confirmed[1])
+    return boxes, presence
 
 
 def _seen_in(trail: Trail) -> bool:

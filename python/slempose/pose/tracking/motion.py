@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from slempose.io.images import Rgb
 from slempose.io.video import Frame
-from slempose.pose.crop import Framing
+from slempose.pose.crop import Framing, Points
 
 Box = NDArray[np.float64]
 Look = NDArray[np.float64]
@@ -17,6 +17,8 @@ _LONGEST_SIDE = 640
 _THUMBNAIL, _PAN = (32, 24), 3
 # A cut changes this share of the thumbnail's cells by this relative amount, however the camera is panned.
 _CUT_SHARE, _CUT_CHANGE, _DARK = 0.5, 0.1, 30
+_CUT_FOLLOWED = 0.35
+_WHOLE_FRAME = np.stack(np.meshgrid(np.linspace(0.1, 0.9, 10), np.linspace(0.1, 0.9, 8)), -1).reshape(-1, 2)
 # Points on head and torso, in torso widths from the top of the box.
 _GRID = np.stack(np.meshgrid(np.linspace(-0.4, 0.4, 6), np.linspace(-0.8, 1.3, 10)), axis=-1).reshape(-1, 2)
 _FLOW = {"winSize": (15, 15), "maxLevel": 3}
@@ -42,27 +44,36 @@ class View:
 def is_cut(before: View, after: View) -> bool:
     if before.frame.image.shape != after.frame.image.shape:
         return True
-    return changed_share(before, after) > _CUT_SHARE
+    if _changed_share(before, after) <= _CUT_SHARE:
+        return False
+    # A fast pan or a change of light alters the thumbnail too, but flow can still follow it.
+    return bool(_flow(before, after, _WHOLE_FRAME * before.grey.shape[::-1])[1].mean() < _CUT_FOLLOWED)
 
 
-def changed_share(before: View, after: View) -> float:
+def _changed_share(before: View, after: View) -> float:
     centre = after.thumbnail[_PAN:-_PAN, _PAN:-_PAN]
     panned = np.lib.stride_tricks.sliding_window_view(before.thumbnail, centre.shape)
     changed = np.abs(panned - centre) > _CUT_CHANGE * (panned + centre + _DARK) / 2
     return float((changed[..., 0] | changed[..., 1] | changed[..., 2]).mean(axis=(-2, -1)).min())
 
 
-def follow(before: View, after: View, box: Box) -> Box | None:
-    """Where the box has gone, by median flow (Kalal et al., ICPR 2010); None if that cannot be told."""
-    start = (((box[0] + box[2]) / 2, box[1]) + _GRID * (box[2] - box[0])) * before.scale
+def _flow(before: View, after: View, start: Points) -> tuple[Points, NDArray[np.bool_]]:
+    """Where points of the small copy went, and which of them come back when followed the other way."""
     there, found, _ = cv2.calcOpticalFlowPyrLK(
         before.grey, after.grey, start.astype(np.float32), None, **_FLOW
     )
     back, returned, _ = cv2.calcOpticalFlowPyrLK(after.grey, before.grey, there, None, **_FLOW)
     sound = (found & returned).ravel().astype(bool) & (np.linalg.norm(back - start, axis=1) < _ROUND_TRIP)
+    return there.astype(np.float64), sound
+
+
+def follow(before: View, after: View, box: Box) -> Box | None:
+    """Where the box has gone, by median flow (Kalal et al., ICPR 2010); None if that cannot be told."""
+    start = (((box[0] + box[2]) / 2, box[1]) + _GRID * (box[2] - box[0])) * before.scale
+    there, sound = _flow(before, after, start)
     if sound.sum() < _LEAST_POINTS:
         return None
-    start, there = start[sound] / before.scale, there[sound].astype(np.float64) / before.scale
+    start, there = start[sound] / before.scale, there[sound] / before.scale
     first, second = np.triu_indices(len(start), 1)
     spans = [np.linalg.norm(points[first] - points[second], axis=1) for points in (start, there)]
     growth = np.median(spans[1] / spans[0])

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from slempose.errors import InputError
 from slempose.io.video import Frame
 from slempose.pose.boxes import Boxes, check_boxes
-from slempose.pose.tracking.cast import Cast, Locator, advance
+from slempose.pose.model import PoseModel
+from slempose.pose.tracking.cast import Cast, advance
 from slempose.pose.tracking.motion import View, is_cut
 from slempose.runtime import map_parallel
 
@@ -30,13 +31,13 @@ class Sighting:
 
 
 def found_sightings(
-    frames: Iterable[Frame], locate: Locator, resumed: Cast | None, *, every: int, max_subjects: int | None
+    frames: Iterable[Frame], model: PoseModel, resumed: Cast | None, *, every: int, max_subjects: int | None
 ) -> Iterator[Sighting]:
     """With `resumed`, the first frame is the key frame that had that cast, and is not given again."""
     views = map(View, frames)
     cast, before = (resumed, next(views, None)) if resumed else (Cast(), None)
     for starts_scene, stretch in _stretches(views, before, every):
-        cast, trails = advance(cast, None if starts_scene else before, stretch, locate, max_subjects)
+        cast, trails = advance(cast, None if starts_scene else before, stretch, model, max_subjects)
         before = stretch[-1]
         for position, view in enumerate(stretch):
             present = [subject for subject in cast.subjects if trails[subject.identity][position] is not None]
@@ -69,11 +70,11 @@ def _stretches(
         yield False, stretch
 
 
-def lone_sightings(frames: Iterable[Frame], locate: Locator, resumed: Cast | None) -> Iterator[Sighting]:
+def lone_sightings(frames: Iterable[Frame], model: PoseModel, resumed: Cast | None) -> Iterator[Sighting]:
     """For a model that finds its one subject in every frame."""
 
     def place(view: View) -> Placed:
-        return view, [0], locate(view.frame.image)[0]
+        return view, [0], model._locate(view.frame.image)[0]
 
     return _frame_by_frame(frames, resumed, lambda views: map_parallel(place, views))
 
