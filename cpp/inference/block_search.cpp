@@ -1,11 +1,11 @@
 #include "inference/block_search.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <memory>
 #include <vector>
 
+#include "base/aligned.hpp"
 #include "base/simd.hpp"
+#include "inference/lane_bits.hpp"
 
 #if defined(__clang__)
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
@@ -17,6 +17,9 @@ namespace slempose {
 namespace {
 
 constexpr int kBlock = kSearchBlock;
+constexpr int kGroup = 4;
+/// So many groups are nearly always needed, and testing them first would only cost time.
+constexpr int kSureGroups = 3;
 
 /// Writes lane i of the 8 vectors to the 8 floats at out + i * stride.
 template <int Lanes>
@@ -49,82 +52,91 @@ SLEMPOSE_INLINE inline void store_transposed(const Floats<Lanes> (&v)[kBlock], f
   }
 }
 
+/// A spring's scores, which are minus its penalties, along a line of `length` cells.
+struct SpringScores {
+  SpringScores(Spring spring, Index cells)
+      : length(cells), by_offset(2 * cells), in_group(2 * cells / kGroup), from_group(in_group.size()) {
+    for (Index offset = -length; offset < length; ++offset) by_offset[length + offset] = -spring.cost(offset);
+    float onwards = kForbidden;
+    for (Index step = in_group.size() - 2; step >= 0; --step) {
+      const float* first = &by_offset[step * kGroup + 1];
+      in_group[step] = *std::max_element(first, first + kGroup);
+      from_group[step] = onwards = std::max(onwards, in_group[step]);
+    }
+  }
+
+  /// Where the tables by group begin for the last parent of the block that starts at `parent`.
+  Index first_step(Index parent) const { return (length - parent - kBlock) / kGroup; }
+
+  Index length;
+  std::vector<float> by_offset;
+  std::vector<float> in_group;    ///< The best with any child of a group.
+  std::vector<float> from_group;  ///< The best with any child of that group or a later one.
+};
+
+/// Lets a block of parents try a group of children. `spring[d]` is the score of child c with parent c - d.
 template <class V>
-SLEMPOSE_INLINE inline bool any_greater(V a, V b) {
-  using Words = typename VectorOf<std::uint64_t, sizeof(V) / 8>::type;
-  const auto greater = reinterpret_cast<Words>(a > b);
-  if constexpr (sizeof(V) == 32) {
-    const auto folded = greater | SHUFFLE(greater, greater, 2, 3, 0, 1);
-    return (folded[0] | folded[1]) != 0;
-  } else {
-    return (greater[0] | greater[1]) != 0;
+SLEMPOSE_INLINE inline void try_children(const float* children, Index stride, const float* spring,
+                                         V (&best)[kBlock]) {
+  V child[kGroup];
+#pragma GCC unroll 4
+  for (int c = 0; c < kGroup; ++c) child[c] = load<V>(children + c * stride);
+#pragma GCC unroll 11
+  for (int offset = 1 - kBlock; offset < kGroup; ++offset) {
+    const float score = spring[offset];
+#pragma GCC unroll 4
+    for (int c = 0; c < kGroup; ++c) {
+      if (const int p = c - offset; p >= 0 && p < kBlock) best[p] = maximum(best[p], child[c] + score);
+    }
   }
 }
 
-/// A spring's penalties along a line of `length` cells.
-struct Penalties {
-  Penalties(Spring spring, Index length)
-      : blocks(length / kBlock), by_offset(2 * length), by_block(2 * blocks) {
-    for (Index offset = 1 - length; offset < length; ++offset)
-      by_offset[length + offset] = spring.cost(offset);
-    for (Index step = 1 - blocks; step < blocks; ++step) {
-      const float* centre = at(step * kBlock);
-      by_block[blocks + step] = *std::min_element(centre - kBlock + 1, centre + kBlock);
-    }
-    cheapest_step = std::clamp<Index>(std::lround(spring.rest / kBlock), 1 - blocks, blocks - 1);
-  }
-
-  SLEMPOSE_INLINE const float* at(Index offset) const { return &by_offset[blocks * kBlock + offset]; }
-  /// The least penalty between a block of parents and the block of children `step` further on.
-  SLEMPOSE_INLINE float least(Index step) const { return by_block[blocks + step]; }
-
-  Index blocks, cheapest_step;
-  std::vector<float> by_offset, by_block;
-};
-
 /// Transforms every column of `scores`, and writes it as a row of `transposed`.
 template <int Lanes>
-SLEMPOSE_INLINE inline void search_columns(View2<const float> scores, const Penalties& penalties,
+SLEMPOSE_INLINE inline void search_columns(View2<const float> scores, const SpringScores& spring,
                                            float* transposed) {
   using V = Floats<Lanes>;
-  const Index rows = scores.shape[0], columns = scores.shape[1], blocks = penalties.blocks;
+  const Index rows = scores.shape[0], columns = scores.shape[1], groups = rows / kGroup;
   const V nothing = broadcast<V>(kForbidden);
-  std::vector<float> block_best(blocks * Lanes);
+  // For each group: its best child, the best from it onwards, and the last parent's best up to it.
+  const auto scratch = aligned_array<float>(3 * groups * Lanes);
+  float *in_group = scratch.get(), *from_group = in_group + groups * Lanes,
+        *so_far = from_group + groups * Lanes;
+
   for (Index column = 0; column < columns; column += Lanes) {
     const float* strip = scores.data + column;
-    V strip_best = nothing;
-    for (Index block = 0; block < blocks; ++block) {
-      V best = nothing;
-      for (int i = 0; i < kBlock; ++i) best = maximum(best, load<V>(strip + (block * kBlock + i) * columns));
-      store(&block_best[block * Lanes], best);
-      strip_best = maximum(strip_best, best);
+    V onwards = nothing;
+    for (Index group = groups - 1; group >= 0; --group) {
+      V best = load<V>(strip + group * kGroup * columns);
+      for (int c = 1; c < kGroup; ++c) best = maximum(best, load<V>(strip + (group * kGroup + c) * columns));
+      store(in_group + group * Lanes, best);
+      store(from_group + group * Lanes, onwards = maximum(onwards, best));
     }
 
-    for (Index parents = 0; parents < blocks; ++parents) {
-      V best[kBlock], worst = nothing;
+    Index first = 0;
+    for (Index parent = 0; parent < rows; parent += kBlock) {
+      V best[kBlock];
       for (V& each : best) each = nothing;
-      // Returns false once no block further out can matter.
-      const auto visit = [&](Index children) SLEMPOSE_INLINE {
-        const float least = penalties.least(children - parents);
-        if (!any_greater(load<V>(&block_best[children * Lanes]) - least, worst)) {
-          return any_greater(strip_best - least, worst);
-        }
-        const float* penalty = penalties.at((children - parents) * kBlock);
-        const float* child = strip + children * kBlock * columns;
-#pragma GCC unroll 1
-        for (int c = 0; c < kBlock; ++c) {
-          const V score = load<V>(child + c * columns);
-#pragma GCC unroll 8
-          for (int p = 0; p < kBlock; ++p) best[p] = maximum(best[p], score - penalty[c - p]);
-        }
-        worst = minimum(minimum(minimum(best[0], best[1]), minimum(best[2], best[3])),
-                        minimum(minimum(best[4], best[5]), minimum(best[6], best[7])));
-        return true;
+      V& last = best[kBlock - 1];
+      const float* most_in = &spring.in_group[spring.first_step(parent)];
+      const float* most_from = &spring.from_group[spring.first_step(parent)];
+      const auto try_group = [&](Index group) SLEMPOSE_INLINE {
+        const Index child = group * kGroup;
+        try_children(strip + child * columns, columns, &spring.by_offset[rows + child - parent], best);
       };
-      const Index nearest = std::clamp<Index>(parents + penalties.cheapest_step, 0, blocks - 1);
-      for (Index block = nearest; block >= 0 && visit(block);) --block;
-      for (Index block = nearest + 1; block < blocks && visit(block);) ++block;
-      store_transposed<Lanes>(best, transposed + column * rows + parents * kBlock, rows);
+      Index end = first;
+      for (const Index sure = std::min(groups, first + kSureGroups); end < sure; ++end) {
+        try_group(end);
+        store(so_far + end * Lanes, last);
+      }
+      for (; end < groups && any_greater(load<V>(from_group + end * Lanes) + most_from[end], last); ++end) {
+        if (any_greater(load<V>(in_group + end * Lanes) + most_in[end], last)) try_group(end);
+        store(so_far + end * Lanes, last);
+      }
+      // A column with no allowed child must not hold the others back.
+      const V found = maximum(last, broadcast<V>(std::numeric_limits<float>::lowest()));
+      while (first + 1 < end && all_greater(found, load<V>(so_far + first * Lanes))) ++first;
+      store_transposed<Lanes>(best, transposed + column * rows + parent, rows);
     }
   }
 }
@@ -137,8 +149,8 @@ void block_search(View2<const float> scores, Spring x, Spring y, View2<float> be
   const Index rows = scores.shape[0], columns = scores.shape[1];
   require(best.shape == scores.shape, "the transform's shapes differ");
   require(rows > 0 && columns > 0 && rows % kBlock == 0 && columns % kBlock == 0, "the grid must be padded");
-  const Penalties down(y, rows), across(x, columns);
-  const std::unique_ptr<float[]> halfway(new float[scores.size()]);
+  const SpringScores down(y, rows), across(x, columns);
+  const auto halfway = aligned_array<float>(scores.size());
   dispatch([&](auto lanes) SLEMPOSE_INLINE {
     search_columns<lanes>(scores, down, halfway.get());
     search_columns<lanes>({halfway.get(), {columns, rows}}, across, best.data);

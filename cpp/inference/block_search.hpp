@@ -1,9 +1,10 @@
 // The distance transform without its argmax, by vectorised branch and bound.
 //
-// Each axis is searched in blocks of 8 x 8 (parent, child) pairs, outwards from the spring's rest offset.
-// A block is skipped when its best score less its least penalty cannot raise any of the 8 results, so the
-// result is exact for every spring, pruned cells included. The worst case is quadratic per line, but on
-// grids of image size it is several times faster than lower envelopes.
+// Along a line, a later parent's best child is never an earlier one. So each block of 8 parents starts at the
+// previous block's best child, and tries groups of 4 children until a bound shows that no later one can help
+// its last parent, and hence any. That holds for every spring, pruned cells included. Neighbouring lines
+// share a vector, and all try what any needs. The worst case is thus quadratic per line, but on grids of
+// image size it is several times faster than lower envelopes.
 #pragma once
 
 #include "base/view.hpp"

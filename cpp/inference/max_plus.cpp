@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "base/aligned.hpp"
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
+#include "inference/lane_bits.hpp"
 #include "inference/propagation.hpp"
 
 namespace slempose {
@@ -21,17 +23,20 @@ void for_each_slice(Index count, Index values_each, Task task) {
 
 }  // namespace
 
-void MaxPlus::load(int part, float* out) const {
+const float* MaxPlus::load(int part, float* scratch) const {
   const View3<const float> scores = scores_[part];
-  if (scores.shape != shape_) std::fill_n(out, volume_size(), kForbidden);
+  if (!is_padded()) return scores.data;
+  std::fill_n(scratch, volume_size(), kForbidden);
   for (Index type = 0; type < shape_[0]; ++type) {
     for (Index row = 0; row < scores.shape[1]; ++row) {
-      std::copy_n(&scores(type, row, 0), scores.shape[2], &view(out)(type, row, 0));
+      std::copy_n(&scores(type, row, 0), scores.shape[2], &view(scratch)(type, row, 0));
     }
   }
+  return scratch;
 }
 
 void MaxPlus::unload(const float* volume, View3<float> out) const {
+  if (volume == out.data) return;
   for (Index type = 0; type < shape_[0]; ++type) {
     for (Index row = 0; row < out.shape[1]; ++row) {
       std::copy_n(&view(volume)(type, row, 0), out.shape[2], &out(type, row, 0));
@@ -49,35 +54,60 @@ void MaxPlus::combine(const float* a, const float* b, float* out) const {
 }
 
 void MaxPlus::mix(const Edge& edge, bool upward, const float* in, float* out) const {
-  struct Link {
-    Index offset;
-    float score;
-  };
+  constexpr int kVectors = 8;
+  constexpr Index kChunk = kVectors * kMaxLanes;
   const Index types = shape_[0], plane = shape_[1] * shape_[2];
-  std::vector<std::vector<Link>> links(types);
+  // A sender that trails the best one by more than its `reach` cannot win for any receiver.
+  std::vector<float> table(types * types), reach(types);
   for (Index receiver = 0; receiver < types; ++receiver) {
+    float* row = &table[receiver * types];
+    for (Index sender = 0; sender < types; ++sender) row[sender] = type_score(edge, upward, receiver, sender);
+    const float least = *std::min_element(row, row + types);
     for (Index sender = 0; sender < types; ++sender) {
-      const float score = type_score(edge, upward, receiver, sender);
-      if (score > kForbidden) links[receiver].push_back({sender * plane, score});
+      if (row[sender] > least) reach[sender] = std::max(reach[sender], row[sender] - least);
     }
   }
-  constexpr Index kChunk = kSearchBlock * kSearchBlock;
+
   for_each_slice(plane / kChunk, types * kChunk, [&](Index first, Index end) {
+    // Planes may lie a multiple of the cache's stride apart, so a chunk of each is gathered first.
+    const auto chunks = aligned_array<float>(types * kChunk);
+    std::vector<Index> contenders(types);
     dispatch([&](auto lanes) SLEMPOSE_INLINE {
       using V = Floats<lanes>;
-      for (Index start = first * kChunk; start < end * kChunk; start += 8 * lanes) {
-        for (Index receiver = 0; receiver < types; ++receiver) {
-          V best[8];
-          for (V& each : best) each = broadcast<V>(kForbidden);
-          for (const Link& link : links[receiver]) {
+      const auto chunk = [&](Index sender, int i)
+                             SLEMPOSE_INLINE { return &chunks[sender * kChunk + i * lanes]; };
+      for (Index start = first * kChunk; start < end * kChunk; start += kVectors * lanes) {
+        V best[kVectors];
+        for (V& each : best) each = broadcast<V>(kForbidden);
+        for (Index sender = 0; sender < types; ++sender) {
 #pragma GCC unroll 8
-            for (int i = 0; i < 8; ++i) {
-              best[i] =
-                  maximum(best[i], slempose::load<V>(in + link.offset + start + i * lanes) + link.score);
-            }
+          for (int i = 0; i < kVectors; ++i) {
+            const V scores = slempose::load<V>(in + sender * plane + start + i * lanes);
+            store(chunk(sender, i), scores);
+            best[i] = maximum(best[i], scores);
+          }
+        }
+        Index count = 0;
+        for (Index sender = 0; sender < types; ++sender) {
+          Ints<lanes> contends{};
+#pragma GCC unroll 8
+          for (int i = 0; i < kVectors; ++i)
+            contends |= slempose::load<V>(chunk(sender, i)) + reach[sender] >= best[i];
+          contenders[count] = sender;
+          count += lane_bits(contends) != 0;
+        }
+
+        for (Index receiver = 0; receiver < types; ++receiver) {
+          for (V& each : best) each = broadcast<V>(kForbidden);
+          for (Index k = 0; k < count; ++k) {
+            const Index sender = contenders[k];
+            const float score = table[receiver * types + sender];
+#pragma GCC unroll 8
+            for (int i = 0; i < kVectors; ++i)
+              best[i] = maximum(best[i], slempose::load<V>(chunk(sender, i)) + score);
           }
 #pragma GCC unroll 8
-          for (int i = 0; i < 8; ++i) store(out + receiver * plane + start + i * lanes, best[i]);
+          for (int i = 0; i < kVectors; ++i) store(out + receiver * plane + start + i * lanes, best[i]);
         }
       }
     });

@@ -20,9 +20,10 @@ class MaxPlus {
   View3<T> view(T* volume) const {
     return {volume, shape_};
   }
+  bool is_padded() const { return volume_size() != scores_[0].size(); }
 
-  void load(int part, float* out) const;
-  /// Copies a volume out without its padding.
+  const float* load(int part, float* scratch) const;
+  /// Copies a volume out without its padding, unless it is there already.
   void unload(const float* volume, View3<float> out) const;
   void combine(const float* a, const float* b, float* out) const;
   void mix(const Edge& edge, bool upward, const float* in, float* out) const;

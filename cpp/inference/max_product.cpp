@@ -62,7 +62,8 @@ DensePose max_product(View4<const float> scores, const Tree& tree, const std::ve
   require(max_marginals.size() == 0 || max_marginals.shape == scores.shape,
           "max-marginals have the scores' shape");
   MaxPlus algebra(scores);
-  Propagation propagation(algebra, tree, edges);
+  Propagation propagation(algebra, tree, edges,
+                          max_marginals.size() > 0 && !algebra.is_padded() ? max_marginals.data : nullptr);
 
   StateSearch root(algebra.view(propagation.belief(tree.root())));
   for (Index type = 0; type < scores.shape[1]; ++type) root.scan(type, 0);

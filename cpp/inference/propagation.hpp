@@ -2,16 +2,16 @@
 //
 // An Algebra has a Value type and works on volumes of (types, positions) values:
 //   volume_size()
-//   load(part, out)                  the part's own scores
+//   load(part, scratch)              the part's own scores: where they are, or else written to `scratch`
 //   combine(a, b, out)               the elementwise product, which for log scores is a sum
 //   mix(edge, upward, in, out)       crosses the edge's table of type scores
 //   spread(edge, upward, in, out)    crosses its springs
 #pragma once
 
-#include <algorithm>
-#include <memory>
+#include <utility>
 #include <vector>
 
+#include "base/aligned.hpp"
 #include "base/parallel.hpp"
 #include "inference/dense.hpp"
 
@@ -42,72 +42,76 @@ class Propagation {
  public:
   using Value = typename Algebra::Value;
 
-  /// Passes messages from the leaves to the root.
-  Propagation(Algebra& algebra, const Tree& tree, const std::vector<Edge>& edges)
+  /// Passes messages from the leaves to the root. `beliefs` may offer room for one volume per part.
+  Propagation(Algebra& algebra, const Tree& tree, const std::vector<Edge>& edges, Value* beliefs = nullptr)
       : algebra_(algebra),
         tree_(tree),
         edges_(edges),
-        storage_(new Value[(2 * tree.size() + 2) * algebra.volume_size()]) {
+        storage_(((beliefs ? 1 : 2) * tree.size() + 2) * algebra.volume_size()),
+        beliefs_(tree.size()),
+        messages_(tree.size()) {
+    const Index parts = tree.size(), size = algebra.volume_size();
+    halfway_ = storage_.get(), spare_ = halfway_ + size;
+    rooms_ = beliefs ? beliefs : spare_ + (1 + parts) * size;
     for (auto part = tree.order().rbegin(); part != tree.order().rend(); ++part) {
-      algebra_.load(*part, belief(*part));
-      for (int child : tree.children(*part)) algebra_.combine(belief(*part), message(child), belief(*part));
-      if (*part != tree.root()) send(edges_[*part], true, belief(*part), message(*part));
+      messages_[*part] = spare_ + (1 + *part) * size;
+      beliefs_[*part] = algebra_.load(*part, room(*part));
+      for (int child : tree.children(*part)) absorb(*part, messages_[child]);
+      if (*part != tree.root()) send(edges_[*part], true, belief(*part), messages_[*part]);
     }
   }
 
   /// Covers the part's subtree, or after pass_down the whole tree.
-  Value* belief(int part) { return volume(part); }
+  const Value* belief(int part) const { return beliefs_[part]; }
 
   /// Passes messages from the root to the leaves.
   void pass_down() {
     for (int parent : tree_.order()) {
       const std::vector<int>& children = tree_.children(parent);
-      if (children.empty()) continue;
       // What a child hears excludes its own message. That cannot be divided out again where it is -inf,
-      // so the product is rebuilt. `heard` gathers the parent's scores and the children already served.
-      Value* heard = belief(parent);
-      algebra_.load(parent, heard);
-      if (parent != tree_.root()) algebra_.combine(heard, message(parent), heard);
+      // so the parent's belief is rebuilt from its scores and the children already served.
+      if (!children.empty()) beliefs_[parent] = algebra_.load(parent, room(parent));
+      if (parent != tree_.root()) absorb(parent, messages_[parent]);
       for (auto child = children.begin(); child != children.end(); ++child) {
-        const Value* others = heard;
+        const Value* others = belief(parent);
         for (auto later = child + 1; later != children.end(); ++later) {
-          algebra_.combine(others, message(*later), spare(1));
-          others = spare(1);
+          algebra_.combine(others, messages_[*later], spare_);
+          others = spare_;
         }
-        send(edges_[*child], false, others, spare(1));
-        algebra_.combine(heard, message(*child), heard);
-        if (tree_.children(*child).empty()) {
-          algebra_.combine(belief(*child), spare(1), belief(*child));
-        } else {
-          std::copy_n(spare(1), algebra_.volume_size(), message(*child));
-        }
+        send(edges_[*child], false, others, spare_);
+        absorb(parent, messages_[*child]);
+        std::swap(messages_[*child], spare_);
       }
     }
   }
 
  private:
-  Value* volume(Index i) { return storage_.get() + i * algebra_.volume_size(); }
-  /// From the part to its parent, and later the other way.
-  Value* message(int part) { return volume(tree_.size() + part); }
-  Value* spare(int i) { return volume(2 * tree_.size() + i); }
+  Value* room(int part) { return rooms_ + part * algebra_.volume_size(); }
+
+  void absorb(int part, const Value* message) {
+    algebra_.combine(belief(part), message, room(part));
+    beliefs_[part] = room(part);
+  }
 
   /// The springs are crossed while the volume is indexed by the types that choose them.
   void send(const Edge& edge, bool upward, const Value* in, Value* out) {
     poll_interrupt();
-    Value* halfway = spare(0);
     if (edge.springs_of_parent == upward) {
-      algebra_.mix(edge, upward, in, halfway);
-      algebra_.spread(edge, upward, halfway, out);
+      algebra_.mix(edge, upward, in, halfway_);
+      algebra_.spread(edge, upward, halfway_, out);
     } else {
-      algebra_.spread(edge, upward, in, halfway);
-      algebra_.mix(edge, upward, halfway, out);
+      algebra_.spread(edge, upward, in, halfway_);
+      algebra_.mix(edge, upward, halfway_, out);
     }
   }
 
   Algebra& algebra_;
   const Tree& tree_;
   const std::vector<Edge>& edges_;
-  std::unique_ptr<Value[]> storage_;
+  ReusedArray<Value> storage_;
+  Value *halfway_, *spare_, *rooms_;
+  std::vector<const Value*> beliefs_;
+  std::vector<Value*> messages_;  ///< From each part to its parent, and later the other way.
 };
 
 }  // namespace slempose

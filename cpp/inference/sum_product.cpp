@@ -109,11 +109,12 @@ class Averaging {
 
   Index volume_size() const { return types_ * rows_ * columns_; }
 
-  void load(int part, double* out) const {
+  const double* load(int part, double* out) const {
     const View3<const float> scores = scores_[part];
     const double top = ceiling(scores);
     std::transform(scores.begin(), scores.end(), out,
                    [&](float score) { return Numbers::from_log(score - top); });
+    return out;
   }
 
   void combine(const double* a, const double* b, double* out) const {

@@ -1,9 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import logsumexp
 
 from slempose import InputError, _core
-from slempose.inference import Edge, NoAllowedPoseError, distance_transform, max_product, sum_product
+from slempose.inference import (
+    Edge,
+    NoAllowedPoseError,
+    distance_transform,
+    max_product,
+    max_product_on_lists,
+    sum_product,
+)
 from tests.reference import dense as reference
 
 
@@ -53,6 +62,19 @@ def test_inference_matches_enumeration(instruction_set, parts, shape, stiffness,
         np.testing.assert_allclose(
             summed.probabilities.reshape(parts, -1), reference.marginals(poses), atol=1e-5
         )
+
+
+@pytest.mark.parametrize("shape", [(5, 8, 16), (3, 40, 8), (4, 9, 21)])
+@pytest.mark.parametrize("stiffness", [1e-5, 0.02, 3])
+def test_bounds_skip_nothing_that_matters_in_larger_trees(instruction_set, rng, shape, stiffness):
+    scores, parents, edges = random_model(shape[0], 7, shape, stiffness=stiffness, spread=1, pruned=0)
+    # Slopes, unequal types and tables without holes are what let the bounds bite.
+    scores += rng.normal(0, 4, (7, shape[0], 1, 1)) + rng.normal(0, 0.3, (7, 1, 1, 1)) * np.arange(shape[2])
+    edges = [edge and replace(edge, type_scores=rng.normal(size=shape[:1] * 2)) for edge in edges]
+    pairs = [edge and reference.pair_scores(edge, shape) for edge in edges]
+    expected = max_product_on_lists(scores.reshape(7, -1), parents, pairs, max_marginals=True).max_marginals
+    found = max_product(scores, parents, edges, max_marginals=True).max_marginals
+    np.testing.assert_allclose(found.reshape(7, -1), expected, rtol=1e-5, atol=1e-4)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (7, 12), (3, 140)])
