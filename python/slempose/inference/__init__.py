@@ -10,12 +10,14 @@ from slempose.inference.dense import (
     sum_product,
 )
 from slempose.inference.ensemble import EnsembleResult, TimeTree, cover_with_trees, decode_ensemble
+from slempose.inference.lists import ListResult, max_product_on_lists
 from slempose.inference.tree import NoAllowedPoseError
 
 __all__ = [
     "BestPose",
     "Edge",
     "EnsembleResult",
+    "ListResult",
     "Marginals",
     "NoAllowedPoseError",
     "TimeTree",
@@ -24,5 +26,6 @@ __all__ = [
     "decode_ensemble",
     "distance_transform",
     "max_product",
+    "max_product_on_lists",
     "sum_product",
 ]
