@@ -46,15 +46,12 @@ def test_a_short_gap_keeps_the_id_and_a_long_one_does_not():
     ] * 15
 
 
-def test_a_model_may_confirm_someone_whom_the_detector_has_lost():
-    def frames_seen(confirm):
-        model = Spotter()
-        model._locate = lambda image: Spotter._locate(model, image * (model.searches == 0))
-        model._confirm = confirm
-        return sum(map(len, sp.track([frame({RED: 100})] * 20, model=model, detect_every=2)))
-
-    assert frames_seen(lambda image, box: None) == 5
-    assert frames_seen(lambda image, box: (box, 0.6)) == 20
+def test_flow_carries_someone_whom_the_detector_has_lost_for_a_while():
+    model = Spotter()
+    model._locate = lambda image: Spotter._locate(model, image * (model.searches == 0))
+    assert [len(p) for p in sp.track([frame({RED: 100})] * 12, model=model, detect_every=2)] == [1] * 7 + [
+        0
+    ] * 5
 
 
 def test_a_fast_pan_is_no_cut():

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any
 
 from slempose.errors import FormatError
 from slempose.io.atomic import PathLike
+
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def read_rows(path: PathLike) -> Iterator[Row]:
     """
     for line, raw in enumerate(read_text(path).split("\n"), start=1):
         text = raw.strip()
-        if text.startswith("#"):
+        if text.startswith("#") and not _SPREADSHEET_ERROR.match(text):
             continue
         delimiter = next((mark for mark in ";\t," if mark in text), " ")
         try:

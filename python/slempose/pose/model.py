@@ -153,10 +153,6 @@ class PoseModel(ABC):
         """The boxes of the subjects in a picture, best first, and a score in [0, 1] for each."""
         return bundled_detector().detect(image)
 
-    def _confirm(self, image: Rgb, box: NDArray[np.float64]) -> tuple[NDArray[np.float64], float] | None:
-        """For a tracked subject whom `_locate` missed: a better box and its score, if the method can tell."""
-        return None
-
     def _estimate_examples(self, examples: Sequence[Example]) -> list[Estimate]:
         def estimate(picture: Picture) -> dict[int, Estimate]:
             image = picture.read()

@@ -66,9 +66,10 @@ def test_video_is_resampled_by_clip_and_measures_jitter(tmp_path):
     assert steady.acceleration_error("wrist").value == pytest.approx(0, abs=1e-6)
 
 
-def test_other_tools_predictions_go_to_the_nearest_subject(tmp_path):
+@pytest.mark.parametrize("image_id", [7, "7", "000000000007.jpg"])
+def test_other_tools_predictions_go_to_the_nearest_subject(tmp_path, image_id):
     entries = [
-        {"image_id": 7, "category_id": 1, "keypoints": coco_keypoints(joints, 0.9), "score": 1}
+        {"image_id": image_id, "category_id": 1, "keypoints": coco_keypoints(joints, 0.9), "score": 1}
         for joints in (person(300), person(73, from_behind=True), person(-1))
     ]
     (result,) = sp.evaluate_pose(results_file(tmp_path / "theirs.json", entries), pose_sets.coco(tmp_path))

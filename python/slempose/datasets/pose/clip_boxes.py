@@ -9,11 +9,16 @@ from numpy.typing import NDArray
 
 from slempose.errors import FormatError
 from slempose.io.atomic import PathLike
-from slempose.io.text import read_rows
+from slempose.io.text import Row, read_rows
 from slempose.io.video import frame_files
 from slempose.pose.boxes import TORSO_ASPECT, torso_boxes
 
 _VIDEOPOSE2 = "torsoboxes.txt"
+_CORNER_NAMES = [
+    ("x1", "y1", "x2", "y2"),
+    ("xmin", "ymin", "xmax", "ymax"),
+    ("left", "top", "right", "bottom"),
+]
 
 
 def read_clip_boxes(path: PathLike, clip: PathLike | None = None) -> NDArray[np.float64]:
@@ -21,12 +26,16 @@ def read_clip_boxes(path: PathLike, clip: PathLike | None = None) -> NDArray[np.
 
     If `clip` is a folder whose numbered frames have gaps, the lines of the missing ones are left out.
     """
-    rows = list(itertools.dropwhile(lambda row: row.is_title, read_rows(path)))
+    rows = list(read_rows(path))
     if not rows:
         raise FormatError(f"{path} holds no boxes")
+    titles = list(itertools.takewhile(lambda row: row.is_title, rows[:-1]))
+    del rows[: len(titles)]
     if (count := len(rows[0].numbers(allow_nan=True))) % 4:
         raise rows[0].error(f"expected x1 y1 x2 y2 for each subject, found {count} numbers")
     boxes = np.array([row.numbers(count, allow_nan=True) for row in rows]).reshape(len(rows), -1, 4)
+    if titles and len(titles[-1].fields) == count:
+        boxes = boxes[..., _column_order(titles[-1])]
     if Path(path).name == _VIDEOPOSE2:
         boxes = _from_videopose2(boxes)
     if clip is None or not Path(clip).is_dir() or len(files := frame_files(clip)) == len(boxes):
@@ -37,6 +46,14 @@ def read_clip_boxes(path: PathLike, clip: PathLike | None = None) -> NDArray[np.
         if lines[-1] == len(boxes) - 1:
             return boxes[lines]
     raise FormatError(f"{path} has {len(boxes)} lines of boxes for the {len(files)} frames of {clip}")
+
+
+def _column_order(header: Row) -> list[int]:
+    names = [re.sub(r"[\W_]", "", field.lower()) for field in header.fields[:4]]
+    if {"w", "h", "width", "height", "frame"} & set(names):
+        raise header.error("the columns must be the corners x1, y1, x2, y2, with no sizes or frame numbers")
+    spelling = next((each for each in _CORNER_NAMES if set(each) == set(names)), None)
+    return [names.index(name) for name in spelling] if spelling else [0, 1, 2, 3]
 
 
 def _from_videopose2(squares: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -81,7 +81,7 @@ def _read_file(path: Path) -> tuple[list[Example], Labelling]:
         names = {category["id"]: category.get("keypoints") for category in content["categories"]}
         pictures = _shared.Pictures(_picture_folder(path, [image["file_name"] for image in images.values()]))
         for annotation in content["annotations"]:
-            if annotation.get("iscrowd") or not annotation.get("keypoints"):
+            if int(annotation.get("iscrowd") or 0) or not annotation.get("keypoints"):
                 continue
             if annotation["image_id"] not in images:
                 raise ValueError(f"image {annotation['image_id']!r} is annotated, but not listed")

@@ -1,10 +1,12 @@
 """JHMDB (Jhuang et al., ICCV 2013): short clips with one person labelled in every frame."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
 
 from slempose.datasets.pose import _shared
+from slempose.errors import FormatError, SlemposeWarning
 from slempose.io.matlab import read_matlab
 from slempose.io.text import read_rows
 from slempose.io.video import Video
@@ -22,7 +24,7 @@ _JOINTS = (
     ),
 )
 _BOX_SMOOTHING = 6  # frames each way: the 13 taps of Sapp et al., CVPR 2011
-_TRAIN, _TEST = "1", "2"
+_UNUSED, _TRAIN, _TEST = "0", "1", "2"
 
 
 def read_jhmdb(folder: Path) -> PoseDataset:
@@ -32,7 +34,10 @@ def read_jhmdb(folder: Path) -> PoseDataset:
     train, test = [], []
     for path in sorted(folder.glob(LABEL_FILES)):
         action, clip = path.parent.parent.name, path.parent.name
-        if action.startswith(".") or (sides and clip not in sides):
+        if action.startswith(".") or sides.get(clip) == _UNUSED:
+            continue
+        if sides and clip not in sides:
+            warnings.warn(f"left out {path.parent}, which no split names", SlemposeWarning, stacklevel=2)
             continue
         examples = _read_clip(path, videos / action / f"{clip}.avi")
         train += examples if sides.get(clip) != _TEST else []
@@ -48,10 +53,11 @@ def _read_splits(folder: Path) -> dict[str, str]:
             clip, extension, side = row.text.rpartition(".avi")
             if not extension and row.is_title:
                 continue
-            if (side := side.strip('" \t,;')) not in ("0", _TRAIN, _TEST):
+            if (side := side.strip('" \t,;')) not in (_UNUSED, _TRAIN, _TEST):
                 raise row.error("expected a clip's name, then 1 for training or 2 for test")
-            if side != "0":
-                sides[clip.lstrip('"')] = side
+            sides[clip.lstrip('"')] = side
+    if folder.is_dir() and not sides:
+        raise FormatError(f"{folder} names no clip in any *_split1.txt")
     return sides
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.datasets.pose import _shared
-from slempose.errors import SlemposeWarning
+from slempose.errors import FormatError, SlemposeWarning
 from slempose.io.matlab import read_matlab
 from slempose.io.text import Row, read_rows
 from slempose.pose.boxes import to_torso, torso_boxes
@@ -95,7 +95,8 @@ def _warn_of_made_boxes(missing: Path) -> None:
 
 def _read_sticks(path: Path) -> Iterator[tuple[Row, Sticks]]:
     """Blocks of a line that names the picture, and six lines of x1 y1 x2 y2."""
-    rows = list(read_rows(path))
+    if not (rows := list(read_rows(path))):
+        raise FormatError(f"{path} holds no sticks")
     while len(rows) > 1 and rows[0].is_title and (len(rows[0].fields) > 1 or len(rows[1].fields) != 4):
         del rows[0]
     for start in range(0, len(rows), 7):

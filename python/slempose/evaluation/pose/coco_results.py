@@ -37,21 +37,23 @@ def read_coco_results(path: PathLike, dataset: PoseDataset) -> Predictions:
         rows[example.image, example.frame if is_video(example.image) else None].append(row)
     known: dict[Hashable, set[_Picture]] = defaultdict(set)
     for picture, (first, *_) in rows.items():
-        for key in (*_keys(picture[0].as_posix(), picture[1]), examples[first].image_id):
+        for key in (*_keys(picture[0].as_posix(), picture[1]), str(examples[first].image_id)):
             known[key].add(picture)
     predicted: dict[_Picture, list[Pose]] = defaultdict(list)
     unknown = None
     with expecting(Path(path), "COCO keypoint results"):
         for image, pose in _poses(read_json(path), listed, scored):
-            keys = _keys(image["file_name"], image.get("frame")) if "file_name" in image else [image["id"]]
+            keys = _keys(str(image.get("file_name", image["id"])), image.get("frame"))
+            if "file_name" not in image:  # The id may be the data set's own, or a name.
+                keys.insert(0, str(image["id"]))
             pictures = next((known[key] for key in keys if key in known), ())
             if len(pictures) > 1:
                 raise ValueError(f"{image} fits several pictures; name it with its folder")
-            unknown = unknown if pictures else image
+            unknown = unknown if pictures else image.get("file_name", image["id"])
             for picture in pictures:
                 predicted[picture].append(pose)
-    if unknown and not predicted:
-        raise FormatError(f"{path} is about no picture of the test set, but about {unknown} and the like")
+    if unknown is not None and not predicted:
+        raise FormatError(f"{path} is about no picture of the test set, but about {unknown!r} and the like")
     chosen = np.full((len(examples), len(scored), 3), np.nan)
     for picture, poses in predicted.items():
         distances = np.array([[distance(examples[row], pose) for pose in poses] for row in rows[picture]])
@@ -100,8 +102,7 @@ def _poses(
         by_name = dict(zip(joints, triples, strict=True))
         pose = np.array([by_name.get(name, np.full(3, np.nan)) for name in scored])
         identity = entry["image_id"]
-        by_id_or_name = {"file_name": identity} if isinstance(identity, str) else {"id": identity}
-        yield images.get(identity, by_id_or_name | {"frame": entry.get("frame")}), pose
+        yield images.get(identity, {"id": identity, "frame": entry.get("frame")}), pose
 
 
 def _from_outline(example: Example, pose: Pose) -> float:

@@ -22,7 +22,6 @@ from slempose.pose.networks.windows import Window, brightened
 from slempose.pose.temporal import Moment, TemporalModel
 
 _WELL_RESOLVED = 0.3  # A subject that fills less of the picture's side gets a second, closer look.
-_STILL_THERE = 0.5  # Less certainty keeps a track than starts one.
 _SUREST = 1e-4
 
 
@@ -54,11 +53,6 @@ class HeatMapModel(TemporalModel[Reading]):
         if isinstance(framing, SubjectFraming):
             return self._locate_subject(image, framing)[None], np.ones(1)
         return find_people(image, lambda box: self._verify(image, box, framing))
-
-    def _confirm(self, image: Rgb, box: Boxes) -> tuple[Boxes, float] | None:
-        framing = self._anatomy.framing
-        verdict = self._verify(image, box, framing) if isinstance(framing, TorsoFraming) else None
-        return verdict if verdict and verdict[1] >= _STILL_THERE else None
 
     def _verify(self, image: Rgb, box: Boxes, framing: TorsoFraming) -> tuple[Boxes, float]:
         reading = self._read_box(image, box)

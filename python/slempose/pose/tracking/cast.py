@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.pose.boxes import Boxes, overlaps
+from slempose.pose.boxes import overlaps
 from slempose.pose.model import PoseModel
 from slempose.pose.tracking.motion import Box, Look, View, follow, in_view, look_of
 
@@ -22,7 +22,7 @@ Trail = list[Box | None]
 MAX_GAP = 2.0
 """Seconds for which a hidden subject keeps their id."""
 _MAX_MISSES = 6  # key frames in a row on which flow alone is trusted
-_CREDIT = 2  # such key frames that each detection earns
+_CREDIT = 3  # such key frames that each detection earns
 _SAME_LOOK = 0.8
 _LOOK_WEIGHT = 8.0  # torso widths of distance that are as bad as no likeness at all
 _REACH, _REACH_PER_SECOND = 1.0, 2.0  # torso widths between where a subject is expected and found
@@ -78,7 +78,7 @@ def advance(
     key = views[-1]
     known = list(cast.subjects) if before or max_subjects else []
     trails = {s.identity: _forwards(s, before, views) for s in known}
-    boxes, presence = _search(model, key, known if before else [], trails)
+    boxes, presence = model._locate(key.frame.image)
     found = [i for i in np.argsort(-presence, kind="stable").tolist() if in_view(boxes[i], key)]
     looks = {i: look_of(key, boxes[i]) for i in found}
     matches = _match(known, trails, {i: (boxes[i], looks[i]) for i in found}, key, anywhere=False)
@@ -111,22 +111,6 @@ def advance(
         s for s in known if max_subjects or key.frame.time - s.time <= MAX_GAP or _seen_in(trails[s.identity])
     )
     return Cast(tuple(remembered), cast.next_identity + len(newcomers)), trails
-
-
-def _search(
-    model: PoseModel, key: View, known: Sequence[Subject], trails: dict[int, Trail]
-) -> tuple[Boxes, NDArray[np.float64]]:
-    """What the detector finds, and what the model confirms where a missed subject was last seen."""
-    boxes, presence = model._locate(key.frame.image)
-
-    def is_new(box: Box) -> bool:
-        return not (overlaps(box[None], boxes) > _SAME_PLACE).any()
-
-    for subject in known:
-        last = next((box for box in reversed(trails[subject.identity]) if box is not None), subject.box)
-        if is_new(last) and (confirmed := model._confirm(key.frame.image, last)) and is_new(confirmed[0]):
-            boxes, presence = np.vstack([boxes, confirmed[0]]), np.append(presence, confirmed[1])
-    return boxes, presence
 
 
 def _seen_in(trail: Trail) -> bool:
