@@ -101,7 +101,7 @@ def test_building(benchmark, report, tmp_path):
     report("the same without start-up", 10 * per_row, "times")
 
 
-@pytest.mark.parametrize(("count", "rounds"), [(1, 9), (BATCH, 3)])
+@pytest.mark.parametrize(("count", "rounds"), [(1, 31), (BATCH, 3)])
 def test_exact_search(compare, report, linear, count, rounds):
     faiss = pytest.importorskip("faiss")
     faiss.omp_set_num_threads(1)

@@ -14,7 +14,6 @@ namespace {
 
 // Up to this many queries, a scan waits for memory and packing gains nothing.
 constexpr Index kFewQueries = 7;
-constexpr Index kStreams = 6;
 // A tile of 6 rows by 16 queries fills AVX2's registers; a panel of that depth fills half of L1.
 constexpr Index kTileRows = 6, kPanel = 16, kDepth = 256;
 // Rows a power of two apart would compete for the same cache sets.
@@ -65,6 +64,13 @@ SLEMPOSE_INLINE inline V pair(V a, V b) {
   return kPairing == Pairing::kProduct ? a * b : minimum(a, b);
 }
 
+/// The hardware's own prefetching stops at the end of each page. An address past the file does no harm.
+SLEMPOSE_INLINE inline void prefetch_ahead(const void* place) {
+  constexpr std::uintptr_t kAheadBytes = 1024;
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(place) + kAheadBytes), 0,
+                     2);
+}
+
 /// One query's sums with kStreams rows.
 template <Pairing kPairing, int kLanes, class T>
 SLEMPOSE_INLINE inline void row_sums(const float* query, const T* const* rows, Index width, float* sums) {
@@ -72,6 +78,9 @@ SLEMPOSE_INLINE inline void row_sums(const float* query, const T* const* rows, I
   V totals[kStreams] = {}, values;
   Index i = 0;
   for (; i + kLanes <= width; i += kLanes) {
+    if (i * sizeof(T) % kLineBytes == 0) {
+      for (Index r = 0; r < kStreams; ++r) prefetch_ahead(rows[r] + i);
+    }
     for (Index r = 0; r < kStreams; ++r) {
       widen(rows[r] + i, values);
       totals[r] += pair<kPairing>(load<V>(query + i), values);

@@ -26,6 +26,9 @@ enum class Pairing { kProduct, kMinimum };
 /// The most rows that one call takes; a part of them this tall stays in the second-level cache.
 inline constexpr Index kBlockRows = 96;
 
+/// For a few queries, a call reads its rows as this many runs side by side.
+inline constexpr Index kStreams = 6;
+
 class RowProducts {
  public:
   /// Copies the queries into the layout that suits their number. They must outlive this object.

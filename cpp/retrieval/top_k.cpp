@@ -55,17 +55,22 @@ class Leaders {
   std::vector<Match> heap_;
 };
 
-/// Calls visit(rows, scores) for blocks of the live rows among row_at(0) ... row_at(count - 1).
-template <class RowAt, class Visit>
-void score_blocks(const Collection& collection, const Scorer& scorer, Index count, RowAt row_at,
-                  Visit visit) {
+/// Calls visit(rows, scores) for blocks of the live rows among `count` runs of `length` rows. Run i starts at
+/// start_of(i); negative starts, and rows past the end, are skipped.
+template <class StartOf, class Visit>
+void score_blocks(const Collection& collection, const Scorer& scorer, Index count, Index length,
+                  StartOf start_of, Visit visit) {
   std::vector<float> scores;
   Index block[kBlockRows];
   for (Index next = 0; next < count;) {
     Index size = 0;
-    for (; size < kBlockRows && next < count; ++next) {
-      const Index row = row_at(next);
-      if (row >= 0 && collection.live[row]) block[size++] = row;
+    for (; size + length <= kBlockRows && next < count; ++next) {
+      const Index start = start_of(next);
+      if (start < 0) continue;
+      for (Index row = start, stop = std::min(start + length, collection.live.size()); row < stop; ++row) {
+        block[size] = row;
+        size += collection.live[row] != 0;
+      }
     }
     const View1<const Index> rows{block, {size}};
     scorer.score(rows, scores);
@@ -79,6 +84,13 @@ bool any_reaches(const float* scores, const std::vector<float>& thresholds) {
     for (std::size_t j = 0; j < thresholds.size(); ++j) reached |= scores[j] >= thresholds[j];
     return reached != 0;
   });
+}
+
+/// Dismisses most blocks of a lone query at once: memory lies idle while rows are looked at one by one.
+bool all_below(View1<const float> scores, float threshold) {
+  int reached = 0;
+  for (const float score : scores) reached |= score >= threshold;
+  return reached == 0;
 }
 
 void check(const Collection& collection, const Queries& queries, const Ranking& ranking) {
@@ -109,6 +121,7 @@ void top_k(const Collection& collection, const Queries& queries, Ranking ranking
     std::vector<float> thresholds(count, kForbidden);
     const Index first = task * task_rows;
     const auto visit = [&](View1<const Index> rows, const float* scores) {
+      if (count == 1 && all_below({scores, rows.shape}, thresholds[0])) return;
       for (Index i = 0; i < rows.size(); ++i, scores += scorer.stride()) {
         if (!any_reaches(scores, thresholds)) continue;
         const std::lock_guard lock(mutex);
@@ -119,8 +132,11 @@ void top_k(const Collection& collection, const Queries& queries, Ranking ranking
         }
       }
     };
-    const auto row_at = [&](Index i) { return first + i; };
-    score_blocks(collection, scorer, std::min(task_rows, total - first), row_at, visit);
+    // Each block takes up every stream where the last left it, so the hardware keeps prefetching.
+    const Index blocks = (std::min(task_rows, total - first) + kBlockRows - 1) / kBlockRows;
+    constexpr Index kRun = kBlockRows / kStreams;
+    const auto start_of = [&](Index i) { return first + (i % kStreams * blocks + i / kStreams) * kRun; };
+    score_blocks(collection, scorer, blocks * kStreams, kRun, start_of, visit);
   });
   for (Index j = 0; j < count; ++j) leaders[j].write(ranking.rows[j], ranking.scores[j]);
 }
@@ -139,8 +155,8 @@ void top_k_among(const Collection& collection, const Queries& queries, View2<con
     const auto visit = [&](View1<const Index> rows, const float* scores) {
       for (Index i = 0; i < rows.size(); ++i) leaders.offer({scores[i], rows[i]});
     };
-    const auto row_at = [&](Index i) { return candidates(j, i); };
-    score_blocks(collection, scorer, candidates.shape[1], row_at, visit);
+    const auto start_of = [&](Index i) { return candidates(j, i); };
+    score_blocks(collection, scorer, candidates.shape[1], 1, start_of, visit);
     leaders.write(ranking.rows[j], ranking.scores[j]);
   });
 }

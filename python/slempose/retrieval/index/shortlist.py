@@ -56,14 +56,14 @@ class Quantiser:
 
     @classmethod
     def learn(cls, sample: Rows, *, whiten: bool) -> Self:
-        """With `whiten`, the proxy is a linear SLEM, which stands in for a kernel."""
+        """With `whiten`, the proxy stands in for a kernel SLEM, which it follows better than a linear one."""
         random = np.random.default_rng(0)
         parts = min(_MOST_PARTS, 2 * -(-sample.shape[1] // (2 * _PART_WIDTH)))
         width = parts * _PART_WIDTH
         moments = Moments.of(sample)
         variances, axes = moments.principal(width)
         if whiten:
-            axes = axes / (variances + _RIDGE_PER_VARIANCE * variances.sum())[:, None]
+            axes = axes / np.sqrt(variances + _RIDGE_PER_VARIANCE * variances.sum())[:, None]
         # A rotation gives every part the same share of the variance.
         rotation = np.linalg.qr(random.standard_normal((width, width)))[0][:, : len(axes)]
         centre, matrix = (moments.mean * whiten).astype(np.float32), (rotation @ axes).astype(np.float32)
