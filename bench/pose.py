@@ -16,6 +16,7 @@ from slempose import load_model
 from slempose.cli._shared import print_table
 from slempose.datasets import read_pose_dataset
 from slempose.evaluation.pose import evaluate_pose
+from slempose.evaluation.pose.plots import plot_results
 from slempose.evaluation.pose.predictions import Predictions, predict_examples
 from slempose.evaluation.pose.result import PoseResult
 from slempose.evaluation.pose.tables import tables
@@ -63,13 +64,18 @@ def results_on(
 @click.option("--dataset", "datasets", multiple=True, default=["flic", "buffy"], help="Below SLEMPOSE_DATA.")
 @click.option("--detect", is_flag=True, help="Use slempose's detector in place of the given boxes.")
 @click.option("--fresh", is_flag=True, help="Predict again, as is needed after a change to the code.")
-def main(models: Sequence[str], datasets: Sequence[str], detect: bool, fresh: bool) -> None:
+@click.option("--plots", type=Path, help="A folder for each data set's plots.")
+def main(
+    models: Sequence[str], datasets: Sequence[str], detect: bool, fresh: bool, plots: Path | None
+) -> None:
     show_progress(True)
     for name in datasets:
         results = results_on(name, models or [*bundled_models(), "mediapipe"], detect=detect, fresh=fresh)
         for title, header, rows in tables(results):
             print(f"\n{name}: {title}")
             print_table(header, rows)
+        if plots:
+            plot_results(results, plots / name)
 
 
 if __name__ == "__main__":

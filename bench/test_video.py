@@ -9,6 +9,7 @@ import pytest
 from bench.harness import peak_megabytes
 from slempose.inference import cover_with_trees, decode_ensemble
 from slempose.io.video import Video, VideoWriter
+from slempose.pose.registry import bundled_models
 
 SHORT = 40
 LADDER = [(0, 1), (2, 3), (4, 5), (0, 2), (2, 4), (1, 3), (3, 5)]
@@ -19,7 +20,7 @@ def children_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-@pytest.mark.parametrize("model", ["fast", "stretchable"])
+@pytest.mark.parametrize("model", [name for name in ("fast", "stretchable") if name in bundled_models()])
 def test_a_clip_ten_times_as_long(model, data, tmp_path, report):
     """The whole command, with the detector, on VideoPose2's clip played forwards and backwards."""
     images = [frame.image for frame in Video(data / "videopose2_clip").frames()]
@@ -33,8 +34,13 @@ def test_a_clip_ten_times_as_long(model, data, tmp_path, report):
         megabytes = peak_megabytes("-m", "slempose", "track", clip, *options)
         return children_seconds() - started, megabytes
 
-    (short_time, short_memory), (time, memory) = cost(SHORT), cost(10 * SHORT)
+    (start, _), (short_time, short_memory), (time, memory) = cost(1), cost(SHORT), cost(10 * SHORT)
     report(f"CPU time, {short_time:.1f} s to {time:.1f} s", time / short_time, "times", at_most=11)
+    report(
+        f"the same, less the {start:.1f} s that one frame takes",
+        (time - start) / (short_time - start),
+        "times",
+    )
     report(f"memory, {short_memory:.0f} MB to {memory:.0f} MB", memory / short_memory, "times", at_most=1.2)
 
 

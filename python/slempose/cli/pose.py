@@ -17,6 +17,7 @@ from slempose.cli._shared import (
 )
 from slempose.errors import describe
 from slempose.io.images import IMAGE_SUFFIXES
+from slempose.io.video import VIDEO_SUFFIXES
 from slempose.pose.batch import predict_files
 from slempose.pose.boxes import BoxKind
 from slempose.pose.export import write_poses
@@ -59,7 +60,8 @@ def command(
 
     def report(path: Path, error: Exception) -> None:
         failed.append(path)
-        warn(f"error: {describe(error)}")
+        hint = "; for video, use slempose track" * (path.suffix.lower() in VIDEO_SUFFIXES)
+        warn(f"error: {describe(error)}{hint}")
 
     def results() -> Iterator[Poses]:
         options: dict[str, Any] = {"boxes": boxes or None, "box_kind": box_kind, "draw": draw}

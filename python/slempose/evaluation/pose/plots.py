@@ -17,6 +17,8 @@ from slempose.pose.crop import Framing
 from slempose.pose.pictures import pictures_of
 from slempose.pose.skeleton import ARM_LIMBS
 
+_COLOURS = 10  # in Matplotlib's cycle
+_PANEL = (5.0, 3.8)
 _SHEET = (3, 6)
 _FRAMING, _TILE = Framing(half_width=2.2, above=1.6, below=2.8), (240, 240)
 
@@ -36,49 +38,68 @@ def plot_results(results: Sequence[PoseResult], folder: PathLike) -> None:
         _plot_worst(result, folder / name)
 
 
+def _line(index: int) -> str:
+    return f"C{index % _COLOURS}" + ("-", "--", ":")[index // _COLOURS % 3]
+
+
+def _add_legend(grid: Any) -> None:
+    """One beside all the axes, where it hides no curve."""
+    handles = {
+        label: line
+        for axes in grid.flat
+        for line, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    grid[0, 0].figure.legend(handles.values(), handles, loc="outside right center", fontsize="small")
+
+
 def _plot_curves(results: Sequence[PoseResult], kinds: list[str], path: Path, *, in_pixels: bool) -> None:
     thresholds = PIXEL_THRESHOLDS if in_pixels else SIZE_THRESHOLDS
     unit = "pixels of a 370 x 333 crop" if in_pixels else "% of torso size"
-    with figure_file(path, 1, len(kinds)) as grid:
+    with figure_file(path, 1, len(kinds), _PANEL) as grid:
         for axes, kind in zip(grid.flat, kinds, strict=True):
             for index, result in enumerate(results):
                 if kind in result.joint_kinds:
                     curve = result.pixel_curve(kind) if in_pixels else result.curve(kind)
-                    axes.plot(thresholds, curve, color=f"C{index}", label=literal(result.name))
+                    axes.plot(thresholds, curve, _line(index), label=literal(result.name))
             axes.set(
                 title=literal(kind), xlabel=f"error allowed, {unit}", ylabel="accuracy, %", ylim=(0, 100)
             )
             axes.set_xticks(thresholds[thresholds % 5 == 0])
             axes.grid(alpha=0.3)
-            axes.legend(fontsize="small")
+        _add_legend(grid)
 
 
 def _plot_time(results: Sequence[PoseResult], kinds: list[str], path: Path) -> None:
-    with figure_file(path, 1, len(kinds)) as grid:
+    with figure_file(path, 1, len(kinds), _PANEL) as grid:
         for axes, kind in zip(grid.flat, kinds, strict=True):
             for index, result in enumerate(results):
                 if result.predictions.seconds and kind in result.joint_kinds:
                     value, low, high = result.accuracy(kind)
-                    style = {"fmt": "o", "color": f"C{index}", "capsize": 3, "label": literal(result.name)}
+                    style = {
+                        "fmt": "os^"[index // _COLOURS % 3],
+                        "color": f"C{index}",
+                        "capsize": 3,
+                        "label": literal(result.name),
+                    }
                     interval = np.abs([[value - low], [high - value]])
                     axes.errorbar(1000 * result.predictions.seconds, value, interval, **style)
             axes.set(title=literal(kind), xscale="log", xlabel="CPU time per subject, ms")
             axes.set_ylabel("within 20% of torso size, %")
             axes.grid(alpha=0.3)
-            axes.legend(fontsize="small")
+        _add_legend(grid)
 
 
 def _plot_reliability(results: Sequence[PoseResult], path: Path) -> None:
-    with figure_file(path, 1, 1, (5, 4.6)) as grid:
+    with figure_file(path, 1, 1, (6.4, 4.6)) as grid:
         axes = grid[0, 0]
         axes.plot([0, 1], [0, 1], ":", color="grey")
         for index, result in enumerate(results):
             if bins := result.reliability():
                 confidence, accuracy, joints = np.transpose(bins)
-                axes.plot(confidence, accuracy, color=f"C{index}", label=literal(result.name))
+                axes.plot(confidence, accuracy, _line(index), label=literal(result.name))
                 axes.scatter(confidence, accuracy, 4 + 150 * joints / joints.sum(), color=f"C{index}")
         axes.set(xlabel="confidence (a dot's area is its share of joints)", ylabel="share that is right")
-        axes.legend(fontsize="small")
+        _add_legend(grid)
 
 
 def _plot_worst(result: PoseResult, path: Path) -> None:

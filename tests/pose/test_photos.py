@@ -1,0 +1,49 @@
+"""What people meet in their first photos, with the default model."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import slempose as sp
+
+ASTRONAUT = Path(sp.__file__).parent / "pictures/astronaut.jpg"
+
+
+@pytest.fixture(scope="module")
+def model():
+    return sp.load_model()
+
+
+@pytest.fixture(scope="module")
+def photo():
+    return sp.read_image(ASTRONAUT)
+
+
+def test_a_mirrored_photo_exchanges_left_and_right(model, photo):
+    poses, mirrored = model.predict(photo), model.predict(photo[:, ::-1])
+    restored = mirrored.keypoints[0, model.skeleton.mirror_order] * (-1, 1) + (photo.shape[1] - 1, 0)
+    shoulders = [poses.names.index(f"{side}_shoulder") for side in ("left", "right")]
+    left, right = poses.keypoints[0, shoulders]
+    assert left[0] > right[0]
+    assert np.abs(restored[shoulders] - (left, right)).max() < (left[0] - right[0]) / 5
+
+
+def test_a_hidden_joint_is_still_placed_but_with_less_confidence(model, photo):
+    clear = model.predict(photo)
+    joint = clear.names.index("nose")
+    covered = photo.copy()
+    covered[: round(clear.boxes[0, 1])] = 128
+    hidden = model.predict(covered, boxes=clear.boxes[:1])
+    assert hidden.confidence[0, joint] < clear.confidence[0, joint]
+    assert np.linalg.norm(hidden.keypoints[0, joint] - clear.keypoints[0, joint]) < np.ptp(
+        clear.boxes[0, ::2]
+    )
+
+
+def test_several_people_come_best_first(model, photo):
+    pair = np.hstack([photo // 2, photo[:, ::-1]])
+    for image in (pair, pair[:, ::-1]):
+        poses = model.predict(image)
+        assert sorted(poses.boxes[:, 0] > photo.shape[1]) == [False, True]
+        assert poses.scores[0] > poses.scores[1]
