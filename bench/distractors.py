@@ -14,21 +14,20 @@ from slempose.cli._shared import print_table
 from slempose.evaluation.retrieval import evaluate_distractors
 from slempose.runtime import show_progress
 
-_RANK = 1024
-
 
 @click.command(help=__doc__)
 @click.option("--descriptor", default=SPOC)
 @click.option("--count", default=1_000_000)
-@click.option("--most-for-svm", default=10_000)
+@click.option("--most-for-svm", default=3000)
+@click.option("--rank", type=int, help="Of the SLEMs.  [default: full]")
 @click.option("--plot", type=Path, help="A .png file.")
-def main(descriptor: str, count: int, most_for_svm: int, plot: Path | None) -> None:
+def main(descriptor: str, count: int, most_for_svm: int, rank: int | None, plot: Path | None) -> None:
     show_progress(True)
     holidays = sp.read_retrieval_set(data_folder() / "holidays").with_vectors(
         described(descriptor, "holidays")
     )
     negatives, real = negatives_and_distractors(descriptor)
-    options = {"negatives": negatives, "rank": _RANK}
+    options = {"negatives": negatives, "rank": rank}
     result = evaluate_distractors(holidays, real, count=count, most_for_svm=most_for_svm, **options)
     print_table(*result.table())
     print(

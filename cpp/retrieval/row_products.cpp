@@ -64,29 +64,26 @@ SLEMPOSE_INLINE inline V pair(V a, V b) {
   return kPairing == Pairing::kProduct ? a * b : minimum(a, b);
 }
 
-/// The hardware's own prefetching stops at the end of each page. An address past the file does no harm.
-SLEMPOSE_INLINE inline void prefetch_ahead(const void* place) {
-  constexpr std::uintptr_t kAheadBytes = 1024;
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(place) + kAheadBytes), 0,
-                     2);
-}
-
 /// One query's sums with kStreams rows.
 template <Pairing kPairing, int kLanes, class T>
 SLEMPOSE_INLINE inline void row_sums(const float* query, const T* const* rows, Index width, float* sums) {
   using V = Floats<kLanes>;
-  V totals[kStreams] = {}, values;
+  // With AVX2, each stream takes a whole cache line at its turn.
+  constexpr Index kParts = kLineBytes / sizeof(T) / kMaxLanes;
+  V totals[kStreams][kParts] = {}, values;
   Index i = 0;
-  for (; i + kLanes <= width; i += kLanes) {
-    if (i * sizeof(T) % kLineBytes == 0) {
-      for (Index r = 0; r < kStreams; ++r) prefetch_ahead(rows[r] + i);
-    }
+  for (; i + kParts * kLanes <= width; i += kParts * kLanes) {
     for (Index r = 0; r < kStreams; ++r) {
-      widen(rows[r] + i, values);
-      totals[r] += pair<kPairing>(load<V>(query + i), values);
+      for (Index part = 0; part < kParts; ++part) {
+        widen(rows[r] + i + part * kLanes, values);
+        totals[r][part] += pair<kPairing>(load<V>(query + i + part * kLanes), values);
+      }
     }
   }
-  for (Index r = 0; r < kStreams; ++r) sums[r] = horizontal_sum(totals[r]);
+  for (Index r = 0; r < kStreams; ++r) {
+    for (Index part = 1; part < kParts; ++part) totals[r][0] += totals[r][part];
+    sums[r] = horizontal_sum(totals[r][0]);
+  }
   for (; i < width; ++i) {
     for (Index r = 0; r < kStreams; ++r) sums[r] += pair<kPairing>(query[i], widened(rows[r][i]));
   }

@@ -27,7 +27,7 @@ enum class Pairing { kProduct, kMinimum };
 inline constexpr Index kBlockRows = 96;
 
 /// For a few queries, a call reads its rows as this many runs side by side.
-inline constexpr Index kStreams = 6;
+inline constexpr Index kStreams = 2;
 
 class RowProducts {
  public:
