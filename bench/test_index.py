@@ -67,7 +67,7 @@ def polynomial(data):
         source.unlink()
     if not any(path.glob("codes.*")):
         sp.Index.open(path).build_shortlist()
-    return sp.Index.open(path), described(SPOC, "holidays")[:BATCH]
+    return sp.Index.open(path), described(SPOC, "holidays")[1::2]
 
 
 def ids_of(results):
@@ -126,7 +126,7 @@ def test_short_list(compare, report, polynomial, together):
     index.search_many(queries[:1])
 
     def search(exact):
-        batches = [queries] if together else queries[:: BATCH // 10, None]
+        batches = [queries] if together else queries[::40, None]
         found[exact] = ids_of(hits for batch in batches for hits in index.search_many(batch, exact=exact))
 
     compare(

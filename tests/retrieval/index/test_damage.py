@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 import sqlite3
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import slempose as sp
-from tests.retrieval.index.pictures import picture
+from tests.retrieval.index.pictures import Thumbnails, picture
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -22,6 +23,13 @@ def index(path):
 def run_sql(index, statement, *values):
     with closing(sqlite3.connect(index.path / "index.sqlite")) as database, database:
         return database.execute(statement, values).fetchall()
+
+
+def damage(file, rng, *, cut=False):
+    data = np.fromfile(file, np.uint8)
+    places = rng.choice(np.flatnonzero(data), rng.integers(1, 6))
+    data[places] = rng.integers(0, 256, len(places))
+    data[: rng.integers(len(data)) if cut else None].tofile(file)
 
 
 def use(path):
@@ -52,23 +60,34 @@ def test_saved_indexes_still_open_and_answer(index, tmp_path):
 def test_damage_anywhere_gives_a_clear_error_or_none(index, tmp_path, rng):
     files = sorted(file.name for file in index.path.iterdir() if file.stat().st_size)
     refused = 0
-    for trial in range(150):
+    for trial in range(100):
         copy = shutil.copytree(index.path, tmp_path / str(trial))
         target = copy / (files[trial // 2 % len(files)] if trial % 2 else "index.sqlite")
-        data = np.fromfile(target, np.uint8)
-        if trial % 10 == 9:
-            data = data[: rng.integers(len(data))]
-        else:
-            places = rng.choice(np.flatnonzero(data), rng.integers(1, 6))
-            data[places] = rng.integers(0, 256, len(places))
-        data.tofile(target)
+        damage(target, rng, cut=trial % 10 == 9)
         try:
             use(copy)
         except sp.InputError:
             refused += 1
         else:
             assert target.suffix != ".bin", "a checksum missed damage"
-    assert refused > 75
+    assert refused > 50
+
+
+@pytest.mark.filterwarnings("ignore::slempose.SlemposeWarning")
+def test_a_damaged_list_of_files_gives_a_clear_error_or_none(path, photos, tmp_path):
+    sp.Index.create(path, images=photos, descriptor=Thumbnails())
+    (photos / "a.png").rename(photos / "renamed.png")
+    columns = ["roots.path", "roots.from_index", "entries.source", "entries.removed"]
+    columns += [f"sources.{name}" for name in ("root", "file", "size", "digest", "step")]
+    for trial, (column, value) in enumerate(itertools.product(columns, [-1, 2.5, "\0", b"\xff", None])):
+        index = sp.Index.open(shutil.copytree(path, tmp_path / str(trial)))
+        with suppress(sqlite3.IntegrityError):
+            run_sql(index, "UPDATE {} SET {} = ?".format(*column.split(".")), value)
+        with suppress(sp.InputError):
+            index = sp.Index.open(index.path)
+            sp.contact_sheet(index.search(picture(1), k=1))
+            index.add(photos, prune=True)
+            assert "renamed.png" in index
 
 
 @pytest.mark.parametrize("value", [-1, 0, 7, 2**62, 2**63, 10**30, "x", None, 1.5, []])

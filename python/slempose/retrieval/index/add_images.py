@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from slempose.cluster import Cluster, spread
-from slempose.errors import InputError, SlemposeWarning, describe
-from slempose.retrieval.index.catalogue import Id, from_sql, to_sql
+from slempose.errors import FormatError, InputError, SlemposeWarning, describe
+from slempose.retrieval.index.catalogue import Id, from_sql, path_from_sql, to_sql
 from slempose.retrieval.index.encoder import SAMPLE_ROWS
 from slempose.retrieval.index.files import Describing, Job, digest_of, is_missing, is_video, walk
 from slempose.retrieval.index.records import Changes, Entry, Source
@@ -27,6 +27,7 @@ from slempose.runtime import progress
 COMMIT_SECONDS = 2.0
 _COMMIT_FILES = 512
 _FILES_PER_TASK = 8
+_HAS_ENTRIES = "EXISTS (SELECT 1 FROM entries WHERE source = sources.id AND removed IS NULL)"
 
 
 class ImageAdder:
@@ -148,7 +149,9 @@ class ImageAdder:
             return None
         if alike and known is not None and (known.digest, known.step) == (source.digest, source.step):
             self._restamp(known, source)
-        elif alike and (twin := self._source(f"{stamp} AND digest = ? AND step = ?", *source[3:])):
+        elif alike and (
+            twin := self._source(f"{stamp} AND digest = ? AND step = ? AND {_HAS_ENTRIES}", *source[3:])
+        ):
             self._copy(twin, replace(job, source=source))
         else:
             if known is not None and known.root not in (None, source.root) and self._path(known).exists():
@@ -172,11 +175,10 @@ class ImageAdder:
             suffix = str(from_sql(name)).removeprefix(str(twin.id))
             name = f"{source.id}{suffix}" if suffix else source.id
             entries.append(Entry(name, source.id, frame, seconds, None if None in box else tuple(box)))
-        if entries:
-            rows = snapshot.rows_of(entry[0] for entry in found)
-            self._writer.stage(
-                {n: rows_[rows] for n, rows_ in snapshot.columns.items() if n != "keys"}, entries
-            )
+        rows = snapshot.rows_of(entry[0] for entry in found)
+        self._writer.stage(
+            {name: each[rows] for name, each in snapshot.columns.items() if name != "keys"}, entries
+        )
         if twin.root != source.root and self._path(twin) == job.image:
             self._superseded.append(twin.id)
         self._copied.append(source)
@@ -228,7 +230,9 @@ class ImageAdder:
     def _source(self, where: str, *values: object) -> Source | None:
         query = f"SELECT * FROM sources WHERE {where} LIMIT 1"
         for name, root, file, *stamp in self._writer.database.execute(query, values).fetchall():
-            return Source(from_sql(name), root, file and str(from_sql(file)), *stamp)
+            if root is not None and root not in self._roots.paths:
+                raise FormatError(f"{self._writer.folder} is damaged: a file's folder is not listed")
+            return Source(from_sql(name), root, file and path_from_sql(file), *stamp)
         return None
 
     def _path(self, source: Source) -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 from slempose.cluster import Cluster, spread
 from slempose.errors import InputError
 from slempose.io.vectors import read_vectors, split_variable
-from slempose.retrieval.index.catalogue import Id, check_id, from_sql, to_sql
+from slempose.retrieval.index.catalogue import Id, check_id, from_sql, path_from_sql, to_sql
 from slempose.retrieval.index.records import Changes, Entry, Source
 from slempose.retrieval.index.writer import Writer
 from slempose.retrieval.rows import Rows, check_rows
@@ -70,7 +70,7 @@ def _source_of(writer: Writer, path: Path) -> Source:
     status, whole = split_variable(path)[0].stat(), str(path.resolve())
     query = "SELECT id, file FROM sources WHERE id IN (?, ?)"
     rows = writer.database.execute(query, [to_sql(path.name), to_sql(whole)])
-    places = {from_sql(name): str(from_sql(file)) for name, file in rows}
+    places = {from_sql(name): path_from_sql(file) for name, file in rows}
     other = places.get(path.name, whole)
     shared = whole in places or (other != whole and split_variable(other)[0].exists())
     return Source(whole if shared else path.name, None, whole, status.st_size, status.st_mtime_ns)

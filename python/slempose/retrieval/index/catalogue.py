@@ -178,6 +178,12 @@ def from_sql(name: SqlName) -> Id:
     return os.fsdecode(name) if isinstance(name, bytes) else name
 
 
+def path_from_sql(name: SqlName) -> str:
+    if "\0" in (text := str(from_sql(name))):
+        raise sqlite3.DataError("it holds an impossible path")
+    return text
+
+
 def require_type(values: Iterable[object], kind: Any) -> None:
     """SQLite returns whatever a damaged file holds. `connect` names the file in this error."""
     if not all(isinstance(value, kind) for value in values):
@@ -188,6 +194,6 @@ def read_roots(database: sqlite3.Connection, folder: Path) -> dict[int, Path]:
     """Each root folder: where it was, or else where it is if it has moved along with the index."""
     roots = {}
     for root, *names in database.execute("SELECT root, path, from_index FROM roots"):
-        before, beside = (Path(os.path.normpath(folder / str(from_sql(name)))) for name in names)
+        before, beside = (Path(os.path.normpath(folder / path_from_sql(name))) for name in names)
         roots[root] = beside if not os.path.isdir(before) and os.path.isdir(beside) else before  # noqa: PTH112
     return roots

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from slempose.retrieval.index import catalogue
-from slempose.retrieval.index.catalogue import Id, from_sql, to_sql
+from slempose.retrieval.index.catalogue import Id, from_sql, path_from_sql, to_sql
 from slempose.retrieval.index.files import is_missing, walk
 from slempose.retrieval.index.writer import Writer
 
@@ -57,6 +57,6 @@ class Roots:
         while page := self._run(query, [root, after]).fetchall():
             after = page[-1][0]
             for source, file in page:
-                path = self.paths[root] / str(from_sql(file))
+                path = self.paths[root] / path_from_sql(file)
                 if path.is_relative_to(folder):
                     yield from_sql(source), path

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from slempose.errors import FormatError, InputError
 from slempose.retrieval.index import catalogue
-from slempose.retrieval.index.catalogue import Id, State, from_sql, to_sql
+from slempose.retrieval.index.catalogue import Id, State, from_sql, path_from_sql, to_sql
 from slempose.retrieval.index.columns import Block
 from slempose.retrieval.index.encoder import Encoder
 from slempose.retrieval.index.records import Hit
@@ -105,7 +105,7 @@ class Snapshot:
                 selected = database.execute(_SELECT_HITS.format(",".join("?" * len(some))), some)
                 for key, entry, forgotten, root, file, frame, time, *box in selected:
                     catalogue.require_type([frame, time, *box], int | float | None)
-                    path = roots[root] / str(from_sql(file)) if root in roots else None
+                    path = roots[root] / path_from_sql(file) if root in roots else None
                     if not forgotten:
                         found[key] = from_sql(entry), path, frame, time, None if None in box else tuple(box)
         whole = len(found) == len(wanted)
