@@ -1,0 +1,148 @@
+"""Parsing with edge and colour templates, twice: the first parse refines the colours of the second."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import cv2
+import numpy as np
+
+from slempose.errors import InputError
+from slempose.io.archive import State, Stored
+from slempose.io.images import Rgb, read_image
+from slempose.pose.examples import Example
+from slempose.pose.limbs.grid import labelled_sticks
+from slempose.pose.limbs.model import MarginalLimbModel, Structure, Weights
+from slempose.pose.limbs.prior import LimbPrior
+from slempose.pose.limbs.templates import Templates
+from slempose.pose.limbs.windows import CELL, CROP_SIDE, Cells, Descriptor, Pixels, crop_subject
+from slempose.pose.methods.eichner.appearance import (
+    KINDS,
+    Appearance,
+    Bins,
+    colour_bins,
+    histograms,
+    part_masks,
+    posteriors,
+)
+from slempose.pose.run import TrainingRun
+from slempose.runtime import map_parallel
+
+_HALF_STRENGTH = 24.0
+"""The gradient at which the soft edge map is half on."""
+_TRANSFER_SUBJECTS = 500
+_FIRST_GUESS_SHARE = 0.7
+
+
+def _cell_means(maps: Pixels, cell: int) -> Cells:
+    size = (maps.shape[1] // cell, maps.shape[0] // cell)
+    return cv2.resize(maps, size, interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+
+
+def _describe(maps: Pixels) -> Cells:
+    """For each cell, the edge strength of its four quarters, then the mean of each colour posterior."""
+    quarters = _cell_means(cv2.extractChannel(maps, 0), CELL // 2)
+    edges = [quarters[y::2, x::2] for y in (0, 1) for x in (0, 1)]
+    return np.dstack([*edges, _cell_means(maps, CELL)[..., 1:]])
+
+
+_EDGES_AND_COLOURS = Descriptor(
+    _describe,
+    border=0,
+    mirror_channels=[1, 0, 3, 2, *range(4, 4 + KINDS)],
+    turn_channels=[3, 2, 1, 0, *range(4, 4 + KINDS)],
+)
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """What is known of one crop before it is parsed."""
+
+    edges: Pixels
+    bins: Bins
+
+    @classmethod
+    def of(cls, crop: Rgb, appearance: Appearance) -> Self:
+        smooth = cv2.GaussianBlur(crop, (0, 0), 1.0)
+        dx, dy = (cv2.Sobel(smooth, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
+        strength = np.sqrt(cv2.transform(dx * dx + dy * dy, np.full((1, 3), 1 / 3)))
+        inside = cv2.resize(appearance.foreground(crop), crop.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+        return cls(
+            (255 * strength / (strength + _HALF_STRENGTH) * inside).astype(np.uint8), colour_bins(crop)
+        )
+
+    def maps(self, colours: Pixels) -> Pixels:
+        return np.dstack([self.edges, cv2.resize(colours, (CROP_SIDE, CROP_SIDE))])
+
+    def first_maps(self, appearance: Appearance) -> Pixels:
+        return self.maps(posteriors(self.bins, appearance.guess(self.bins), appearance.places))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    subjects: int = field(default=2000, metadata={"help": "The most subjects that the templates learn from."})
+
+    def __post_init__(self) -> None:
+        if self.subjects < 1:
+            raise InputError("subjects must be at least 1")
+
+
+class Eichner(MarginalLimbModel):
+    """Edge templates inside a GrabCut foreground, with colour models transferred between parts."""
+
+    method = "eichner"
+    _options = Options
+
+    def __init__(self, appearance: Appearance, templates: Templates, structure: Structure) -> None:
+        self._appearance = appearance
+        self._templates = templates
+        self._structure = structure
+
+    def _score(self, crop: Rgb) -> Cells:
+        subject = _Subject.of(crop, self._appearance)
+        first = self._templates.score(subject.first_maps(self._appearance))
+        found = histograms(subject.bins, part_masks(self._sticks(*self._decode(first))))
+        colours = _FIRST_GUESS_SHARE * self._appearance.guess(subject.bins) + (1 - _FIRST_GUESS_SHARE) * found
+        return self._templates.score(subject.maps(posteriors(subject.bins, colours, self._appearance.places)))
+
+    @classmethod
+    def _fit(
+        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
+    ) -> Self:
+        sticks = labelled_sticks(training)
+        order = run.random("subjects").permutation(len(training))
+
+        def fit_appearance() -> State:
+            few = order[:_TRANSFER_SUBJECTS]
+            pictures = map_parallel(
+                lambda i: colour_bins(crop_subject(read_image(training[i].image), training[i].box)), few
+            )
+            return Appearance.fit(Appearance.fit_places(sticks), list(pictures), sticks[few]).state()
+
+        appearance = Appearance.from_state(run.stage("appearance", fit_appearance))
+        templates = Templates.fit(
+            [training[i] for i in order[: options.subjects]],
+            _EDGES_AND_COLOURS,
+            run,
+            rivals=16,
+            cost=0.004,
+            prepare=lambda crop: _Subject.of(crop, appearance).first_maps(appearance),
+        )
+        model = cls(appearance, templates, Structure(LimbPrior.fit(sticks), Weights()))
+        model._tune_weights(validation, run)
+        return model
+
+    def _state(self) -> State:
+        return {
+            "appearance": self._appearance.state(),
+            "templates": self._templates.state(),
+            "structure": self._structure.state(),
+        }
+
+    @classmethod
+    def _from_state(cls, stored: Stored) -> Self:
+        return cls(
+            Appearance.from_state(stored.section("appearance")),
+            Templates.from_state(stored.section("templates"), _EDGES_AND_COLOURS),
+            Structure.from_state(stored.section("structure")),
+        )

@@ -1,0 +1,85 @@
+"""The manual's examples.
+
+Blocks marked `python`, and the `slempose` lines of blocks marked `sh`, run in order in a scratch folder.
+Blocks marked `py` and `console` need a data set or long training, so only their names and flags are checked.
+"""
+
+import ast
+import inspect
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import click
+import numpy as np
+import pytest
+
+import slempose as sp
+from slempose.cli import _root
+from slempose.demo import PICTURES
+from slempose.io.video import VideoWriter
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+EVERY_PAGE = [*PAGES, ROOT / "bench/README.md", *(ROOT / "python").rglob("*.md")]
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return [(language, code) for language, code in found if language in languages]
+
+
+def commands(code):
+    lines = (line.removeprefix("$ ") for line in code.replace("\\\n", " ").splitlines())
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("slempose ")]
+
+
+def by_name(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.relative_to(ROOT).as_posix())
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("photos").mkdir()
+    for name in ("astronaut", "bricks", "cat", "coffee", "photographer", "rocket"):
+        shutil.copy(PICTURES / f"{name}.jpg", "photos")
+    shutil.copy(PICTURES / "astronaut.jpg", "photo.jpg")
+    shutil.copy(PICTURES / "astronaut.jpg", "query.jpg")
+    with VideoWriter("clip.mp4", 25) as writer:
+        for shift in range(4):
+            writer.write(np.roll(sp.read_image("photo.jpg"), 3 * shift, axis=1))
+
+
+@by_name([page for page in PAGES if blocks(page, "python", "sh")])
+def test_examples_run(page, scratch, slempose):
+    namespace = {}
+    for language, code in blocks(page, "python", "sh"):
+        if language == "python":
+            try:
+                exec(compile(code, f"an example in {page.name}", "exec"), namespace)
+            except sp.MissingExtraError as error:
+                pytest.skip(str(error))
+            continue
+        for arguments in commands(code):
+            finished = slempose(*arguments)
+            if "extra: run pip install" in finished.err:
+                pytest.skip(finished.err)
+            assert finished.status == 0, (arguments, finished.err)
+
+
+@by_name([page for page in PAGES if blocks(page, "py", "console")])
+def test_longer_examples_use_real_names_and_flags(page):
+    for _, code in blocks(page, "console"):
+        for arguments in commands(code):
+            command, context = _root, click.Context(_root)
+            while isinstance(command, click.Group):
+                command = command.get_command(context, arguments.pop(0))
+            flags = {flag for each in command.get_params(context) for flag in each.opts + each.secondary_opts}
+            assert {word.partition("=")[0] for word in arguments if word.startswith("--")} <= flags
+    for _, code in blocks(page, "py"):
+        for call in ast.walk(ast.parse(code)):
+            if isinstance(call, ast.Call) and re.fullmatch(r"sp(\.\w+)+", name := ast.unparse(call.func)):
+                keywords = {keyword.arg: None for keyword in call.keywords if keyword.arg}
+                inspect.signature(eval(name)).bind(*call.args, **keywords)
