@@ -42,7 +42,7 @@ if(SLEMPOSE_WERROR)
   target_compile_options(_core PRIVATE -Werror)
 endif()
 if(SLEMPOSE_SANITIZE)
-  target_compile_options(_core PRIVATE -fsanitize=${SLEMPOSE_SANITIZE} -fno-sanitize-recover=all -g1)
+  target_compile_options(_core PRIVATE -fsanitize=${SLEMPOSE_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
   target_link_options(_core PRIVATE -fsanitize=${SLEMPOSE_SANITIZE})
 endif()
 
