@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/dot.hpp"
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
 
@@ -26,19 +27,6 @@ bool ids_below(View2<const std::int32_t> ids, Index count) {
 SLEMPOSE_INLINE inline void expand(const std::int8_t* __restrict levels, Index length,
                                    float* __restrict out) {
   for (Index k = 0; k < length; ++k) out[k] = levels[k];
-}
-
-template <int Lanes>
-SLEMPOSE_INLINE inline float dot(const float* a, const float* b, Index length) {
-  using V = Floats<Lanes>;
-  V sums[4] = {};
-  Index k = 0;
-  for (; k + 4 * Lanes <= length; k += 4 * Lanes) {
-    for (int i = 0; i < 4; ++i) sums[i] += load<V>(a + k + i * Lanes) * load<V>(b + k + i * Lanes);
-  }
-  float sum = horizontal_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
-  for (; k < length; ++k) sum += a[k] * b[k];
-  return sum;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/dot.hpp"
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
 
@@ -17,19 +18,6 @@ void check_visits(View1<const std::int32_t> visits, Index count) {
           "a step names a negative that does not exist");
 }
 
-template <class V>
-SLEMPOSE_INLINE inline float dot(const float* a, const float* b, Index length) {
-  constexpr Index lanes = sizeof(V) / sizeof(float);
-  V sums[4] = {};
-  Index k = 0;
-  for (; k + 4 * lanes <= length; k += 4 * lanes) {
-    for (Index i = 0; i < 4; ++i) sums[i] += load<V>(a + k + i * lanes) * load<V>(b + k + i * lanes);
-  }
-  float sum = horizontal_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
-  for (; k < length; ++k) sum += a[k] * b[k];
-  return sum;
-}
-
 }  // namespace
 
 void exemplar_svms(View2<const float> pool, View2<const float> x, View1<const std::int32_t> visits,
@@ -39,7 +27,6 @@ void exemplar_svms(View2<const float> pool, View2<const float> x, View1<const st
   check_visits(visits, pool.shape[0]);
   parallel_for(x.shape[0], [&](Index row) {
     dispatch([&](auto lanes) SLEMPOSE_INLINE {
-      using V = Floats<lanes>;
       const float* exemplar = x[row].data;
       float* __restrict sum = directions[row].data;
       std::fill_n(sum, d, 0.0f);
@@ -47,9 +34,9 @@ void exemplar_svms(View2<const float> pool, View2<const float> x, View1<const st
       for (Index t = 0; t < steps; ++t) {
         if (t % kStepsPerPoll == 0) poll_interrupt();
         const float* negative = pool[visits[t]].data;
-        if (own_score - dot<V>(sum, negative, d) > 4 * ridge * t) continue;
+        if (own_score - dot<lanes>(sum, negative, d) > 4 * ridge * t) continue;
         for (Index k = 0; k < d; ++k) sum[k] += exemplar[k] - negative[k];
-        own_score = dot<V>(sum, exemplar, d);
+        own_score = dot<lanes>(sum, exemplar, d);
       }
     });
   });

@@ -19,6 +19,7 @@ from slempose.backbones.network import (
     standardise,
 )
 from slempose.backbones.resnet import ARCHITECTURES, ResNet
+from slempose.backbones.running import inference
 from slempose.errors import FormatError, InputError, describe
 from slempose.io.images import Rgb
 from slempose.io.text import read_json
@@ -51,7 +52,7 @@ class Transformers(Network):
 
     def run(self, image: Rgb) -> Activations:
         batch = torch.from_numpy(standardise(image, self._mean, self._std)).to(self._model.dtype)
-        with torch.inference_mode():
+        with inference():
             output = self._model(batch, **self._options).last_hidden_state[0].float().numpy()
         if output.ndim == 3:
             return Activations(output.transpose(1, 2, 0), output.mean(axis=(1, 2)))
@@ -64,7 +65,7 @@ class Transformers(Network):
         """(rows, columns, features): normalised patch tokens from three quarters deep, and the last."""
         batch = torch.from_numpy(standardise(image, self._mean, self._std)).to(self._model.dtype)
         rows, columns = image.shape[0] // self.patch, image.shape[1] // self.patch
-        with torch.inference_mode():
+        with inference():
             states = self._model(batch, output_hidden_states=True, **self._options).hidden_states
             chosen = [states[i][0, -rows * columns :].float() for i in (3 * (len(states) - 1) // 4, -1)]
             tokens = torch.cat([torch.nn.functional.layer_norm(each, each.shape[-1:]) for each in chosen], -1)

@@ -9,6 +9,7 @@ import torch
 from torch.nn import functional
 
 from slempose.backbones.network import Activations, Network, standardise
+from slempose.backbones.running import inference
 from slempose.io.images import Rgb
 
 ARCHITECTURES = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
@@ -68,7 +69,7 @@ class ResNet(Network):
                 self._blocks.append(_Block(weights, dtype, f"layer{stage}.{block}", stride))
 
     def run(self, image: Rgb) -> Activations:
-        with torch.inference_mode():
+        with inference():
             x = torch.from_numpy(standardise(image)).to(self._stem.bias.dtype)
             x = functional.max_pool2d(self._stem(x), 3, 2, 1).relu_()
             for block in self._blocks:

@@ -63,6 +63,8 @@ def command(
         print_json({"map": score}) if as_json else click.echo(f"mAP {100 * score:.3f}%")
         return 0
     labelled = read_retrieval_set(dataset, protocol=protocol, groups=groups)
+    if tune_on is not None and tune_on.resolve() == dataset.resolve():
+        warn("warning: the parameters are chosen on the data set that is scored, which flatters them")
     if plots is not None:
         plots.mkdir(parents=True, exist_ok=True)
     if distractors is not None:
