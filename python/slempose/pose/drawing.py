@@ -35,7 +35,7 @@ def draw_poses(image: ImageLike, poses: Poses) -> Rgb:
         stroke = int(np.clip((box[2] - box[0]) / 22, 1, min(canvas.shape[:2]) / 50 + 1))
         for name, ends in zip(poses.limb_names, poses.limbs[subject], strict=True):
             if np.isfinite(ends).all():
-                for colour, width in ((_OUTLINE, stroke + 2), (_colour(name), stroke)):
+                for colour, width in ((_OUTLINE, stroke + 2), (limb_colour(name), stroke)):
                     cv2.line(
                         canvas, _fixed(ends[0]), _fixed(ends[1]), colour, width, cv2.LINE_AA, _SUBPIXEL_BITS
                     )
@@ -43,7 +43,7 @@ def draw_poses(image: ImageLike, poses: Poses) -> Rgb:
         for name, point, confidence in joints:
             if np.isfinite(point).all():
                 _disc(canvas, point, stroke + 2, _OUTLINE)
-                _disc(canvas, point, stroke + 1, _colour(name))
+                _disc(canvas, point, stroke + 1, limb_colour(name))
                 if confidence < _SURE:
                     _disc(canvas, point, 0.6 * (stroke + 1), _OUTLINE)
         if poses.track_ids is not None:
@@ -51,7 +51,7 @@ def draw_poses(image: ImageLike, poses: Poses) -> Rgb:
     return canvas
 
 
-def _colour(name: str) -> Colour:
+def limb_colour(name: str) -> Colour:
     return _COLOURS.get(name) or _COLOURS.get(name.partition("_")[0], _MIDDLE)
 
 

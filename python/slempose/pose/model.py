@@ -35,6 +35,8 @@ class Estimate:
     """(joints, cues): finite numbers that say how sure the method is. Calibration weighs them."""
     limbs: NDArray[np.float64] | None = None
     """(limbs, 2, 2) in the order of `limb_names`; by default, the lines between the joints."""
+    visibility: float = 1.0
+    """Scales the confidence, for what calibration never meets, such as a blank picture."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,7 +213,7 @@ class PoseModel(ABC):
     def _confidence(self, estimate: Estimate) -> NDArray[np.float64]:
         if self._calibration is None:
             return np.zeros(len(estimate.keypoints))
-        return self._calibration.confidence(estimate.evidence)
+        return estimate.visibility * self._calibration.confidence(estimate.evidence)
 
     def _limbs(self, estimate: Estimate) -> NDArray[np.float64]:
         if estimate.limbs is not None:

@@ -1,0 +1,122 @@
+"""CPS on Buffy's test frames: the cascade level by level, other kept shares, and an ablation of the cues.
+
+The variants need the stages of training on FLIC and Buffy, which take about 12 minutes and are then cached.
+"""
+
+from collections import defaultdict
+from functools import cache
+
+import click
+import numpy as np
+
+from bench.harness import cache_folder, data_folder
+from slempose import load_model
+from slempose.cli._shared import print_table
+from slempose.datasets import read_pose_dataset
+from slempose.evaluation.pose.metrics import correct_parts
+from slempose.pose.limbs import grid
+from slempose.pose.methods.cps.cascade import COVERED, GRIDS, Cascade, to_sticks
+from slempose.pose.methods.cps.cascade_training import retune
+from slempose.pose.methods.cps.channels import Appearance
+from slempose.pose.methods.cps.clique_training import fit_cliques
+from slempose.pose.methods.cps.cliques import Cliques, describe_pairs
+from slempose.pose.methods.cps.cues import CUES, ImageCues
+from slempose.pose.methods.cps.pruner import Pruner
+from slempose.pose.methods.cps.training import Options, Trainer, detect_subjects
+from slempose.pose.run import TrainingRun
+from slempose.pose.skeleton import STICKS
+from slempose.runtime import progress, show_progress
+from slempose.training import split_examples
+
+OTHER_SHARES = (0.99, 0.95)
+UPPER_ARMS, FOREARMS = slice(2, 4), slice(4, 6)
+
+
+def train_variants(model) -> tuple[dict[str, Cascade], dict[str, Cliques]]:
+    folder = cache_folder() / "cps-training"
+    folder.mkdir(exist_ok=True)
+    run, options = TrainingRun(checkpoints=folder), Options()
+    trainer = Trainer(*split_examples([data_folder() / "flic", data_folder() / "buffy"]), options, run)
+    twins, detectors = trainer.fit_detectors()
+    cascade = model._pruner.cascade
+    samples = trainer.sample_cliques(Pruner(twins, cascade), Pruner(detectors, cascade))
+    tuning = cache(lambda: detect_subjects(detectors, trainer.validation))
+
+    def retuned(share: float) -> Cascade:
+        stage = run.stage(f"cascade keeping {share}", lambda: retune(cascade, tuning(), share).state())
+        return Cascade.from_state(stage)
+
+    def cliques(cue: str) -> Cliques:
+        stage = run.stage(
+            f"cliques with {cue}", lambda: fit_cliques(*samples, [cue], options.clique_rounds, run)
+        )
+        return Cliques.from_state(stage)
+
+    return (
+        {f"keeping {share:.0%}": retuned(share) for share in OTHER_SHARES},
+        {"geometry alone": cliques("none")} | {f"geometry and {cue}": cliques(cue) for cue in CUES},
+    )
+
+
+def level_figures(survivors, level: int, truth, lengths) -> list[float]:
+    """States per upper arm and per forearm, the share of fine states removed, and the best forearms' PCP."""
+    counts = np.array([len(part.states) for part in survivors])
+    best = []
+    for part in range(6)[FOREARMS]:
+        states = survivors[part].states
+        sticks = to_sticks(states, level, lengths[part, states[:, 0] * COVERED[level, 0]])
+        true = np.broadcast_to(truth[part], sticks.shape)
+        best.append(
+            [correct_parts(sticks, true, kind, unordered=True).max() for kind in ("public", "strict")]
+        )
+    removed = 1 - counts[2:].mean() / GRIDS[level].prod()
+    return [counts[UPPER_ARMS].mean(), counts[FOREARMS].mean(), 100 * removed, *100 * np.mean(best, axis=0)]
+
+
+def pose_figures(estimate, example) -> list[float]:
+    truth = example.segments(STICKS)
+    public, strict = (
+        correct_parts(estimate.limbs, truth, kind, unordered=True) for kind in ("public", "strict")
+    )
+    return [100 * each[parts].mean() for each in (public, strict) for parts in (UPPER_ARMS, FOREARMS)]
+
+
+def show(title: str, header: list[str], figures: dict) -> None:
+    print(f"\n{title}")
+    print_table(
+        header, [[name, *(f"{x:.1f}" for x in np.mean(rows, axis=0))] for name, rows in figures.items()]
+    )
+
+
+@click.command(help=__doc__)
+@click.option("--variants/--no-variants", default=True, help="Also measure what must first be trained.")
+def main(variants: bool) -> None:
+    show_progress(True)
+    model = load_model("cps")
+    cascades, ablations = train_variants(model) if variants else ({}, {})
+    levels, poses = defaultdict(lambda: defaultdict(list)), defaultdict(list)
+    test = read_pose_dataset(data_folder() / "buffy").test
+    for example, truth in zip(progress(test, "Buffy"), grid.labelled_sticks(test), strict=True):
+        appearance = Appearance.read(example)
+        responses, cues = model._pruner.detectors.respond(appearance.planes), ImageCues.of(appearance)
+        maps = responses.whole_parts()
+        for name, cascade in ({"bundled": model._pruner.cascade} | cascades).items():
+            for level, survivors in enumerate(cascade.run(maps)):
+                label = "{}: {} x {} x {}".format(level, *GRIDS[level, ::-1])
+                levels[name][label].append(level_figures(survivors, level, truth, model._lengths))
+            pairs = describe_pairs(cues, survivors, responses, cascade.geometry.rests)
+            for label, cliques in ({name: model._cliques} | (ablations if name == "bundled" else {})).items():
+                estimate = model._read_pose(cliques.decode(pairs), survivors, responses, example.box)
+                poses[label].append(pose_figures(estimate, example))
+    header = ["level", "upper arms", "forearms", "removed, %", "best forearm, public PCP", "strict"]
+    for name, figures in levels.items():
+        show(f"The cascade, {name}", header, figures)
+    show(
+        "The chosen pose",
+        ["model", "public PCP, upper arm", "forearm", "strict, upper arm", "forearm"],
+        poses,
+    )
+
+
+if __name__ == "__main__":
+    main()

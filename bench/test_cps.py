@@ -1,0 +1,127 @@
+"""CPS stage by stage, and its clique ensembles beside LightGBM's."""
+
+import time
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import slempose
+from slempose.datasets import read_pose_dataset
+from slempose.learning.boosting import WINDOW_RUN, BoostedTrees
+from slempose.pose.limbs import grid
+from slempose.pose.methods.cps.channels import Appearance
+from slempose.pose.methods.cps.clique_training import gather, sample_pairs
+from slempose.pose.methods.cps.cliques import column_margins, describe_pairs
+from slempose.pose.methods.cps.cues import ImageCues
+
+SUBJECTS, DEPTH, ROUNDS = 100, 3, 200
+
+
+@pytest.fixture(scope="module")
+def model():
+    return slempose.load_model("cps")
+
+
+@pytest.fixture(scope="module")
+def lightgbm():
+    return pytest.importorskip("lightgbm")
+
+
+@pytest.fixture(scope="module")
+def elbows(model, data):
+    """Real rows, subject after subject, and whether each pair is right."""
+    examples, random = read_pose_dataset(data / "flic").test[::10][:SUBJECTS], np.random.default_rng(0)
+    samples = []
+    for example, truth in zip(examples, grid.labelled_sticks(examples), strict=True):
+        _, survivors, pairs = model._pruner.describe(Appearance.read(example))
+        samples.append(sample_pairs(pairs, survivors, truth, random))
+    found = gather(samples)["elbow"]
+    count = len(found["rows"]) // WINDOW_RUN * WINDOW_RUN
+    return found["rows"][:count], found["weights"][:count] > 0
+
+
+def test_profile(model, people, mp, report):
+    seconds = Counter()
+
+    def timed(stage, work, *arguments):
+        started = time.process_time()
+        result = work(*arguments)
+        seconds[stage] += time.process_time() - started
+        return result
+
+    detectors, cascade = model._pruner.detectors, model._pruner.cascade
+    model.predict(people[0][0], boxes=[people[0][1].box])
+    for image, example in people:
+        appearance = timed("colour models and planes", Appearance.of, image, example.box)
+        responses = timed("detectors", detectors.respond, appearance.planes)
+        survivors = timed("cascade", list, cascade.run(timed("detectors", responses.whole_parts)))[-1]
+        cues = timed("cut, superpixels and contours", ImageCues.of, appearance)
+        pairs = timed(
+            "cues of the survivors", describe_pairs, cues, survivors, responses, cascade.geometry.rests
+        )
+        timed("cliques and decoding", model._cliques.decode, pairs)
+    for stage, total in seconds.items():
+        report(stage, total / len(people) / mp, "MP")
+
+
+def as_lightgbm_text(trees: BoostedTrees, features: int) -> str:
+    nodes = trees.features.shape[1]
+    children = np.arange(1, 2 * nodes + 1)
+    children = np.where(children < nodes, children, nodes - 1 - children)  # Leaf i is written as -1 - i.
+    names = " ".join(f"f{i}" for i in range(features))
+    lines = ["tree", "version=v4", "num_class=1", "label_index=0", f"max_feature_idx={features - 1}"]
+    lines += [
+        "objective=regression",
+        f"feature_names={names}",
+        f"feature_infos={'[0:255] ' * features}".strip(),
+    ]
+    for number in range(len(trees)):
+        arrays = {
+            "split_feature": trees.features[number],
+            "threshold": trees.thresholds[number].clip(max=255),
+            "decision_type": np.zeros(nodes, int),
+            "left_child": children[::2],
+            "right_child": children[1::2],
+            "leaf_value": trees.leaves[number],
+        }
+        lines += ["", f"Tree={number}", f"num_leaves={nodes + 1}", "num_cat=0", "shrinkage=1"]
+        lines += [f"{name}={' '.join(map(str, values.tolist()))}" for name, values in arrays.items()]
+    return "\n".join([*lines, "", "end of trees", ""])
+
+
+@pytest.mark.parametrize("kernel", ["floats", "bytes"])
+def test_evaluation(kernel, model, elbows, lightgbm, compare):
+    trees, rows = model._cliques.by_kind["elbow"], elbows[0][:32_000].astype(np.float32)
+    peer = lightgbm.Booster(model_str=as_lightgbm_text(trees, rows.shape[1]))
+    columns = np.ascontiguousarray(rows.T, np.uint8)
+    ours = (lambda: trees.margins(rows)) if kernel == "floats" else (lambda: column_margins(trees, columns))
+    np.testing.assert_allclose(
+        ours(), peer.predict(rows, num_threads=1), atol=1e-4 if kernel == "floats" else 0.03
+    )
+    compare(ours, {"LightGBM": lambda: peer.predict(rows, num_threads=1)}, rounds=3, at_least=5)
+
+
+def test_training(elbows, lightgbm, compare, report):
+    """Both see every row and feature in every round."""
+    split = len(elbows[0]) * 2 // 3
+    (rows, held_rows), (right, held_right) = (np.split(each, [split]) for each in elbows)
+    options = {
+        "objective": "binary",
+        "max_depth": DEPTH,
+        "num_leaves": 2**DEPTH,
+        "num_threads": 1,
+        "verbose": -1,
+    }
+    floats, fitted = rows.astype(np.float32), {}
+
+    def ours():
+        fitted["ours"] = BoostedTrees.fit(floats, right, rounds=ROUNDS, depth=DEPTH, learning_rate=0.1)
+
+    def theirs():
+        fitted["theirs"] = lightgbm.train(options, lightgbm.Dataset(floats, right), ROUNDS)
+
+    compare(ours, {"LightGBM": theirs}, rounds=3, at_least=1)
+    margins = fitted["ours"].margins(held_rows), fitted["theirs"].predict(held_rows, raw_score=True)
+    own, peer = (100 * np.mean((each > 0) != held_right) for each in margins)
+    report(f"validation error, {own:.2f}%, less LightGBM's", own - peer, "points", at_most=0.5)

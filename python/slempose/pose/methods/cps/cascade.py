@@ -1,0 +1,156 @@
+"""The coarse-to-fine cascade: each level refines the surviving states, and prunes them by max-marginals."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose._core import cascade as _kernels
+from slempose.io.archive import State, Stored
+from slempose.pose.limbs import grid
+from slempose.pose.limbs.grid import ANGLES, PARENTS, SIDE
+from slempose.pose.methods.cps.detectors import ScoreMap, States
+
+Scores = NDArray[np.float32]
+
+PARTS = len(PARENTS)
+GRIDS = np.array(
+    [
+        (12, 10, 10),
+        (24, 10, 10),
+        (24, 10, 20),
+        (24, 20, 20),
+        (24, 20, 40),
+        (24, 40, 40),
+        (24, 40, 80),
+        (24, 80, 80),
+    ]
+)
+"""Angles, rows and columns of each level."""
+COVERED = GRIDS[-1] // GRIDS
+"""How many of the finest states one of each level spans, along each axis."""
+REACH = 0.2
+"""How far a limb may stray from where its parent expects it, as a share of the crop."""
+MOST_STATES = 4000
+_FEWEST_STATES = 12
+_LARGEST_WEIGHT = 100
+
+
+class Survivors(NamedTuple):
+    """One part's states at one level."""
+
+    states: States
+    margins: Scores
+    """Each state's max-marginal, less the best one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """What the levels share."""
+
+    rests: Scores
+    """(parts, parent's angle, 2): the usual offset from the parent's anchor, in cells."""
+    score_ranges: Scores
+    """(parts, 2): the span over which detector scores are binned."""
+
+    def model(self, level: int) -> _kernels.CascadeLevel:
+        merged = COVERED[level, 0]
+        axes = grid.along(grid.ANGLE_STEP * np.arange(ANGLES).reshape(-1, merged).mean(axis=1))
+        rests = self.rests.reshape(PARTS, -1, merged, 2).mean(axis=2) / SIDE
+        return _kernels.CascadeLevel(PARENTS, GRIDS[level].tolist(), axes, rests, self.score_ranges, REACH)
+
+    @classmethod
+    def from_state(cls, stored: Stored) -> "Geometry":
+        geometry = cls(stored.array("rests", (PARTS, ANGLES, 2)), stored.array("score_ranges", (PARTS, 2)))
+        stored.check((np.abs(geometry.rests) < SIDE).all(), "a limb's offset is larger than the crop")
+        return geometry
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    weights: Scores
+    alphas: Scores
+    """Per part: where the threshold lies, from the mean max-marginal (0) to the best (1)."""
+    most_states: NDArray[np.int32]
+    """Per part: a bound on the list, and so on the time, whatever the picture."""
+
+    def prune(self, lists: Sequence[tuple[States, Scores]], marginals: Sequence[Scores]) -> list[Survivors]:
+        """Never prunes a part to nothing: whatever the threshold, its best few states stay."""
+        survivors = []
+        for (states, _), values, alpha, most in zip(
+            lists, marginals, self.alphas, self.most_states, strict=True
+        ):
+            margins = values - values.max()
+            passing = np.count_nonzero(margins >= (1 - alpha) * mean_of_live(margins))
+            count = min(max(passing, _FEWEST_STATES), most, np.count_nonzero(margins > -np.inf))
+            kept = np.sort(np.argsort(-margins, kind="stable")[:count])
+            survivors.append(Survivors(states[kept], margins[kept]))
+        return survivors
+
+    @classmethod
+    def from_state(cls, stored: Stored, model: _kernels.CascadeLevel) -> "Level":
+        level = cls(
+            stored.array("weights", (PARTS, sum(rows * columns for rows, columns in model.table_shapes()))),
+            stored.array("alphas", (PARTS,)),
+            stored.array("most_states", (PARTS,), np.int32),
+        )
+        stored.check((np.abs(level.weights) < _LARGEST_WEIGHT).all(), "a level's weight is too large")
+        stored.check(
+            (np.abs(level.alphas) < 1e4).all() and (level.alphas <= 1).all(), "an alpha is out of range"
+        )
+        counts = level.most_states
+        stored.check(((counts > 0) & (counts <= MOST_STATES)).all(), "a level keeps too many states, or none")
+        return level
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    geometry: Geometry
+    levels: Sequence[Level]
+
+    def run(self, maps: Sequence[ScoreMap]) -> Iterator[list[Survivors]]:
+        """Each level's survivors, part by part."""
+        survivors = None
+        for number, level in enumerate(self.levels):
+            lists = refine(survivors, number, maps)
+            survivors = level.prune(lists, self.geometry.model(number).max_marginals(level.weights, lists))
+            yield survivors
+
+    def state(self) -> State:
+        return {"geometry": vars(self.geometry), "levels": [vars(level) for level in self.levels]}
+
+    @classmethod
+    def from_state(cls, stored: Stored) -> "Cascade":
+        geometry, levels = Geometry.from_state(stored.section("geometry")), stored.sections("levels")
+        stored.check(len(levels) == len(GRIDS), f"its cascade has {len(levels)} levels")
+        return cls(geometry, [Level.from_state(level, geometry.model(i)) for i, level in enumerate(levels)])
+
+
+def refine(
+    survivors: Sequence[Survivors] | None, level: int, maps: Sequence[ScoreMap]
+) -> list[tuple[States, Scores]]:
+    """The states of a level inside those of the one before, and their max-pooled detector scores."""
+    split = GRIDS[0] if survivors is None else GRIDS[level] // GRIDS[level - 1]
+    coarse = (
+        [np.zeros((1, 3), np.int32)] * PARTS if survivors is None else [each.states for each in survivors]
+    )
+    return [
+        _kernels.refine(states, split.tolist(), COVERED[level].tolist(), own.scores, own.top, own.left)
+        for states, own in zip(coarse, maps, strict=True)
+    ]
+
+
+def mean_of_live(marginals: Scores) -> np.floating:
+    """States without a partner within reach are left out, or nothing would ever be pruned."""
+    return marginals[marginals > -np.inf].mean()
+
+
+def to_sticks(states: States, level: int, length: float | grid.Array) -> grid.Array:
+    """(states, 2, 2) on the finest grid, from the middle of each of a level's states."""
+    angles, rows, columns = ((states + 0.5) * COVERED[level] - 0.5).T
+    anchors = np.column_stack([columns, rows])
+    return np.stack(
+        [anchors, anchors + np.asarray(length)[..., None] * grid.along(grid.ANGLE_STEP * angles)], axis=1
+    )

@@ -1,0 +1,211 @@
+"""Training the cascade level by level on the filtering loss, and tuning its thresholds on held-out data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
+
+from slempose._core import cascade as _kernels
+from slempose.io.archive import State
+from slempose.pose.limbs import grid
+from slempose.pose.limbs.grid import Array
+from slempose.pose.limbs.prior import LimbPrior
+from slempose.pose.methods.cps.cascade import (
+    COVERED,
+    GRIDS,
+    PARTS,
+    Cascade,
+    Geometry,
+    Level,
+    Scores,
+    Survivors,
+    mean_of_live,
+    refine,
+)
+from slempose.pose.methods.cps.detectors import ScoreMap, States
+from slempose.pose.run import TrainingRun
+from slempose.runtime import map_parallel, progress
+
+_EPOCHS = 2
+_STEP = 0.05
+_SHRINKAGE = 0.01
+_DETECTOR_GAIN = 4.0
+_PLACE_GAIN = 0.5
+_SMOOTHING_CELLS = 1.2
+# Head and torso vary little, and the torso's list multiplies the cost of three edges.
+_LIST_SHARES = np.array([0.12, 0.12, 1, 1, 1, 1])
+
+
+@dataclass(eq=False)
+class Subject:
+    """One labelled person on their way through the cascade."""
+
+    maps: Sequence[ScoreMap]
+    truth: NDArray[np.int64]
+    """(parts, 3) on the finest grid."""
+    survivors: list[Survivors] | None = None
+
+    def find_truth(self, level: int) -> tuple[list[tuple[States, Scores]], list[int | None]]:
+        """The level's lists, and the position of the true state in each unless it was pruned."""
+        lists = refine(self.survivors, level, self.maps)
+        found = [
+            np.flatnonzero((states == true).all(axis=1))
+            for (states, _), true in zip(lists, self.truth // COVERED[level], strict=True)
+        ]
+        return lists, [int(each[0]) if len(each) else None for each in found]
+
+
+def fit_cascade(
+    sticks: Array,
+    learning: Sequence[Subject],
+    tuning: Sequence[Subject],
+    kept_share: float,
+    most_states: int,
+    run: TrainingRun,
+) -> Cascade:
+    """`sticks` are all training labels. Weights are learnt on `learning`, and thresholds set on `tuning`."""
+    geometry = Geometry(LimbPrior.fit(sticks).rests.astype(np.float32), _score_ranges(learning))
+    poses = grid.nearest_states(np.concatenate([sticks, grid.mirrored(sticks)]))
+    limits = np.ceil(most_states * _LIST_SHARES).astype(np.int32)
+    levels = []
+    for number in range(len(GRIDS)):
+        model = geometry.model(number)
+
+        def fit(number: int = number, model: _kernels.CascadeLevel = model) -> State:
+            weights = _counted_weights(model, number, poses, geometry)
+            weights = _minimise_filtering_loss(model, number, weights, learning, run)
+            return vars(Level(weights, _tune_alphas(model, number, weights, tuning, kept_share), limits))
+
+        levels.append(Level.from_state(run.stage(f"level {number}", fit), model))
+        subjects = [*learning, *tuning]
+        kept = list(map_parallel(partial(_advance, model, number, levels[-1]), subjects))[len(learning) :]
+        sizes = np.mean([[len(part.states) for part in each.survivors or ()] for each in tuning], axis=0)
+        run.report(
+            f"level {number}: {sizes.round()} states hold {100 * np.mean(kept, 0).round(2)}% of the truth"
+        )
+    return Cascade(geometry, levels)
+
+
+def retune(cascade: Cascade, tuning: Sequence[Subject], kept_share: float) -> Cascade:
+    """The same weights with thresholds for another share. The subjects are left with its survivors."""
+    levels = []
+    for subject in tuning:
+        subject.survivors = None
+    for number, level in enumerate(cascade.levels):
+        model = cascade.geometry.model(number)
+        levels.append(replace(level, alphas=_tune_alphas(model, number, level.weights, tuning, kept_share)))
+        list(map_parallel(partial(_advance, model, number, levels[-1]), tuning))
+    return Cascade(cascade.geometry, levels)
+
+
+def _score_ranges(subjects: Sequence[Subject]) -> Scores:
+    """From what most true limbs exceed, to what the best states of few pictures do."""
+    ranges = []
+    for part in range(PARTS):
+        true = np.array([each.maps[part].at(each.truth[part]) for each in subjects], np.float32)
+        high = np.quantile([float(each.maps[part].scores.max()) for each in subjects], 0.98)
+        low = np.quantile(np.append(true[true > -np.inf], high), 0.005)
+        ranges.append((low - 0.5, high))
+    return np.array(ranges, np.float32)
+
+
+def _counted_weights(
+    model: _kernels.CascadeLevel, level: int, poses: NDArray[np.int64], geometry: Geometry
+) -> Scores:
+    """Where descent starts: smoothed log frequencies of the labels, and a line through the score bins."""
+    features = np.array([model.features(pose, [0.0] * PARTS) for pose in (poses // COVERED[level]).tolist()])
+    shapes = model.table_shapes()
+    starts = np.cumsum([0] + [rows * columns for rows, columns in shapes])
+    weights = np.zeros((PARTS, starts[-1]), np.float32)
+    for part, parent in enumerate(grid.PARENTS):
+        counts = np.bincount(features[:, part][features[:, part] >= 0], minlength=starts[-1]).astype(float)
+        scores, angles, places, offsets, both_angles = (
+            table.reshape(shape) for table, shape in zip(np.split(counts, starts[1:-1]), shapes, strict=True)
+        )
+        low, high = geometry.score_ranges[part]
+        tables = [
+            _DETECTOR_GAIN * np.linspace(low - high, 0, scores.size),
+            _log_shares(angles, 0.6, "wrap") * (parent < 0),
+            _log_shares(places, 0.6, "nearest") * _PLACE_GAIN,
+            _log_shares(offsets, _SMOOTHING_CELLS * len(offsets) / 32, "nearest"),
+            _log_shares(both_angles, 0.7, "wrap", axis=1),
+        ]
+        weights[part] = np.concatenate([table.ravel() for table in tables])
+    return weights
+
+
+def _log_shares(counts: Array, sigma: float, border: str, axis: int | None = None) -> Array:
+    smooth = (
+        gaussian_filter(counts, sigma, mode=border)
+        + 0.1 * gaussian_filter(counts, 3 * sigma, mode=border)
+        + 0.1
+    )
+    return np.log(
+        smooth / smooth.sum(axis=axis, keepdims=True) * (smooth.size if axis is None else len(smooth))
+    )
+
+
+def _minimise_filtering_loss(
+    model: _kernels.CascadeLevel, level: int, start: Scores, subjects: Sequence[Subject], run: TrainingRun
+) -> Scores:
+    """Averaged stochastic subgradient descent, regularised towards `start`."""
+    random = run.random(f"level {level}")
+    order = np.concatenate([random.permutation(len(subjects)) for _ in range(_EPOCHS)])
+    weights, mean, losses = start.copy(), start.copy(), []
+    for step, i in enumerate(progress(order, f"level {level}")):
+        lists, truth = _with_truth_put_back(subjects[i], level)
+        loss, gradient = model.filtering_loss(weights, lists, truth)
+        weights -= _STEP * (gradient + _SHRINKAGE * (weights - start))
+        mean += (weights - mean) * (2 / (step + 2))
+        losses.append(loss)
+    run.report(
+        f"level {level}: filtering loss by epoch {np.reshape(losses, (_EPOCHS, -1)).mean(axis=1).round(3)}"
+    )
+    return mean
+
+
+def _with_truth_put_back(subject: Subject, level: int) -> tuple[list[tuple[States, Scores]], list[int]]:
+    lists, found = subject.find_truth(level)
+    for part, own in enumerate(subject.maps):
+        if found[part] is None:
+            state = (subject.truth[part, None] // COVERED[level]).astype(np.int32)
+            _, score = _kernels.refine(
+                state, (1, 1, 1), COVERED[level].tolist(), own.scores, own.top, own.left
+            )
+            states, scores = lists[part]
+            lists[part] = np.concatenate([states, state]), np.append(scores, score.max(initial=-np.inf))
+    return lists, [
+        len(states) - 1 if at is None else at for at, (states, _) in zip(found, lists, strict=True)
+    ]
+
+
+def _tune_alphas(
+    model: _kernels.CascadeLevel, level: int, weights: Scores, subjects: Sequence[Subject], kept_share: float
+) -> Scores:
+    """Per part, the largest alpha that keeps `kept_share` of the true states that reach this level."""
+
+    def largest_alphas(subject: Subject) -> list[float]:
+        lists, found = subject.find_truth(level)
+        margins = [values - values.max() for values in model.max_marginals(weights, lists)]
+        return [
+            np.nan if at is None else 1 - own[at] / min(float(mean_of_live(own)), -1e-3)
+            for own, at in zip(margins, found, strict=True)
+        ]
+
+    alphas = np.array(list(map_parallel(largest_alphas, subjects))).T
+    # With the alpha of training among them, a handful of subjects cannot make a level reckless.
+    alive = [np.append(own[np.isfinite(own)], 0) for own in alphas]
+    return np.array([np.quantile(own, 1 - kept_share) for own in alive], np.float32).clip(-100, 1)
+
+
+def _advance(model: _kernels.CascadeLevel, number: int, level: Level, subject: Subject) -> list[bool]:
+    """Prunes the subject's states, and says of each part whether its true state is left."""
+    lists = refine(subject.survivors, number, subject.maps)
+    subject.survivors = level.prune(lists, model.max_marginals(level.weights, lists))
+    return [
+        bool((part.states == true).all(axis=1).any())
+        for part, true in zip(subject.survivors, subject.truth // COVERED[number], strict=True)
+    ]

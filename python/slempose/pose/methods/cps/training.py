@@ -1,0 +1,128 @@
+"""Training CPS stage by stage, each on what the one before gives for subjects that it has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose.errors import InputError
+from slempose.io.archive import State, Stored
+from slempose.pose.examples import Example
+from slempose.pose.limbs import grid
+from slempose.pose.methods.cps.cascade import MOST_STATES, Cascade
+from slempose.pose.methods.cps.cascade_training import Subject, fit_cascade
+from slempose.pose.methods.cps.channels import Appearance
+from slempose.pose.methods.cps.clique_training import Sample, fit_cliques, gather, sample_pairs
+from slempose.pose.methods.cps.cliques import Cliques
+from slempose.pose.methods.cps.cues import CUES
+from slempose.pose.methods.cps.detector_training import fit_detector_pair
+from slempose.pose.methods.cps.detectors import WINDOWS, Detector, Detectors
+from slempose.pose.methods.cps.pruner import Pruner
+from slempose.pose.run import TrainingRun
+from slempose.runtime import map_parallel, progress
+
+_ROLES = np.array(["levels", *["cliques"] * 2, *["detectors"] * 5])
+_RUNS = 10 * len(_ROLES)
+_FEWEST_SUBJECTS = 2 * len(_ROLES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    detector_rounds: int = field(default=600, metadata={"help": "Trees in each arm detector."})
+    clique_rounds: int = field(default=400, metadata={"help": "The most trees in the elbow's potential."})
+    kept_share: float = field(
+        default=0.998, metadata={"help": "The share of true states that a level keeps."}
+    )
+    states: int = field(default=500, metadata={"help": "The most states that a level keeps for an arm."})
+    cues: str = field(default=",".join(CUES), metadata={"help": "The last stage's cues, or 'none'."})
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.detector_rounds <= 10_000 and 1 <= self.clique_rounds <= 10_000):
+            raise InputError("detector_rounds and clique_rounds must be from 1 to 10000")
+        if not (0 < self.kept_share <= 1 and 50 <= self.states <= MOST_STATES):
+            raise InputError(f"kept_share must be above 0 and at most 1, and states from 50 to {MOST_STATES}")
+        if self.cues != "none" and not set(self.cues.split(",")) <= set(CUES):
+            raise InputError(f"cues must be 'none' or some of {','.join(CUES)}, not {self.cues!r}")
+
+
+@dataclass(frozen=True)
+class Trainer:
+    training: Sequence[Example]
+    validation: Sequence[Example]
+    options: Options
+    run: TrainingRun
+
+    def fit(self) -> tuple[Pruner, Cliques]:
+        twins, detectors = self.fit_detectors()
+        cascade = Cascade.from_state(
+            self.run.stage("cascade", lambda: self.fit_cascade(twins, detectors).state())
+        )
+        samples = self.sample_cliques(Pruner(twins, cascade), Pruner(detectors, cascade))
+        fit = partial(
+            fit_cliques, *samples, self.options.cues.split(","), self.options.clique_rounds, self.run
+        )
+        return Pruner(detectors, cascade), Cliques.from_state(self.run.stage("cliques", fit))
+
+    def fit_detectors(self) -> tuple[Detectors, Detectors]:
+        """Twins that have not seen the later stages' subjects, and the detectors that have seen all."""
+        if len(self.training) < _FEWEST_SUBJECTS:
+            raise InputError(f"cps needs {_FEWEST_SUBJECTS} subjects to train on, not {len(self.training)}")
+        sticks, seen = grid.labelled_sticks(self.training), self._roles() == "detectors"
+
+        @cache
+        def planes() -> list[NDArray[np.uint8]]:
+            found = map_parallel(Appearance.read, self.training)
+            return [each.planes for each in progress(found, "feature planes", len(sticks))]
+
+        def fit(kind: str) -> State:
+            self.run.report(f"boosting the {kind.replace('_', ' ')} detector")
+            return fit_detector_pair(kind, planes(), sticks, seen, self.options.detector_rounds, self.run)
+
+        stages = {kind: self.run.stage(f"{kind} detector", partial(fit, kind)) for kind in WINDOWS}
+        twins, detectors = (
+            Detectors(
+                {kind: Detector.from_state(stage.section(name), kind) for kind, stage in stages.items()}
+            )
+            for name in ("partial", "full")
+        )
+        return twins, detectors
+
+    def fit_cascade(self, twins: Detectors, detectors: Detectors) -> Cascade:
+        learning, tuning = (
+            detect_subjects(twins, self._with_role("levels")),
+            detect_subjects(detectors, self.validation),
+        )
+        sticks = grid.labelled_sticks(self.training)
+        return fit_cascade(sticks, learning, tuning, self.options.kept_share, self.options.states, self.run)
+
+    def sample_cliques(self, twin: Pruner, pruner: Pruner) -> tuple[Stored, Stored]:
+        training = self._sample("training pairs", twin, self._with_role("cliques"))
+        return training, self._sample("validation pairs", pruner, self.validation)
+
+    def _sample(self, name: str, pruner: Pruner, examples: Sequence[Example]) -> Stored:
+        sticks = grid.labelled_sticks(examples)
+
+        def sample(i: int) -> dict[int, Sample]:
+            _, survivors, pairs = pruner.describe(Appearance.read(examples[i]))
+            return sample_pairs(pairs, survivors, sticks[i], self.run.random(f"{name} {i}"))
+
+        return self.run.stage(
+            name, lambda: gather(progress(map_parallel(sample, range(len(sticks))), name, len(sticks)))
+        )
+
+    def _roles(self) -> NDArray[np.str_]:
+        """Runs of consecutive subjects share a role, since neighbouring frames look alike."""
+        count = len(self.training)
+        return _ROLES[np.arange(count) // max(1, count // _RUNS) % len(_ROLES)]
+
+    def _with_role(self, role: str) -> list[Example]:
+        return list(compress(self.training, self._roles() == role))
+
+
+def detect_subjects(detectors: Detectors, examples: Sequence[Example]) -> list[Subject]:
+    maps = map_parallel(lambda each: detectors.respond(Appearance.read(each).planes).whole_parts(), examples)
+    truths = grid.nearest_states(grid.labelled_sticks(examples))
+    return [Subject(*pair) for pair in zip(progress(maps, "detecting", len(examples)), truths, strict=True)]

@@ -1,0 +1,117 @@
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+import slempose as sp
+from slempose.errors import InputError
+from slempose.pose.limbs import grid
+from slempose.pose.methods.cps import training
+from slempose.pose.methods.cps.cascade import Cascade
+from slempose.pose.methods.cps.channels import Appearance
+from slempose.pose.methods.cps.detectors import pad_planes, window_rows
+from slempose.pose.methods.cps.pruner import Pruner
+from slempose.pose.skeleton import STICKS
+from tests.figures import mean_error
+
+SMALL = {"detector_rounds": 30, "clique_rounds": 40, "states": 100}
+
+
+@pytest.fixture(scope="module")
+def trained(drawn, tmp_path_factory):
+    """Interrupted at the last stage, and resumed without the pictures being looked at again."""
+    out = tmp_path_factory.mktemp("cps") / "cps.model"
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "fit_cliques", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            sp.train("cps", drawn, out=out, **SMALL)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Appearance, "read", None)
+        sp.train("cps", drawn, out=out, **SMALL)
+    return sp.load_model(out)
+
+
+def test_it_learns_drawn_people(trained, drawn):
+    assert mean_error(trained, drawn.test) < 0.5 * mean_error(sp.train("mean-pose", drawn), drawn.test)
+
+
+def test_each_level_refines_the_survivors_of_the_last(trained, drawn):
+    example = drawn.test[0]
+    levels = trained.survivors(example.image, box=example.box)
+    assert [level.grid for level in levels[:3]] == [(12, 10, 10), (24, 10, 10), (24, 10, 20)]
+    assert levels[-1].grid == (24, 80, 80)
+    for coarse, fine in pairwise(levels):
+        for name in STICKS:
+            holders = fine.states[name] // np.floor_divide(fine.grid, coarse.grid)
+            assert set(map(tuple, holders)) <= set(map(tuple, coarse.states[name]))
+            assert fine.margins[name].max() == 0 and len(fine.limbs[name]) <= SMALL["states"]
+    misses = np.linalg.norm(levels[-1].limbs["left_forearm"] - example.sticks["left_forearm"], axis=2)
+    assert misses.max(axis=1).min() < 6
+
+
+def test_the_picture_has_a_panel_for_each_level_and_the_pose(trained, drawn):
+    sheet = trained.draw_cascade(drawn.test[0].image, box=drawn.test[0].box)
+    panels = sheet.reshape(3, 320, 3, 320, 3).transpose(0, 2, 1, 3, 4).reshape(9, -1)
+    assert len(np.unique(panels.sum(axis=1))) == 9
+
+
+def test_the_harshest_thresholds_leave_the_best_pose(trained, drawn):
+    cascade = trained._pruner.cascade
+    harsh = Cascade(cascade.geometry, [replace(level, alphas=np.ones(6)) for level in cascade.levels])
+    model = type(trained)(Pruner(trained._pruner.detectors, harsh), trained._cliques, trained._lengths)
+    assert np.isfinite(model.predict(drawn.test[0].image, boxes=[drawn.test[0].box]).keypoints).all()
+
+
+def test_a_mirrored_window_reads_the_mirrored_picture(drawn):
+    planes = Appearance.read(drawn.test[0]).planes
+    order = [group + -angle % 12 for group in (0, 12, 24) for angle in range(12)] + list(
+        range(36, len(planes))
+    )
+    states = np.array([(angle, 40, 50) for angle in range(24)])
+    mirrored = np.column_stack([-states[:, 0] % 24, states[:, 1], grid.SIDE - 1 - states[:, 2]])
+    np.testing.assert_array_equal(
+        window_rows(pad_planes(planes), "forearm", states, False),
+        window_rows(pad_planes(planes[order, :, ::-1]), "forearm", mirrored, True),
+    )
+
+
+@pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (200, 30, 90)])
+def test_a_one_colour_crop_gives_an_unsure_pose(colour):
+    poses = sp.load_model("cps").predict(
+        np.full((300, 300, 3), colour, np.uint8), boxes=[[125, 100, 175, 170]]
+    )
+    assert np.isfinite(poses.keypoints).all() and poses.confidence.max() < 0.5
+
+
+def test_survivors_of_an_empty_picture_need_a_box(trained):
+    with pytest.raises(InputError, match="give a box"):
+        trained.survivors(np.zeros((100, 100, 3), np.uint8))
+
+
+@pytest.mark.parametrize(
+    "option", [{"cues": "smell"}, {"kept_share": 0}, {"states": 10**6}, {"clique_rounds": 0}]
+)
+def test_bad_options_are_named(drawn, option):
+    with pytest.raises(InputError, match=next(iter(option))):
+        sp.train("cps", drawn, **option)
+
+
+def test_too_few_subjects_are_refused(drawn):
+    with pytest.raises(InputError, match="needs 16 subjects"):
+        sp.train("cps", replace(drawn, train=drawn.train[:8]))
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_dense_and_strided_maps_match_single_windows(trained, drawn, rng, mirrored):
+    detector = trained._pruner.detectors.by_kind["hand"]
+    padded = pad_planes(Appearance.read(drawn.test[0]).planes)
+    dense, strided = (detector.respond(padded, mirrored, stride) for stride in (1, 2))
+    states = rng.permutation(np.argwhere(dense.scores > -np.inf))[:200] + np.array([0, dense.top, dense.left])
+    expected = detector.trees.margins(window_rows(padded, "hand", states, mirrored))
+    np.testing.assert_allclose(dense.at(states), expected, atol=0.03)
+    np.testing.assert_array_equal(strided.scores[:, ::2, ::2], dense.scores[:, ::2, ::2])
