@@ -1,0 +1,84 @@
+"""Ablations of llps on FLIC's test set."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import click
+import numpy as np
+
+from bench.harness import cache_folder, data_folder
+from slempose import evaluate_pose, load_model, read_pose_dataset
+from slempose.pose.methods.llps.alignment import Aligner
+from slempose.pose.methods.llps.chains import Chains, Layouts
+from slempose.pose.methods.llps.model import Llps, LlpsOptions
+from slempose.pose.methods.llps.portraits import read_portraits
+from slempose.pose.run import TrainingRun
+from slempose.runtime import show_progress
+from slempose.training import split_examples
+
+Variants = Iterator[tuple[str, Llps]]
+
+
+class WholeCells(Chains):
+    def search(self, *arguments: np.ndarray) -> Layouts:
+        found = super().search(*arguments)
+        return found._replace(shifts=np.zeros_like(found.shifts))
+
+
+def searches() -> Variants:
+    model = load_model("llps")
+    assert isinstance(model, Llps)
+    for alpha in (None, 0.0, 0.6, 1.0):
+        yield f"pruning {alpha}", model.with_pruning(alpha)
+    unmoved = Aligner(tuple(map(np.zeros_like, model._aligner.regressors)))
+    yield "box not aligned", replace(model, _aligner=unmoved)
+    yield "whole cells", replace(model, _chains=WholeCells(**vars(model._chains)))
+    # The first term is the chains' own score; with so large a weight, the best layout takes every vote.
+    best_only = replace(model._pairing, weights=1e4 * np.eye(len(model._pairing.weights))[0])
+    yield "each arm's best layout alone", replace(model, _pairing=best_only)
+
+
+def trainings(rounds: int) -> Variants:
+    training, validation = map(read_portraits, split_examples(data_folder() / "flic"))
+    alignment = None
+    for modes, colour in ((1, True), (8, True), (32, True), (64, True), (32, False)):
+        name = f"{modes} modes{'' if colour else ', no colour'}"
+        folder = cache_folder() / "llps" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        if alignment:
+            shutil.copy(alignment, folder)
+        options = LlpsOptions(modes=modes, rounds=rounds, colour=colour)
+        yield name, Llps._fit_portraits(training, validation, options, TrainingRun(checkpoints=folder))
+        alignment = folder / "alignment.stage"
+
+
+def print_scores(variants: Iterable[tuple[str, Llps]]) -> None:
+    flic = read_pose_dataset(data_folder() / "flic")
+    print(f"{'':30}  elbow  wrist  area: elbow  wrist")
+    for name, model in variants:
+        [result] = evaluate_pose(model, flic)
+        figures = [metric(j).value for metric in (result.accuracy, result.area) for j in ("elbow", "wrist")]
+        print("{:30}{:7.1f}{:7.1f}{:13.1f}{:7.1f}".format(name, *figures), flush=True)
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    show_progress(True)
+
+
+@main.command()
+def search() -> None:
+    """The bundled model, with one step of prediction changed at a time."""
+    print_scores(searches())
+
+
+@main.command()
+@click.option("--rounds", default=1, show_default=True)
+def training(rounds: int) -> None:
+    """Short trainings with other options. Their checkpoints stay in the benchmark cache, under llps/."""
+    print_scores(trainings(rounds))
+
+
+if __name__ == "__main__":
+    main()
