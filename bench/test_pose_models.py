@@ -6,7 +6,16 @@ import slempose
 from bench.harness import peak_megabytes
 from slempose.pose.registry import bundled_models
 
-MOST_MP = {"ps": 5, "cps": 20, "llps": 0.7, "andriluka": 15, "eichner": 15, "yang-ramanan": 2}
+MOST_MP = {
+    "fast": 1,
+    "deep": 9,
+    "ps": 5,
+    "cps": 20,
+    "llps": 0.7,
+    "andriluka": 15,
+    "eichner": 15,
+    "yang-ramanan": 2,
+}
 MOST_MEGABYTES = {"ps": 300, "cps": 500}
 
 

@@ -54,12 +54,15 @@ def train(
     pictures = find_negatives(negatives, method) if wanted else []
     opened = _open(datasets)
     training, validation = split_examples(opened)
+    sources = [i for i, dataset in enumerate(opened) for held_out in _held_out(dataset.train) if not held_out]
     labelling = _labelling(opened, model_class)
     recipe: tuple[object, ...] = (method, chosen, seed, pictures, fingerprint([*training, *validation]))
     if model_class._any_skeleton:
         recipe += (labelling,)
     with checkpoint_folder(out, recipe) as checkpoints:
-        run = TrainingRun(seed=seed, checkpoints=checkpoints, negatives=pictures, labelling=labelling)
+        run = TrainingRun(
+            seed=seed, checkpoints=checkpoints, negatives=pictures, labelling=labelling, sources=sources
+        )
         run.report(f"{method}: training on {len(training)} subjects, validating on {len(validation)}")
         model = model_class._fit(training, validation, chosen, run)
         estimates = []

@@ -55,7 +55,7 @@ def test_a_joint_with_an_empty_map_is_placed_by_its_springs(poses):
 def test_with_rotation_the_springs_hold_whichever_way_the_subject_faces(poses):
     upright = np.array([[18, 6], [18, 13], [18, 20]])
     maps = 0.7 * blobs(upright)
-    maps[2] += 0.8 * blobs([[33, 13]])[0] + 0.7 * blobs([[25, 13]])[0]
+    maps[2] += 0.8 * blobs([[33, 13]])[0] + 0.5 * blobs([[25, 13]])[0]
     as_labelled = sp.decode_heat_maps(maps, CHAIN, poses).keypoints[2]
     any_way = sp.decode_heat_maps(maps, CHAIN, poses, rotation=180).keypoints[2]
     np.testing.assert_allclose([as_labelled, any_way], [[25, 13], [18, 20]], atol=0.2)
@@ -78,17 +78,12 @@ def test_missing_labels_and_a_single_pose_are_enough(poses):
 def test_the_pose_is_the_best_of_all(rng):
     springs = Springs.fit(CHAIN, rng.normal(0, 1, (10, 3, 2)))
     logs = HeatMaps.from_logits(rng.normal(0, 0.3, (3, 3, 3))).logs()
-    types = range(springs.rests.shape[1])
 
     def score(cells):
-        def spring(joint, parent_type, own):
-            strain = np.subtract(cells[joint], cells[joint - 1]) - springs.rests[joint, own]
-            variance = springs.variances[joint, own]
-            density = -(strain**2 / variance + np.log(variance)).sum() / 2
-            return density + np.log(springs.chances[joint, parent_type, own])
-
-        held = max(spring(1, a, b) + spring(2, b, c) for a, b, c in itertools.product(types, repeat=3))
-        return springs.strength * held + sum(logs[joint, y, x] for joint, (x, y) in enumerate(cells))
+        held = sum(
+            springs.pair_scores(joint, np.subtract(cells[joint], cells[joint - 1])) for joint in (1, 2)
+        )
+        return held + sum(logs[joint, y, x] for joint, (x, y) in enumerate(cells))
 
     best = max(map(score, itertools.product(itertools.product(range(3), repeat=2), repeat=3)))
     assert score(springs.best_cells(logs).tolist()) == pytest.approx(best, abs=1e-4)

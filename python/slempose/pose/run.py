@@ -24,6 +24,8 @@ class TrainingRun:
     """Pictures without people."""
     labelling: Labelling = Labelling()  # noqa: RUF009  (it is frozen)
     """That of the first data set."""
+    sources: Sequence[int] = ()
+    """For each training example, the position of its data set."""
 
     def random(self, purpose: str) -> np.random.Generator:
         """A stream of its own for each purpose, so that a resumed run draws what an unbroken one would."""

@@ -13,7 +13,7 @@ from slempose.pose.crop import Points
 from slempose.pose.heatmaps.maps import HeatMaps, values_at
 from slempose.pose.heatmaps.springs import Springs
 
-STEADINESS = 1.0
+STEADINESS = 2.0
 """The weight of the edges between frames."""
 
 _PEAKS = 4

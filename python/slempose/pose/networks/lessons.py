@@ -1,5 +1,6 @@
 """What a network learns from, and all that is fitted to the labels without it."""
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -83,7 +84,7 @@ class Lessons:
     augmentation: Augmentation
     patches: list[Patch]
     chances: NDArray[np.float64]
-    """Of drawing each patch. The frames of a clip are much alike, so each counts for less."""
+    """Of drawing each patch."""
     empty: list[Patch]
     """Places without a subject."""
 
@@ -94,7 +95,8 @@ class Lessons:
         """For a network that takes `size` pixels a side and gives `cells`."""
         skeleton = learn_skeleton(run.labelling, examples)
         names = skeleton.names
-        examples = [each for each in examples if len(each.joints.keys() & names) > (each.extent is None)]
+        usable = [len(each.joints.keys() & names) > (each.extent is None) for each in examples]
+        examples = list(itertools.compress(examples, usable))
         if not examples:
             raise InputError("training needs subjects with a box, or with two or more labelled joints")
         torso = None
@@ -107,10 +109,7 @@ class Lessons:
         augmentation = Augmentation(size=size, rotation=options.rotation, mirror_order=mirror_order)
         springs = _springs(skeleton, close, augmentation, cells)
         wide_springs = _springs(skeleton, [*wide.values()], augmentation, cells) if wide else springs
-        lengths: Counter[object] = Counter(
-            (each.group, each.track_id) for each in examples if each.track_id is not None
-        )
-        weights = np.array([lengths.get((each.group, each.track_id), 1) ** -0.5 for each in examples])
+        weights = _weights(examples, np.array(run.sources or [0] * len(usable))[usable])
         # Finding the subject roughly is the easier task, and gets a quarter of the views.
         weights = np.concatenate([weights, weights[list(wide)] / 3])
         return cls(
@@ -120,6 +119,13 @@ class Lessons:
             weights / weights.sum(),
             _empty_patches(run.negatives, torso, len(names), size),
         )
+
+
+def _weights(examples: Sequence[Example], sources: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Examples of one origin are alike, so a clip and a data set count as the square roots of their sizes."""
+    lengths: Counter[object] = Counter((e.group, e.track_id) for e in examples if e.track_id is not None)
+    weights = np.array([lengths.get((each.group, each.track_id), 1) ** -0.5 for each in examples])
+    return weights / np.sqrt(np.bincount(sources, weights)[sources])
 
 
 def _cut(
