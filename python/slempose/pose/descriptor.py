@@ -1,7 +1,7 @@
 """A pose as a unit vector, so that an index can find people who stand alike.
 
 Each joint's place, from the shoulders' midpoint and in units of the body's size, becomes two angles. The
-product of two vectors is then a sum over joints of weight * weight' * cos(frequency * their distance apart),
+product of two vectors is then a sum over joints and axes of weight * weight' * cos(frequency * difference),
 so a joint that the query lacks drops out, and a doubtful one counts for less.
 """
 
@@ -25,14 +25,16 @@ from slempose.retrieval.rows import unit_rows
 Points = NDArray[np.float64]
 
 # Radians per torso size. Places repeat only 4 torso sizes apart, beyond the reach of an arm.
-FREQUENCY = 1.5
-# Weights grow slowly with confidence, or a sure joint in the wrong place would beat a doubtful match.
-CONFIDENCE_POWER = 0.25
+_FREQUENCY = 1.5
+# A pose is mostly in the limbs. The face would otherwise count three or five times.
+_LESSER_JOINTS, _LESSER_WEIGHT = ("nose", "_eye", "_ear", "_hip"), 0.25
 
 _SHOULDERS = ("left_shoulder", "right_shoulder")
 # A bone's median length in torso sizes, and its say in the body's size, from FLIC's training labels.
 _HUMAN_BONES = {
     _SHOULDERS: (0.63, 3.0),
+    ("left_shoulder", "right_hip"): (1.0, 10.0),
+    ("right_shoulder", "left_hip"): (1.0, 10.0),
     **{(f"{side}_shoulder", f"{side}_elbow"): (0.53, 1.0) for side in ("left", "right")},
     **{(f"{side}_elbow", f"{side}_wrist"): (0.39, 0.4) for side in ("left", "right")},
 }
@@ -42,11 +44,12 @@ _OTHER_BONE = (0.5, 1.0)
 def pose_vectors(skeleton: Skeleton, keypoints: Points, confidence: Points) -> NDArray[np.float32]:
     """(subjects, 4 * joints). A subject whose anchor or size is unknown gets zeros."""
     known = np.isfinite(keypoints).all(axis=2)
-    weights = np.where(known, confidence, 0) ** CONFIDENCE_POWER
+    weights = np.sqrt(np.where(known, confidence, 0))
     anchor = keypoints[:, _anchor_joints(skeleton)].mean(axis=1, keepdims=True)
     with np.errstate(all="ignore"):
-        angles = FREQUENCY * (keypoints - anchor) / _sizes(skeleton, keypoints, weights)[:, None, None]
+        angles = _FREQUENCY * (keypoints - anchor) / _sizes(skeleton, keypoints, weights)[:, None, None]
         waves = np.concatenate([np.cos(angles), np.sin(angles)], axis=2) * weights[..., None]
+    waves[:, [name.endswith(_LESSER_JOINTS) for name in skeleton.names]] *= _LESSER_WEIGHT
     return unit_rows(np.nan_to_num(waves).reshape(len(keypoints), 4 * len(skeleton.names)))
 
 
