@@ -90,13 +90,14 @@ class YangRamanan(PoseModel):
         run: TrainingRun,
     ) -> Self:
         examples = arms.fully_labelled(training, modes=options.types, kind="types")
+        held_out = arms.fully_labelled(validation)
         untrained, positives = _positives(examples, options.types, run.random("types"))
         negatives = list(map_parallel(read_image, run.negatives))
 
         def one_round(number: int, previous: Mixtures | None) -> State:
             random = run.random(f"round {number}")
             mixtures, mined = train_round(untrained, previous, positives, negatives, options.cost, random)
-            errors = cls(mixtures)._measure(validation)[1]
+            errors = cls(mixtures)._measure(held_out)[1]
             _, _, elbow, wrist = 100 * np.mean(errors <= TOLERANCE, 0)[arms.JOINTS_OF_SIDES].mean(axis=0)
             run.report(
                 f"round {number} of {options.rounds}: {mined} hard negatives; "
