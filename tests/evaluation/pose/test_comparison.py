@@ -44,6 +44,16 @@ def test_with_the_detector_a_missed_person_is_wrong(tmp_path):
     assert result.mean_error("elbow").value == pytest.approx(0)
 
 
+@pytest.mark.parametrize(("apart", "found"), [(1, 100), (30, 50)])
+def test_one_detection_serves_two_records_only_if_they_are_of_one_person(tmp_path, apart, found):
+    model, flic = standing(), sp.read_pose_dataset(pose_sets.flic(tmp_path))
+    first = flic.test[0]
+    model._locate = lambda image: (first.box[None], np.ones(1))
+    joints = {name: (x + apart, y) for name, (x, y) in first.joints.items()}
+    twice = replace(flic, test=[first, replace(first, joints=joints, box=first.box + 2)])
+    assert sp.evaluate_pose(model, twice, detect=True)[0].found == found
+
+
 def test_intervals_are_as_wide_as_the_binomial_ones(tmp_path):
     example = sp.read_pose_dataset(pose_sets.flic(tmp_path)).test[0]
     keypoints = np.tile(example.points(UPPER_BODY.names), (400, 1, 1))

@@ -23,6 +23,8 @@ from slempose.runtime import map_parallel, progress
 MIN_OVERLAP = 0.3
 """A detection is of a labelled subject if their torso boxes overlap this much. FLIC's boxes are noisy."""
 
+_SAME_PERSON = 0.15  # The mean distance between two records' joints, in torso sizes.
+
 Match = tuple[Poses, int] | None
 
 
@@ -127,6 +129,25 @@ def assign(affinity: NDArray[np.float64], least: float) -> list[int | None]:
     return columns
 
 
+def _assign_subjects(
+    subjects: Sequence[Example], affinity: NDArray[np.float64], least: float
+) -> list[int | None]:
+    """As `assign`, but records of one person may share a column: FLIC lists some people with two boxes."""
+    columns = assign(affinity, least)
+    for row, other in itertools.permutations(range(len(subjects)), 2):
+        column = columns[other]
+        may_share = columns[row] is None and column is not None and affinity[row, column] >= least
+        if may_share and _same_person(subjects[row], subjects[other]):
+            columns[row] = column
+    return columns
+
+
+def _same_person(first: Example, second: Example) -> bool:
+    names = [name for name in first.joints if name in second.joints]
+    gaps = np.linalg.norm(first.points(names) - second.points(names), axis=1)
+    return bool(names and gaps.mean() <= _SAME_PERSON * first.size(UPPER_BODY.size_joints))
+
+
 def predict_examples(
     model: PoseModel,
     examples: Sequence[Example],
@@ -150,7 +171,10 @@ def predict_examples(
         whole = model.box_kind == "subject"  # Such a model finds one subject, who counts wherever it is.
         boxes = np.array([examples[row].outline() if whole else examples[row].box for row in rows])
         least = 0.0 if whole else MIN_OVERLAP
-        found = assign(overlaps(boxes, poses.boxes), least) if detect else range(len(rows))
+        subjects = [examples[row] for row in rows]
+        found = (
+            _assign_subjects(subjects, overlaps(boxes, poses.boxes), least) if detect else range(len(rows))
+        )
         return {row: None if i is None else (poses, i) for row, i in zip(rows, found, strict=True)}
 
     def predict_still(picture: Picture) -> tuple[dict[int, Match], float]:
