@@ -1,0 +1,44 @@
+"""The video model's time per person and frame, in all and for each decoder."""
+
+import pytest
+
+import slempose
+from slempose.datasets import read_pose_dataset
+from slempose.datasets.pose.clips import clips_of, frames_of
+from slempose.inference.ensemble import ENSEMBLE_METHODS
+from slempose.pose.methods.stretchable.training import observe_clips
+from slempose.pose.run import TrainingRun
+
+
+@pytest.fixture(scope="module")
+def model():
+    return slempose.load_model("stretchable")
+
+
+@pytest.fixture(scope="module")
+def clip(data):
+    """The examples of JHMDB's first test clip with 30 frames or more."""
+    test = read_pose_dataset(data / "jhmdb").test
+    return [test[row] for row in next(rows for rows in clips_of(test) if len(rows) >= 30)[:30]]
+
+
+@pytest.fixture(scope="module")
+def problem(model, clip):
+    frames = observe_clips(model._pruner, clip, "timed", TrainingRun())[0].frames
+    return frames, model._trees([model._score(frame) for frame in frames])
+
+
+def test_tracking(model, clip, time_in_mp):
+    frames, boxes = list(frames_of(clip)), [[example.box] for example in clip]
+    time_in_mp(
+        lambda: list(slempose.track(frames, model=model, boxes=boxes)), count=len(clip), rounds=2, at_most=25
+    )
+
+
+@pytest.mark.parametrize("method", ENSEMBLE_METHODS)
+def test_decoding(method, model, problem, time_in_mp):
+    decoder, quick = model.with_decoder(method), method in ("independent", "single_variable")
+    target = 1 if method == "single_variable" else None
+    time_in_mp(
+        lambda: decoder._read_poses(*problem), count=len(problem[0]), rounds=3 if quick else 1, at_most=target
+    )

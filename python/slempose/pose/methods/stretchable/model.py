@@ -1,0 +1,152 @@
+"""Stretchable Ensembles (Sapp, Weiss and Taskar, CVPR 2011): arms in video, decoded over many frames."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from slempose.errors import InputError
+from slempose.inference import TimeTree, decode_ensemble
+from slempose.inference.ensemble import ENSEMBLE_METHODS, EnsembleMethod
+from slempose.io.archive import State, Stored
+from slempose.io.images import Rgb
+from slempose.pose import registry
+from slempose.pose.calibration import Calibration
+from slempose.pose.examples import Example
+from slempose.pose.limbs import grid
+from slempose.pose.limbs.grid import Array
+from slempose.pose.methods.cps.channels import Plane
+from slempose.pose.methods.cps.model import CascadedPictorialStructures
+from slempose.pose.methods.cps.pruner import Pruner
+from slempose.pose.methods.stretchable import hands
+from slempose.pose.methods.stretchable.candidates import from_lattice, relaxed
+from slempose.pose.methods.stretchable.features import JOINTS, FrameFeatures, step_features
+from slempose.pose.methods.stretchable.frame import Frame
+from slempose.pose.methods.stretchable.training import ObservedClip, Options, fit_weights, observe_clips
+from slempose.pose.methods.stretchable.weights import FrameScores, Tables, make_tree
+from slempose.pose.model import Estimate
+from slempose.pose.run import TrainingRun
+from slempose.pose.smoothing import median_smoothed
+from slempose.pose.temporal import Moment, TemporalModel
+
+_BELIEF_SHARPNESS = 2.5
+_NEARBY_CELLS = 5.0
+_DUAL_ROUNDS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    frame: Frame
+    scores: FrameScores
+
+
+class StretchableEnsemble(TemporalModel[Observation]):
+    """Six joints, so limbs of any length, in six trees that each follow one joint through time."""
+
+    method = "stretchable"
+    _options = Options
+    _decoder: EnsembleMethod = "single_variable"
+
+    def __init__(self, pruner: Pruner, hand_filters: Plane, tables: Tables) -> None:
+        self._pruner = pruner
+        self._hand_filters = hand_filters
+        self._tables = tables
+
+    def with_decoder(self, method: EnsembleMethod) -> Self:
+        """A copy that makes its trees agree by another `method` of `inference.decode_ensemble`."""
+        if method not in ENSEMBLE_METHODS:
+            raise InputError(f"the decoder must be one of {', '.join(ENSEMBLE_METHODS)}, not {method!r}")
+        other = copy.copy(self)
+        other._decoder = method
+        return other
+
+    def _observe(self, moment: Moment, box: Array) -> Observation:
+        return self._score(Frame.observe(self._pruner, moment, box))
+
+    def _score(self, frame: Frame) -> Observation:
+        return Observation(frame, self._tables.score_frame(FrameFeatures.of(frame, self._hand_filters)))
+
+    def _estimate(self, image: Rgb, box: Array) -> Estimate:
+        return self._decode([self._observe(Moment(None, image, None), box)])[0]
+
+    def _decode(self, observations: Sequence[Observation]) -> list[Estimate]:
+        return self._read_poses([each.frame for each in observations], self._trees(observations))
+
+    def _trees(self, observations: Sequence[Observation]) -> list[TimeTree]:
+        steps = [self._tables.score_step(step_features(a.frame, b.frame)) for a, b in pairwise(observations)]
+        scores = [each.scores for each in observations]
+        return [make_tree(joint, scores, [step[joint] for step in steps]) for joint in range(len(JOINTS))]
+
+    def _read_poses(self, frames: Sequence[Frame], trees: Sequence[TimeTree]) -> list[Estimate]:
+        found = decode_ensemble(trees, method=self._decoder, max_marginals=True, rounds=_DUAL_ROUNDS)
+        assert found.max_marginals is not None
+        points, evidence = zip(*map(_read_frame, frames, found.states, found.max_marginals), strict=True)
+        return [
+            Estimate(grid.grid_frame(frame.box).to_image(steady), cues, visibility=frame.detail)
+            for frame, steady, cues in zip(
+                frames, median_smoothed(np.array(points), 1), evidence, strict=True
+            )
+        ]
+
+    def _decode_clip(self, clip: ObservedClip) -> list[Estimate]:
+        """In the windows that `track` would use, so that a long clip needs no more memory."""
+        estimates = []
+        for first in range(0, len(clip.frames), self._block):
+            start = max(0, first - self._margin)
+            window = clip.frames[start : first + self._block + self._margin]
+            estimates += self._decode(list(map(self._score, window)))[first - start :][: self._block]
+        return estimates
+
+    def _calibrate_on(self, clips: Sequence[ObservedClip]) -> None:
+        estimates = [estimate for clip in clips for estimate in self._decode_clip(clip)]
+        examples = [example for clip in clips for example in clip.examples]
+        truth = np.array([example.points(self.skeleton.names) for example in examples])
+        faces = np.array([example.points(["face"])[0] for example in examples])  # JHMDB labels no nose.
+        truth[:, 0] = np.where(np.isnan(truth[:, 0]), faces, truth[:, 0])
+        misses = np.linalg.norm([each.keypoints for each in estimates] - truth, axis=-1)
+        errors = misses / [[example.size(self.skeleton.size_joints)] for example in examples]
+        self._calibration = Calibration.fit(np.array([each.evidence for each in estimates]), errors)
+
+    @classmethod
+    def _fit(
+        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
+    ) -> Self:
+        still = registry.load_model(options.cps)
+        if not isinstance(still, CascadedPictorialStructures):
+            raise InputError(f"cps must name a model of that method, but {options.cps} is {still.method}")
+        pruner = relaxed(still._pruner)
+        model = cls(pruner, *fit_weights(observe_clips(pruner, training, "training", run), options, run))
+        model._calibrate_on(observe_clips(pruner, validation, "validation", run))
+        return model
+
+    def _state(self) -> State:
+        return {
+            **self._pruner.state(),
+            "hand_filters": self._hand_filters,
+            "tables": self._tables.state(),
+            "decoder": self._decoder,
+        }
+
+    @classmethod
+    def _from_state(cls, stored: Stored) -> Self:
+        filters = stored.array("hand_filters", hands.FILTERS_SHAPE)
+        stored.check(np.abs(filters).max() <= 1, "a hand filter is too large")
+        model = cls(Pruner.from_state(stored), filters, Tables.from_state(stored.section("tables")))
+        return model.with_decoder(stored.value("decoder", str))  # type: ignore[arg-type]
+
+
+def _read_frame(frame: Frame, states: np.ndarray, max_marginals: Sequence[Plane]) -> tuple[Array, Array]:
+    """Nose and joints on the grid, each the belief-weighted mean around its choice, and their evidence."""
+    points, evidence = [frame.nose], [[1.0, 0.0]]
+    for nodes, detected, chosen, margins in zip(
+        frame.nodes, frame.detected, states, max_marginals, strict=True
+    ):
+        cells = from_lattice(nodes)
+        logs = _BELIEF_SHARPNESS * (margins - margins.max()).astype(float) / len(JOINTS)
+        near = logs - 0.5 * ((cells - cells[chosen]) ** 2).sum(axis=1) / _NEARBY_CELLS**2
+        points.append(np.average(cells, axis=0, weights=np.exp(near - near.max())))
+        evidence.append([np.exp(near).sum() / np.exp(logs).sum(), detected[chosen].max()])
+    return np.array(points), np.column_stack([evidence, np.full(len(points), frame.head_score)])

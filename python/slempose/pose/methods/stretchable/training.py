@@ -1,0 +1,114 @@
+"""Training the video model from labelled clips: observe the frames, fit the hand filters, then the trees."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, groupby
+
+import numpy as np
+
+from slempose.datasets.pose.clips import clips_of, frames_of
+from slempose.errors import InputError
+from slempose.io.archive import State
+from slempose.io.images import Rgb
+from slempose.pose.examples import Example
+from slempose.pose.limbs import grid
+from slempose.pose.limbs.grid import Array
+from slempose.pose.methods.cps.channels import Plane
+from slempose.pose.methods.cps.pruner import Pruner
+from slempose.pose.methods.stretchable import hands
+from slempose.pose.methods.stretchable.candidates import from_lattice
+from slempose.pose.methods.stretchable.features import FLOW_FEATURES, JOINTS
+from slempose.pose.methods.stretchable.frame import Bytes, Frame
+from slempose.pose.methods.stretchable.learning import Clip, fit_tables
+from slempose.pose.methods.stretchable.weights import Tables
+from slempose.pose.run import TrainingRun
+from slempose.pose.temporal import Moment
+from slempose.runtime import map_parallel, progress
+
+_FOREARMS = ((1, 2), (4, 5))
+_HAND_FRAME_STEP = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    cps: str = field(default="cps", metadata={"help": "The cps model whose cascade proposes the joints."})
+    epochs: int = field(
+        default=6, metadata={"help": "Passes over the clips; in six, every tree has met every frame."}
+    )
+    shrinkage: float = field(default=0.02, metadata={"help": "The weight of the regulariser."})
+    flow: bool = field(default=True, metadata={"help": "Use the features that come from optical flow."})
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.epochs <= 1000 and 0 <= self.shrinkage <= 10):
+            raise InputError("epochs must be from 1 to 1000, and shrinkage from 0 to 10")
+
+
+@dataclass(frozen=True, eq=False)
+class ObservedClip:
+    examples: Sequence[Example]
+    frames: Sequence[Frame]
+
+    @property
+    def labels(self) -> Array:
+        """(frames, joints, 2) on the grid, NaN where not labelled."""
+        return np.array([grid.grid_frame(each.box).from_image(each.points(JOINTS)) for each in self.examples])
+
+    def labelled_runs(self) -> Iterator[tuple[Sequence[Frame], Array]]:
+        """The stretches in which all six joints have labels."""
+        labels = self.labels
+        for complete, group in groupby(range(len(labels)), lambda i: not np.isnan(labels[i]).any()):
+            if complete:
+                rows = list(group)
+                yield [self.frames[i] for i in rows], labels[rows]
+
+
+def observe_clips(
+    pruner: Pruner, examples: Sequence[Example], name: str, run: TrainingRun
+) -> list[ObservedClip]:
+    """Most of the work of training, so each clip has a checkpoint."""
+
+    def observe(clip: Sequence[Example]) -> State:
+        moments = zip(_moments(frames_of(clip)), clip, strict=True)
+        frames = map_parallel(lambda pair: Frame.observe(pruner, pair[0], pair[1].box), moments)
+        return {"frames": [vars(frame) for frame in frames]}
+
+    clips = [[examples[row] for row in rows] for rows in clips_of(examples)]
+    if not clips:
+        raise InputError("stretchable learns from labelled video, such as JHMDB; these examples are stills")
+    observed = []
+    for number, clip in enumerate(progress(clips, f"{name} clips")):
+        stored = run.stage(f"{name} clip {number}", partial(observe, clip))
+        observed.append(ObservedClip(clip, [Frame.from_state(each) for each in stored.sections("frames")]))
+    return observed
+
+
+def fit_weights(clips: Sequence[ObservedClip], options: Options, run: TrainingRun) -> tuple[Plane, Tables]:
+    """The hand filters, and the trees' weights."""
+    runs = [each for clip in clips for each in clip.labelled_runs()]
+    if not runs:
+        raise InputError("stretchable needs frames in which both shoulders, elbows and wrists are labelled")
+    filters = hands.fit_filters(
+        chain.from_iterable(_true_wrists(*each) for each in runs), run.random("hands")
+    )
+    described = list(
+        map_parallel(lambda i: Clip.of(*runs[i], filters, run.random(f"clip {i}")), range(len(runs)))
+    )
+    unused = () if options.flow else FLOW_FEATURES
+    return filters, fit_tables(described, unused, options.epochs, options.shrinkage, run)
+
+
+def _true_wrists(frames: Sequence[Frame], labels: Array) -> Iterator[tuple[Bytes, np.ndarray, int, int]]:
+    for frame, points in zip(frames[::_HAND_FRAME_STEP], labels[::_HAND_FRAME_STEP], strict=True):
+        for elbow, wrist in _FOREARMS:
+            nearest = np.linalg.norm(from_lattice(frame.nodes[wrist]) - points[wrist], axis=1).argmin()
+            angle = grid.nearest_states(points[[elbow, wrist]])[0]
+            yield frame.joint_maps[:2], frame.nodes[wrist], int(nearest), int(angle)
+
+
+def _moments(images: Iterator[Rgb]) -> Iterator[Moment]:
+    previous, image = None, next(images)
+    for following in images:
+        yield Moment(previous, image, following)
+        previous, image = image, following
+    yield Moment(previous, image, None)

@@ -1,0 +1,88 @@
+"""The linear model: each feature's byte falls in a bin, and each bin has a weight."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose._core import joint_pairs as _kernels
+from slempose.inference import TimeTree
+from slempose.io.archive import State, Stored
+from slempose.pose.methods.stretchable.features import (
+    EDGE_FACTORS,
+    FACTORS,
+    JOINT_FACTORS,
+    LIMB_EDGES,
+    SIDE_EDGES,
+    STEP_FACTORS,
+    FrameFeatures,
+)
+from slempose.pose.methods.stretchable.frame import Bytes
+
+Scores = NDArray[np.float32]
+
+_FAR_SCORE = -1e3
+"""Of a limb that is too long. It is finite, so that some pose always remains."""
+_LARGEST_WEIGHT = 1e4
+
+
+@dataclass(frozen=True, eq=False)
+class FrameScores:
+    joints: Sequence[Scores]
+    edges: Sequence[Scores]
+    """For LIMB_EDGES, then SIDE_EDGES."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """By the kind of factor, (features, 256): the weight of the bin that each byte falls in."""
+
+    by_factor: Mapping[str, Scores]
+
+    @classmethod
+    def of(cls, weights: NDArray[np.floating], bins: Mapping[str, NDArray[np.intp]]) -> "Tables":
+        tables = {factor: weights[own].astype(np.float32) for factor, own in bins.items()}
+        for limb in EDGE_FACTORS[:2]:
+            tables[limb][0, _kernels.OUT_OF_REACH] = _FAR_SCORE
+        return cls(tables)
+
+    def score(self, factor: str, features: Bytes) -> Scores:
+        sums = _kernels.lookup_sums(features.reshape(len(features), -1), self.by_factor[factor])
+        return sums.reshape(features.shape[1:])
+
+    def score_frame(self, features: FrameFeatures) -> FrameScores:
+        return FrameScores(
+            list(map(self.score, JOINT_FACTORS, features.joints)),
+            list(map(self.score, EDGE_FACTORS, features.edges)),
+        )
+
+    def score_step(self, features: Sequence[Bytes]) -> list[Scores]:
+        return list(map(self.score, STEP_FACTORS, features))
+
+    def state(self) -> State:
+        return dict(self.by_factor)
+
+    @classmethod
+    def from_state(cls, stored: Stored) -> "Tables":
+        tables = {factor: stored.array(factor, (len(names), 256)) for factor, names in FACTORS.items()}
+        stored.check(
+            all(np.abs(each).max() < _LARGEST_WEIGHT for each in tables.values()), "a weight is too large"
+        )
+        return cls(tables)
+
+
+def tree_edges(joint: int) -> list[int]:
+    """The tree that tracks a joint has all four limbs, and the left-right edge of that joint's kind."""
+    return [*range(len(LIMB_EDGES)), len(LIMB_EDGES) + joint % len(SIDE_EDGES)]
+
+
+def make_tree(joint: int, frames: Sequence[FrameScores], steps: Sequence[Scores]) -> TimeTree:
+    edges = tree_edges(joint)
+    return TimeTree(
+        scores=[frame.joints for frame in frames],
+        edges=[(LIMB_EDGES + SIDE_EDGES)[edge] for edge in edges],
+        pair_scores=[[frame.edges[edge] for edge in edges] for frame in frames],
+        tracked=joint,
+        time_scores=steps,
+    )

@@ -1,0 +1,134 @@
+import cv2
+import numpy as np
+import pytest
+
+import slempose as sp
+from slempose.errors import InputError
+from slempose.inference import decode_ensemble
+from slempose.inference.ensemble import ENSEMBLE_METHODS
+from slempose.pose.examples import Example, PoseDataset
+from slempose.pose.methods.stretchable import hands
+from slempose.pose.methods.stretchable.features import FACTORS, FLOW_FEATURES, JOINTS
+from slempose.pose.methods.stretchable.learning import Binning, Clip
+from slempose.pose.methods.stretchable.motion import Motion
+from slempose.pose.methods.stretchable.training import Options, fit_weights, observe_clips
+from slempose.pose.methods.stretchable.weights import Tables, make_tree
+from slempose.pose.run import TrainingRun
+from slempose.pose.temporal import Moment
+from tests.figures import draw_person
+
+FRAMES = 6
+
+
+class Swaying:
+    """Stands in for a generator: the same colours at every `time`, and a pose that changes smoothly."""
+
+    def __init__(self, seed, time):
+        self._random, self._time = np.random.default_rng(seed), time
+        self.integers = self._random.integers
+
+    def uniform(self, low, high, size=None):
+        return low + (high - low) * (1 + np.sin(self._random.uniform(0, 7, size) + 0.2 * self._time)) / 2
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    folder, examples = tmp_path_factory.mktemp("clips"), []
+    for seed, time in np.ndindex(7, FRAMES):
+        image, box, joints = draw_person(Swaying(seed, time))
+        path = folder / f"{seed}-{time}.png"
+        cv2.imwrite(str(path), image[..., ::-1])
+        examples.append(Example(image=path, box=box, joints=joints, group=str(seed), frame=time, track_id=0))
+    return PoseDataset(name="swaying", train=examples[:-FRAMES], test=examples[-FRAMES:])
+
+
+@pytest.fixture(scope="module")
+def trained(clips, tmp_path_factory):
+    out = tmp_path_factory.mktemp("stretchable") / "stretchable.model"
+    sp.train("stretchable", clips, out=out)
+    return sp.load_model(out)
+
+
+@pytest.fixture(scope="module")
+def observed(trained, clips):
+    return observe_clips(trained._pruner, clips.test, "test", TrainingRun())[0]
+
+
+def mean_error(keypoints, examples):
+    """Over the six joints, in pixels; a drawn forearm is 30 long."""
+    return np.linalg.norm(
+        np.array(keypoints)[:, 1:] - [each.points(JOINTS) for each in examples], axis=2
+    ).mean()
+
+
+def test_it_learns_to_track_drawn_people(trained, clips):
+    frames, boxes = [sp.read_image(each.image) for each in clips.test], [[each.box] for each in clips.test]
+    tracked = [poses.keypoints[0] for poses in sp.track(frames, model=trained, boxes=boxes)]
+    assert mean_error(tracked, clips.test) < 5
+
+
+@pytest.mark.parametrize("method", ENSEMBLE_METHODS)
+def test_every_decoder_finds_the_arms(trained, observed, method):
+    model = trained.with_decoder(method)
+    estimates = model._decode([model._score(frame) for frame in observed.frames[:3]])
+    assert mean_error([each.keypoints for each in estimates], observed.examples[:3]) < 5
+
+
+def test_the_choice_of_decoder_is_checked_and_saved(trained, tmp_path):
+    trained.with_decoder("single_frame").save(tmp_path / "copy.model")
+    assert (sp.load_model(tmp_path / "copy.model")._decoder, trained._decoder) == (
+        "single_frame",
+        "single_variable",
+    )
+    with pytest.raises(InputError, match="single_frame"):
+        trained.with_decoder("best")
+
+
+@pytest.mark.parametrize("joint", [0, 5])
+def test_weights_times_features_is_the_decoders_score(trained, observed, rng, joint):
+    clip = Clip.of(observed.frames, observed.labels, trained._hand_filters, rng)
+    binning = Binning.fit([clip], (), rng)
+    weights = rng.normal(size=len(binning.smoothing))
+    tables = Tables.of(weights, binning.bins)
+    steps = [tables.score_step(step)[joint] for step in clip.steps]
+    best = decode_ensemble([make_tree(joint, list(map(tables.score_frame, clip.frames)), steps)])
+    assert weights @ binning.counts(clip, joint, best.tree_states[0]) == pytest.approx(best.score, abs=1e-2)
+
+
+def test_training_without_flow_ignores_its_features(observed):
+    _, tables = fit_weights([observed], Options(flow=False, epochs=1), TrainingRun())
+    varying = {
+        name
+        for factor, names in FACTORS.items()
+        for name, row in zip(names, tables.by_factor[factor], strict=True)
+        if np.ptp(row)
+    }
+    assert "skin" in varying and not varying & FLOW_FEATURES
+
+
+def test_camera_motion_is_taken_out_of_the_figure(rng):
+    scene = cv2.GaussianBlur(rng.integers(256, size=(300, 300, 3), dtype=np.uint8), None, 1.5)
+    following = np.roll(scene, 4, axis=1)
+    following[134:174, 130:170] = scene[130:170, 130:170]
+    motion = Motion.of(Moment(None, scene, following), np.array([131.0, 125, 169, 180]))  # 2 pixels a cell
+    np.testing.assert_allclose([motion.flow[10, 10], motion.flow[39, 39]], [(2, 0), (0, 2)], atol=0.3)
+    assert motion.figure[10, 10] < 0.2 and motion.figure[39, 39] == pytest.approx(np.sqrt(8), abs=0.4)
+
+
+def test_a_hand_filter_answers_at_any_rotation(rng):
+    def arm(step):
+        return np.array(
+            [cv2.line(np.zeros((40, 40), np.uint8), (20, 20), np.subtract(20, step).tolist(), 255)] * 2
+        )
+
+    nodes = np.vstack([(20, 20), np.argwhere(np.ones((9, 9))) * 2 + 11])
+    filters = hands.fit_filters([(arm((0, 12)), nodes, 0, 0)] * 20, rng)
+    for step in ((12, 0), (-9, -9)):
+        assert np.abs(nodes[hands.respond(filters, arm(step), nodes).argmax(axis=1)] - 20).max() <= 1
+
+
+def test_stills_and_other_models_are_refused(drawn, clips):
+    with pytest.raises(InputError, match="labelled video"):
+        sp.train("stretchable", drawn)
+    with pytest.raises(InputError, match="is mean-pose"):
+        sp.train("stretchable", clips, cps="mean-pose")
