@@ -27,6 +27,8 @@ from slempose.runtime import show_progress
 
 
 def cached_predictions(model: str, dataset: PoseDataset, *, detect: bool, fresh: bool) -> Predictions:
+    if model == "mediapipe" and detect:
+        raise click.UsageError("MediaPipe finds one person per picture, so it runs only on given boxes")
     if model == "mediapipe":
         digest = model
     else:
@@ -70,7 +72,9 @@ def main(
 ) -> None:
     show_progress(True)
     for name in datasets:
-        results = results_on(name, models or [*bundled_models(), "mediapipe"], detect=detect, fresh=fresh)
+        results = results_on(
+            name, models or bundled_models() + ["mediapipe"] * (not detect), detect=detect, fresh=fresh
+        )
         for title, header, rows in tables(results):
             print(f"\n{name}: {title}")
             print_table(header, rows)

@@ -85,3 +85,14 @@ def test_mistakes_give_one_line(tmp_path, slempose, arguments, status, problem):
     done = slempose("pose", tmp_path, *arguments)
     assert (done.status, len(done.err.splitlines())) == (status, 1)
     assert problem in done.err
+
+
+def test_labels_on_several_pages_of_one_file_are_refused(tmp_path):
+    page = Image.new("L", (160, 120))
+    page.save(tmp_path / "scan.tif", save_all=True, append_images=[page])
+    first, second = sp.predict_files("mean-pose", tmp_path, boxes=[46, 40, 74, 82])
+    sp.write_poses(path := tmp_path / "out.coco.json", first)
+    assert len(sp.read_pose_dataset(path).test) == 1
+    sp.write_poses(path, [first, second])
+    with pytest.raises(sp.FormatError, match="several pages"):
+        sp.read_pose_dataset(path)

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from slempose import read_pose_dataset
+from slempose.datasets.pose.clips import clips_of
 from slempose.io.images import write_image
 from slempose.io.video import Video, VideoWriter
 from tests.actors import RED, Spotter, frame
@@ -78,6 +80,7 @@ def test_a_folder_of_frames_with_a_file_of_boxes(tmp_path, slempose, model):
     ("arguments", "problem"),
     [
         (["--draw", "out.mp4", "--codec", "zzzz"], "these work: mp4v in .mp4"),
+        (["--fps", "5"], "time stamps of its own"),
         (["--draw", "a.mkv"], "would replace"),
         (["--out", "absent/out.csv"], "there is no folder"),
         (["--out", "out.xlsx"], "names no format"),
@@ -90,3 +93,23 @@ def test_mistakes_are_named_and_leave_nothing(tmp_path, slempose, model, monkeyp
     assert done.status == 1
     assert problem in done.err
     assert [path.name for path in tmp_path.iterdir()] == ["a.mkv"]
+
+
+def test_a_failed_run_destroys_nothing(tmp_path, slempose, model):
+    (boxes := tmp_path / "boxes.csv").write_text("1,5,21,35\n" * 11)
+    (drawn := tmp_path / "drawn.avi").write_text("earlier")
+    command = ("track", clip(tmp_path / "a.mkv"), "--boxes", boxes)
+    warning, error = slempose(*command, "--draw", drawn).err.splitlines()
+    assert "goes on to frame 11" in warning
+    assert "none for frame 11" in error
+    assert "would replace" in slempose(*command, "--out", boxes).err
+    assert (drawn.read_text(), boxes.read_text()) == ("earlier", "1,5,21,35\n" * 11)
+
+
+def test_the_coco_export_of_a_folder_is_labelled_video(tmp_path, slempose, model):
+    for t in (8, 9, 10):
+        write_image(tmp_path / f"{t}.png", frame({RED: 50}))
+    slempose("track", tmp_path, "--frames", "--out", out := tmp_path / "out.coco.json")
+    examples = read_pose_dataset(out).test
+    assert [example.image.name for example in examples] == ["8.png", "9.png", "10.png"]
+    assert clips_of(examples) == [[0, 1, 2]]

@@ -213,3 +213,16 @@ def test_videopose2_counts_from_one_and_may_lack_a_frame(tmp_path):
 def test_the_real_splits(data, name, counts):
     dataset = read_pose_dataset(data / name)
     assert (len(dataset.train), len(dataset.test)) == counts
+
+
+@pytest.mark.parametrize(
+    ("train", "test"), [("larval_train", "larval_val"), ("latest", "Test2017"), ("val_train", "myValid")]
+)
+def test_only_whole_words_make_a_coco_file_the_test_split(tmp_path, train, test):
+    content = json.loads(
+        (pose_sets.coco(tmp_path / "set") / "annotations/person_keypoints_val2017.json").read_text()
+    )
+    (tmp_path / f"{train}.json").write_text(json.dumps(content))
+    (tmp_path / f"{test}.json").write_text(json.dumps(content | {"annotations": content["annotations"][:1]}))
+    dataset = read_pose_dataset(tmp_path)
+    assert (len(dataset.train), len(dataset.test)) == (2, 1)

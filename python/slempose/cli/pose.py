@@ -35,6 +35,7 @@ _MOST_ROWS = 40
 @click.option("--draw", type=PATH, metavar="DIR", help="Write an overlay of each picture here.")
 @click.option("--out", type=PATH, metavar="FILE", help="Write the poses: .json, .jsonl, .csv or .coco.json.")
 @format_option
+@click.option("--ids-from", type=PATH, metavar="FILE", help="COCO labels whose image ids --out is to use.")
 @cluster_option
 @json_option
 @threads_option
@@ -46,6 +47,7 @@ def command(
     draw: Path | None,
     out: Path | None,
     file_format: str | None,
+    ids_from: Path | None,
     client: str | None,
     as_json: bool,
 ) -> int:
@@ -74,7 +76,7 @@ def command(
             raise click.exceptions.Exit(1)
 
     if out:
-        write_poses(out, results(), file_format=file_format)
+        write_poses(out, results(), file_format=file_format, ids_from=ids_from)
     else:
         deque(results(), maxlen=0)
     if as_json:

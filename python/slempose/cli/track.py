@@ -80,6 +80,8 @@ def command(
     if box_file and options["boxes"]:
         raise click.UsageError("give either --box or --boxes")
     clips = _plan(_sources(videos, of_frames), out, draw, file_format)
+    if box_file and box_file.resolve() in {clip.out.resolve() for clip in clips if clip.out}:
+        raise InputError(f"the output would replace {box_file}")
     options |= {"model": load_model(model), "boxes": options["boxes"] or None}
     span = {key: options[key] for key in ("start", "stop", "step")}
 

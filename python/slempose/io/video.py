@@ -61,6 +61,8 @@ class Video:
         if Path(source).is_dir():
             self._images = paths = frame_files(source)
             self.frame_count = len(paths)
+        elif fps is not None:
+            raise InputError(f"{self.name} has time stamps of its own; fps is for a folder or a sequence")
         else:
             capture = _open(self.name)
             rate, count = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
@@ -129,7 +131,7 @@ def frame_files(folder: PathLike) -> list[Path]:
 
 
 class VideoWriter:
-    """Writes RGB frames. The file is valid however the `with` block ends."""
+    """Writes RGB frames. Ctrl-C leaves a valid file of those so far, and an error leaves the earlier file."""
 
     def __init__(self, path: PathLike, fps: float, *, codec: str | None = None) -> None:
         self._path, self._fps = Path(path), fps
@@ -142,9 +144,13 @@ class VideoWriter:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        if self._writer is not None:
-            self._writer.release()
+    def __exit__(self, _: object, error: BaseException | None, *__: object) -> None:
+        if self._writer is None:
+            return
+        self._writer.release()
+        if isinstance(error, Exception):
+            self._temporary.unlink()
+        else:
             self._temporary.replace(self._path)
 
     def write(self, image: Rgb) -> None:

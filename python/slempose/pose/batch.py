@@ -16,6 +16,7 @@ from slempose.pose.boxes import BoxKind
 from slempose.pose.drawing import draw_poses
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
+from slempose.pose.registry import load_model
 from slempose.runtime import map_parallel, progress
 
 _OVERLAY_SUFFIXES = (".jpg", ".jpeg", ".png")
@@ -55,7 +56,7 @@ class _Estimating:
 
 
 def predict_files(
-    model: PoseModel,
+    model: PoseModel | PathLike,
     paths: PathLike | Iterable[PathLike],
     *,
     boxes: ArrayLike | None = None,
@@ -72,6 +73,7 @@ def predict_files(
         on_error: is told of each file that fails, and the rest go on. By default the error is raised.
         client: a Dask client or a scheduler's address, whose workers then take the files.
     """
+    model = model if isinstance(model, PoseModel) else load_model(model)
     jobs = _jobs([paths] if isinstance(paths, str | os.PathLike) else paths, draw)
     attempt = _Estimating(model, boxes, box_kind)
     if client is not None:

@@ -6,15 +6,17 @@ import itertools
 import json
 import shutil
 import tempfile
+import warnings
 from collections.abc import Iterable
 from contextlib import closing
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from slempose.errors import InputError
+from slempose.errors import InputError, SlemposeWarning
 from slempose.io.atomic import PathLike, replacing
+from slempose.pose.coco_pictures import CocoPictures
 from slempose.pose.poses import RECORD_FIELDS, Poses
 from slempose.pose.skeleton import COCO_JOINTS
 
@@ -22,20 +24,32 @@ _COCO_LINKS = [[6, 7], [6, 8], [8, 10], [7, 9], [9, 11]]  # shoulders and arms, 
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
 
-def write_poses(path: PathLike, results: Iterable[Poses], *, file_format: str | None = None) -> int:
+def write_poses(
+    path: PathLike,
+    results: Poses | Iterable[Poses],
+    *,
+    file_format: str | None = None,
+    ids_from: PathLike | None = None,
+) -> int:
     """Store results as they come, empty ones included; returns their number.
 
     The format is "json", "jsonl", "csv", "coco" (a whole data set) or "coco-results" (the bare list that
     COCO's evaluation takes). By default the name's ending decides, such as `.csv` or `.coco.json`.
+    `ids_from` is a COCO file of labels, in which the last two look up the id of each picture.
     An error leaves an earlier file as it was. Ctrl-C leaves a valid file of the results so far.
     """
-    layout = _LAYOUTS[format_of(path, file_format)]()
+    kind = _LAYOUTS[format_of(path, file_format)]
+    if ids_from is not None and not issubclass(kind, _Coco):
+        raise InputError(f"only COCO's formats have ids of pictures, and {path} is in neither")
+    if ids_from is not None and Path(ids_from).resolve() == Path(path).resolve():
+        raise InputError(f"the output would replace the labels {path}")
+    layout = kind(ids_from) if issubclass(kind, _Coco) else kind()
     count, interrupt = 0, None
     with replacing(path) as file, closing(layout):
         file.write(layout.opening)
         separator = b""
         try:
-            for poses in results:
+            for poses in [results] if isinstance(results, Poses) else results:
                 # One write per result, so that an interrupt never leaves half of one.
                 if entry := layout.entry(poses):
                     file.write(separator + entry)
@@ -110,21 +124,20 @@ class _Coco(_JsonLines):
     opening = b'{"info": {"description": "Poses estimated by slempose"}, "annotations": [\n'
     separator = b",\n"
 
-    def __init__(self) -> None:
+    def __init__(self, ids_from: PathLike | None) -> None:
+        self._pictures = CocoPictures(ids_from)
         self._images = tempfile.TemporaryFile()  # noqa: SIM115  (they follow the annotations, however many)
         self._names = COCO_JOINTS
         self._annotation_ids = itertools.count(1)
-        self._named_ids: set[int] = set()
-        self._counted_id = 0
 
     def entry(self, poses: Poses) -> bytes:
         self._names = COCO_JOINTS if set(poses.names) <= set(COCO_JOINTS) else poses.names
-        image_id = self._image_id(poses)
-        self._images.write(self.separator + _json({"id": image_id, **_coco_image(poses)}))
+        image = self._pictures.entry(poses)
+        self._images.write(self.separator + _json(image))
         annotations = (
             {
                 "id": next(self._annotation_ids),
-                "image_id": image_id,
+                **self._reference(image),
                 **_coco_annotation(poses, i, self._names),
             }
             for i in range(len(poses))
@@ -135,21 +148,15 @@ class _Coco(_JsonLines):
         file.write(b'\n], "images": [\n')
         self._images.seek(len(self.separator))
         shutil.copyfileobj(self._images, file)
-        links = _COCO_LINKS if self._names == COCO_JOINTS else []
-        category = {"id": 1, "name": "person", "keypoints": self._names, "skeleton": links}
+        name, links = ("person", _COCO_LINKS) if self._names == COCO_JOINTS else ("subject", [])
+        category = {"id": 1, "name": name, "keypoints": self._names, "skeleton": links}
         file.write(b'\n], "categories": [' + _json(category) + b"]}\n")
 
     def close(self) -> None:
         self._images.close()
 
-    def _image_id(self, poses: Poses) -> int:
-        """A picture whose name is a number, as in COCO itself, has that id if it is still free."""
-        stem = PurePath(poses.source or "").stem if poses.frame is None else ""
-        if stem.isdecimal() and self._counted_id < int(stem) < 1 << 53 and int(stem) not in self._named_ids:
-            self._named_ids.add(int(stem))
-            return int(stem)
-        self._counted_id = next(i for i in itertools.count(self._counted_id + 1) if i not in self._named_ids)
-        return self._counted_id
+    def _reference(self, image: dict[str, Any]) -> dict[str, Any]:
+        return {"image_id": image["id"]}
 
 
 class _CocoResults(_Coco):
@@ -157,13 +164,12 @@ class _CocoResults(_Coco):
 
     def finish(self, file: BinaryIO) -> None:
         file.write(b"]\n")
+        if self._pictures.has_counted:
+            message = "the pictures were given ids by counting; for pycocotools, take them from your labels"
+            warnings.warn(f"{message} with ids_from= or --ids-from", SlemposeWarning, stacklevel=3)
 
-
-def _coco_image(poses: Poses) -> dict[str, Any]:
-    width, height = poses.image_size or (None, None)
-    fields: dict[str, Any] = {"file_name": poses.source, "width": width, "height": height}
-    fields |= {"frame": poses.frame, "time": poses.time}
-    return {key: value for key, value in fields.items() if value is not None}
+    def _reference(self, image: dict[str, Any]) -> dict[str, Any]:
+        return super()._reference(image) | {key: image[key] for key in ("file_name", "frame") if key in image}
 
 
 def _coco_annotation(poses: Poses, subject: int, names: tuple[str, ...]) -> dict[str, Any]:
@@ -186,5 +192,11 @@ def _coco_annotation(poses: Poses, subject: int, names: tuple[str, ...]) -> dict
     return annotation if poses.track_ids is None else annotation | {"track_id": int(poses.track_ids[subject])}
 
 
-_LAYOUTS = {"json": _Json, "jsonl": _JsonLines, "csv": _Csv, "coco": _Coco, "coco-results": _CocoResults}
+_LAYOUTS: dict[str, type[_JsonLines]] = {
+    "json": _Json,
+    "jsonl": _JsonLines,
+    "csv": _Csv,
+    "coco": _Coco,
+    "coco-results": _CocoResults,
+}
 FORMATS = tuple(_LAYOUTS)

@@ -13,6 +13,8 @@ from slempose.pose.skeleton import UPPER_BODY
 from tests import pose_sets
 from tests.pose_sets import POSE, TORSO_BOX, coco_keypoints, person
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*no test split")
+
 
 def standing(wrist_error=0.0):
     """A model that knows the one pose of `pose_sets`, but for its left wrist."""
@@ -167,3 +169,25 @@ def test_stats(tmp_path, slempose):
     assert sp.read_image(tmp_path / "plots/average.png")[120, 160].tolist() == [100] * 3
     assert sp.read_image(tmp_path / "plots/joints.png").std() > 0
     assert "subjects          2      3" in slempose("stats", tmp_path).out
+
+
+def test_own_labels_without_hips_and_our_list_of_results(tmp_path, slempose):
+    names, keypoints = UPPER_BODY.names, [value for name in UPPER_BODY.names for value in (*POSE[name], 2)]
+    labels = {"images": [{"id": i, "file_name": f"im{i}.png"} for i in range(3)]}
+    labels |= {
+        "categories": [{"id": 1, "keypoints": names}],
+        "annotations": [{"image_id": 0, "category_id": 1, "keypoints": keypoints}],
+    }
+    labels = results_file(tmp_path / "labels.json", labels)
+    for image in range(3):
+        pose_sets.picture(tmp_path / f"im{image}.png")
+    standing().save(tmp_path / "a.model")
+    command = ("pose", tmp_path, "--model", tmp_path / "a.model", "--box", "46,40,74,82", "--out")
+    out = tmp_path / "out.coco-results.json"
+    assert "given ids by counting" in slempose(*command, out).err
+    with pytest.warns(sp.SlemposeWarning, match="no test split"):
+        assert sp.evaluate_pose(out, labels)[0].accuracy("wrist").value == 100
+    assert slempose(*command, out, "--ids-from", labels).err == ""
+    assert [entry["image_id"] for entry in json.loads(out.read_text())] == [0, 1, 2]
+    pose_sets.picture(tmp_path / "other.png")
+    assert "lists no picture named" in slempose(*command, out, "--ids-from", labels).err

@@ -1,5 +1,6 @@
 """COCO keypoints (Lin et al., ECCV 2014): one annotation file, or the official folder of them."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,13 @@ from slempose.errors import FormatError
 from slempose.io.text import read_json
 from slempose.pose.boxes import to_torso
 from slempose.pose.examples import Example, Labelling, Point, PoseDataset
+from slempose.pose.pictures import is_video
 from slempose.pose.skeleton import ARM_LIMBS
 
 OFFICIAL_FILES = "annotations/person_keypoints_*.json"
 # COCO itself has no video. These are the fields of our own exports and of the usual extensions.
 _FRAME_KEYS, _VIDEO_KEYS = ("frame", "frame_id"), ("video_id", "vid_id")
+_TEST_WORDS = {"val", "valid", "validation", "test", "testing"}
 _UPRIGHT_SHARE = 0.75
 
 
@@ -29,7 +32,7 @@ def read_coco(path: Path) -> PoseDataset:
     links: dict[tuple[str, str], None] = {}
     for file in files:
         examples, own = _read_file(file)
-        (test if "val" in file.stem or "test" in file.stem else train).extend(examples)
+        (test if _is_test(file) else train).extend(examples)
         names |= dict.fromkeys(own.names)
         links |= dict.fromkeys(own.links)
     if people := _are_upright_people(set(names), train + test):
@@ -41,6 +44,11 @@ def read_coco(path: Path) -> PoseDataset:
         labelling=Labelling(names=tuple(names), links=tuple(links), upright_people=people),
         sides_by_position=people,
     )
+
+
+def _is_test(file: Path) -> bool:
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", file.stem)}
+    return bool(words & _TEST_WORDS) and not words & {"train", "training"}
 
 
 def _are_upright_people(names: set[str], examples: list[Example]) -> bool:
@@ -106,11 +114,21 @@ def _read_file(path: Path) -> tuple[list[Example], Labelling]:
                     image_id=image["id"],
                 )
             )
+        _check_one_frame_each(examples)
         used = {each["category_id"] for each in content["annotations"] if each.get("keypoints")}
         labelling = _labelling([category for category in content["categories"] if category["id"] in used])
     if not examples:
         raise FormatError(f"{path} has no labelled keypoints")
     return examples, labelling
+
+
+def _check_one_frame_each(examples: list[Example]) -> None:
+    frames: dict[Path, int | None] = {}
+    for each in examples:
+        if frames.setdefault(each.image, each.frame) != each.frame and not is_video(each.image):
+            raise ValueError(
+                f"it labels several pages or frames of {each.image}; give each a file of its own"
+            )
 
 
 def _picture_folder(path: Path, names: list[str]) -> Path:

@@ -1,9 +1,10 @@
 """Scoring pose models on a data set's test split."""
 
+import warnings
 from collections.abc import Sequence
 
 from slempose.datasets.pose import read_pose_dataset
-from slempose.errors import InputError
+from slempose.errors import InputError, SlemposeWarning
 from slempose.evaluation.pose.coco_results import read_coco_results
 from slempose.evaluation.pose.predictions import Predictions, predict_examples
 from slempose.evaluation.pose.result import PoseResult
@@ -33,6 +34,11 @@ def evaluate_pose(
         dataset = read_pose_dataset(dataset)
     if not dataset.test:
         raise InputError(f"{dataset.name} has no test examples")
+    if not set(dataset.train).isdisjoint(dataset.test):
+        message = (
+            f"these {dataset.name} labels have no test split, so a model trained on them scores too high"
+        )
+        warnings.warn(message, SlemposeWarning, stacklevel=2)
     given = [models] if isinstance(models, str) or not isinstance(models, Sequence) else models
     # Everything is opened first, so that a mistyped name fails before the long part.
     opened = [_open(model, dataset) for model in given]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from slempose.datasets.pose._shared import expecting
 from slempose.errors import FormatError
-from slempose.evaluation.pose.predictions import Predictions, assign
+from slempose.evaluation.pose.predictions import Predictions, assign_subjects
 from slempose.io.atomic import PathLike
 from slempose.io.text import read_json
+from slempose.pose.coco_pictures import picture_keys
 from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.export import COCO_JOINTS
 from slempose.pose.pictures import is_video
@@ -37,13 +38,15 @@ def read_coco_results(path: PathLike, dataset: PoseDataset) -> Predictions:
         rows[example.image, example.frame if is_video(example.image) else None].append(row)
     known: dict[Hashable, set[_Picture]] = defaultdict(set)
     for picture, (first, *_) in rows.items():
-        for key in (*_keys(picture[0].as_posix(), picture[1]), str(examples[first].image_id)):
+        for key in (*picture_keys(picture[0].as_posix(), picture[1]), str(examples[first].image_id)):
             known[key].add(picture)
     predicted: dict[_Picture, list[Pose]] = defaultdict(list)
     unknown = None
     with expecting(Path(path), "COCO keypoint results"):
         for image, pose in _poses(read_json(path), listed, scored):
-            keys = _keys(str(image.get("file_name", image["id"])), image.get("frame"))
+            keys: list[Hashable] = [
+                *picture_keys(str(image.get("file_name", image["id"])), image.get("frame"))
+            ]
             if "file_name" not in image:  # The id may be the data set's own, or a name.
                 keys.insert(0, str(image["id"]))
             pictures = next((known[key] for key in keys if key in known), ())
@@ -57,7 +60,8 @@ def read_coco_results(path: PathLike, dataset: PoseDataset) -> Predictions:
     chosen = np.full((len(examples), len(scored), 3), np.nan)
     for picture, poses in predicted.items():
         distances = np.array([[distance(examples[row], pose) for pose in poses] for row in rows[picture]])
-        for row, column in zip(rows[picture], assign(-distances, -_MAX_DISTANCE), strict=True):
+        columns = assign_subjects([examples[row] for row in rows[picture]], -distances, -_MAX_DISTANCE)
+        for row, column in zip(rows[picture], columns, strict=True):
             if column is not None:
                 chosen[row] = poses[column]
     keypoints, confidence = chosen[..., :2], chosen[..., 2]
@@ -74,12 +78,6 @@ def read_coco_results(path: PathLike, dataset: PoseDataset) -> Predictions:
     )
 
 
-def _keys(name: str, frame: int | None) -> list[Hashable]:
-    """Ways to name a picture, the more exact first. The extension is not part of any."""
-    path = PurePosixPath(name.replace("\\", "/"))
-    return [(path.parent.name, path.stem, frame), ("", path.stem, frame)]
-
-
 def _poses(
     content: Any, listed: Sequence[str], scored: Sequence[str]
 ) -> Iterator[tuple[dict[str, Any], Pose]]:
@@ -88,8 +86,9 @@ def _poses(
     images = {image["id"]: image for image in whole.get("images", [])}
     names = {category["id"]: category.get("keypoints") for category in whole.get("categories", [])}
     for entry in whole["annotations"]:
-        joints = names.get(entry.get("category_id")) or listed
         values = np.array(entry["keypoints"], np.float64)
+        has_coco_slots = values.size == 3 * len(COCO_JOINTS) and set(listed) < set(COCO_JOINTS)
+        joints = names.get(entry.get("category_id")) or (COCO_JOINTS if has_coco_slots else listed)
         if values.size != 3 * len(joints):
             raise ValueError(f"a prediction has {values.size} values for {len(joints)} joints")
         triples = values.reshape(-1, 3)
@@ -101,8 +100,8 @@ def _poses(
         triples[absent] = np.nan
         by_name = dict(zip(joints, triples, strict=True))
         pose = np.array([by_name.get(name, np.full(3, np.nan)) for name in scored])
-        identity = entry["image_id"]
-        yield images.get(identity, {"id": identity, "frame": entry.get("frame")}), pose
+        identity, own = entry["image_id"], {key: entry[key] for key in ("file_name", "frame") if key in entry}
+        yield images.get(identity, {"id": identity} | own), pose
 
 
 def _from_outline(example: Example, pose: Pose) -> float:

@@ -120,7 +120,7 @@ def _opposite(name: str) -> str:
     return {"left": "right", "right": "left"}.get(side, side) + joiner + kind
 
 
-def assign(affinity: NDArray[np.float64], least: float) -> list[int | None]:
+def _assign(affinity: NDArray[np.float64], least: float) -> list[int | None]:
     """For each row a column of its own with at least that affinity, best pairs first."""
     columns: list[int | None] = [None] * len(affinity)
     for row, column in sorted(np.argwhere(affinity >= least).tolist(), key=lambda at: -affinity[*at]):
@@ -129,11 +129,11 @@ def assign(affinity: NDArray[np.float64], least: float) -> list[int | None]:
     return columns
 
 
-def _assign_subjects(
+def assign_subjects(
     subjects: Sequence[Example], affinity: NDArray[np.float64], least: float
 ) -> list[int | None]:
-    """As `assign`, but records of one person may share a column: FLIC lists some people with two boxes."""
-    columns = assign(affinity, least)
+    """As `_assign`, but records of one person may share a column: FLIC lists some people with two boxes."""
+    columns = _assign(affinity, least)
     for row, other in itertools.permutations(range(len(subjects)), 2):
         column = columns[other]
         may_share = columns[row] is None and column is not None and affinity[row, column] >= least
@@ -172,9 +172,7 @@ def predict_examples(
         boxes = np.array([examples[row].outline() if whole else examples[row].box for row in rows])
         least = 0.0 if whole else MIN_OVERLAP
         subjects = [examples[row] for row in rows]
-        found = (
-            _assign_subjects(subjects, overlaps(boxes, poses.boxes), least) if detect else range(len(rows))
-        )
+        found = assign_subjects(subjects, overlaps(boxes, poses.boxes), least) if detect else range(len(rows))
         return {row: None if i is None else (poses, i) for row, i in zip(rows, found, strict=True)}
 
     def predict_still(picture: Picture) -> tuple[dict[int, Match], float]:

@@ -48,8 +48,8 @@ class PoseResult:
         self.examples = examples
         truth = np.array([example.points(predictions.names) for example in examples])
         sizes = np.array([example.size(UPPER_BODY.size_joints) for example in examples])
-        if np.isnan(sizes).all() and not set(predictions.names) >= set(UPPER_BODY.names):
-            sizes = np.array([example.size(None) for example in examples])  # a skeleton without a torso
+        if np.isnan(sizes).all():
+            sizes = np.array([example.size(None) for example in examples])  # labels without a torso
         self.pixel_errors = metrics.joint_errors(predictions.keypoints, truth)
         """(examples, joints): NaN if not labelled, infinite if not predicted."""
         self.errors = 100 * self.pixel_errors / np.where(sizes > 0, sizes, np.nan)[:, None]
@@ -67,6 +67,11 @@ class PoseResult:
         self.limb_kinds = _kinds(predictions.limb_names, ~np.isnan(self._sticks).all((0, 2, 3)))
         if not self.joint_kinds:
             raise InputError(f"the data set labels none of the joints of {self.name}, or no torso")
+
+    @property
+    def scored(self) -> int:
+        """The subjects that count towards accuracy: those with a size and a labelled joint."""
+        return int((~np.isnan(self.errors)).any(axis=1).sum())
 
     @property
     def found(self) -> float:
@@ -152,6 +157,7 @@ class PoseResult:
         return {
             "model": self.name,
             "subjects": len(self.examples),
+            "scored": self.scored,
             "found": self.found,
             "seconds_per_subject": self.predictions.seconds,
             "joints": joints,

@@ -35,7 +35,7 @@ def tables(results: Sequence[PoseResult]) -> Iterator[Table]:
             for r in results
         ]
         yield Table("correct parts (PCP), %", ["model", "variant", *limbs], rows)
-    header = ["model", "subjects", "found, %", "confidence off by, points", "CPU ms each"]
+    header = ["model", "subjects scored", "found, %", "confidence off by, points", "CPU ms each"]
     yield Table("coverage, calibration and time", header, [_overview(result) for result in results])
 
 
@@ -47,7 +47,7 @@ def _overview(result: PoseResult) -> list[str]:
     gap, seconds = result.calibration_error(), result.predictions.seconds
     return [
         result.name,
-        str(len(result.examples)),
+        f"{result.scored} of {len(result.examples)}",
         f"{result.found:.1f}",
         "" if gap is None else f"{gap:.1f}",
         "" if seconds is None else f"{1000 * seconds:.1f}",

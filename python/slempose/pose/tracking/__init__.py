@@ -62,6 +62,8 @@ def track(
     source.frames(start=start, stop=stop, step=step)  # A bad range fails now, not at the first frame.
     estimator = model if isinstance(model, PoseModel) else load_model(model)
     given = None if boxes is None else GivenBoxes(boxes, lambda rows: estimator._own_boxes(rows, box_kind))
+    if given and source.name and source.frame_count:
+        given.warn_if_short(range(source.frame_count)[start:stop:step])
     every = detect_every or int(
         np.clip(round(_DETECTION_SECONDS * source.fps / step), 1, _DEFAULT_MOST_FRAMES)
     )

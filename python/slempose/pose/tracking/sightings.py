@@ -1,5 +1,6 @@
 """Frames with the boxes and ids of their subjects, whether those are given or found."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.errors import InputError
+from slempose.errors import InputError, SlemposeWarning
 from slempose.io.video import Frame
 from slempose.pose.boxes import Boxes, check_boxes
 from slempose.pose.model import PoseModel
@@ -110,6 +111,12 @@ class GivenBoxes:
         if wrong := [a.shape for a in self.arrays if a.size and (a.ndim > 2 or a.shape[-1:] != (4,))]:
             raise InputError(f"boxes must be rows of x1, y1, x2, y2, not an array of shape {wrong[0]}")
         self._per_frame, self._convert = per_frame, convert
+
+    def warn_if_short(self, announced: range) -> None:
+        """Now, not hours later. It is no error yet: a file may hold fewer frames than it announces."""
+        if self._per_frame and announced and announced[-1] >= len(self.arrays):
+            message = f"the video goes on to frame {announced[-1]}, past the {len(self.arrays)} with boxes"
+            warnings.warn(message, SlemposeWarning, stacklevel=3)
 
     def sightings(self, frames: Iterable[Frame], resumed: Cast | None) -> Iterator[Sighting]:
         return _frame_by_frame(
