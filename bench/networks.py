@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 
 import slempose
+from bench.detector import unseen_negatives
 from bench.harness import cache_folder, data_folder
 from slempose.cli._shared import print_table
 from slempose.datasets.pose.clips import clips_of
@@ -22,6 +23,7 @@ from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.predictions import Predictions
 from slempose.evaluation.pose.result import PoseResult
 from slempose.pose.crop import resample
+from slempose.pose.detector.detector import bundled_detector
 from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.heatmaps.decoding import Reading, decode_together
 from slempose.pose.networks.windows import Window
@@ -171,6 +173,15 @@ def turned() -> None:
         [kind, *(f"{result.accuracy(kind, at).value:.1f}" for at in (20, 40))] for kind in result.joint_kinds
     ]
     print_table(["joint", "within 20% of torso size", "within 40%"], rows)
+
+
+@main.command("false-alarms")
+def false_alarms() -> None:
+    """Pictures without people that neither the detector nor `fast` was trained on."""
+    model, pictures = slempose.load_model("fast"), unseen_negatives(data_folder())
+    for name, find in (("detector", bundled_detector().detect), ("detector and fast", model._locate)):
+        fired = sum(len(find(slempose.read_image(path))[0]) > 0 for path in pictures)
+        print(f"{name}: somebody in {fired} of {len(pictures)}")
 
 
 if __name__ == "__main__":

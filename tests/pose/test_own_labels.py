@@ -53,6 +53,11 @@ def test_deeplabcut_files_as_people_save_them(labels, text):
     assert dataset.labelling == Labelling(names=("snout", "left ear", "tail"), upright_people=False)
 
 
+def test_absolute_paths_to_pictures_elsewhere(labels, tmp_path):
+    (tmp_path / "moved.csv").write_text(CSV.replace("labeled-data/day1", str(labels.parent)))
+    assert sp.read_pose_dataset(tmp_path / "moved.csv").train[1].image == labels.parent / "b.png"
+
+
 def test_a_project_gives_its_skeleton(labels, tmp_path):
     pytest.importorskip("yaml")
     config = "bodyparts: [tail, snout, left ear]\nskeleton:\n- [snout, tail]\n- [bodypart1, tail]\n"

@@ -4,7 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -101,11 +101,11 @@ def _read_body(path: Path, columns: Columns, rows: Sequence[Row]) -> list[Exampl
 
 def _find_picture(path: Path, row: Row, first: int, pictures: _shared.Pictures) -> Path:
     """Its name is one path, often from Windows, or three columns. It usually lies beside the labels."""
-    parts = PureWindowsPath(*(field for field in row.fields[:first] if field != "nan")).parts or ("",)
-    beside = pictures.named(parts[-1]) if parts[-1].strip("./\\") else path.parent
-    places = (path.parent.joinpath(*parts), path.absolute().parent.parent.parent.joinpath(*parts), beside)
+    name = Path("/".join(field for field in row.fields[:first] if field != "nan").replace("\\", "/"))
+    places = [path.parent / name, path.absolute().parent.parent.parent / name]
+    places += [pictures.named(name.name)] if name.stem.strip(".") else []
     if (found := next((place for place in places if place.is_file()), None)) is None:
-        raise row.error(f"the picture {'/'.join(parts)} is missing")
+        raise row.error(f"the picture {name.as_posix()} is missing")
     return found
 
 
