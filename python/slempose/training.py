@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import os
+import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -53,6 +54,8 @@ def train(
     wanted = model_class._needs_negatives or (model_class._takes_negatives and negatives is not None)
     pictures = find_negatives(negatives, method) if wanted else []
     opened = _open(datasets)
+    if model_class._any_skeleton:
+        opened = _with_true_sides(opened)
     training, validation = split_examples(opened)
     sources = [i for i, dataset in enumerate(opened) for held_out in _held_out(dataset.train) if not held_out]
     labelling = _labelling(opened, model_class)
@@ -100,6 +103,18 @@ def _open(datasets: Source | Sequence[Source]) -> list[PoseDataset]:
     return [source if isinstance(source, PoseDataset) else read_pose_dataset(source) for source in sources]
 
 
+def _with_true_sides(datasets: list[PoseDataset]) -> list[PoseDataset]:
+    """A network can learn back views, unless a data set names sides by their place in the picture."""
+    if any(example.true_sides is None for dataset in datasets for example in dataset.train):
+        return datasets
+    return [
+        dataclasses.replace(
+            each, train=[dataclasses.replace(e, joints=e.true_sides or {}) for e in each.train]
+        )
+        for each in datasets
+    ]
+
+
 def _labelling(datasets: Sequence[PoseDataset], model_class: type[PoseModel]) -> Labelling:
     """The first data set's joints. The others add labels for those of them that they share."""
     first = datasets[0].labelling
@@ -137,6 +152,8 @@ def checkpoint_folder(out: PathLike | None, recipe: object) -> Iterator[Path | N
         return
     if Path(out).is_dir():
         raise InputError(f"{out} is a folder; name the model's file")
+    if Path(out).is_file() and Path(out).stat().st_size and not zipfile.is_zipfile(out):
+        raise InputError(f"{out} exists and is not a model; it will not be replaced")
     folder = Path(f"{out}.checkpoint", hashlib.sha256(repr(recipe).encode()).hexdigest()[:16])
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / "lock", blocking=False)

@@ -26,7 +26,7 @@ COLOURS = [(255, 40, 40), (255, 255, 60), (255, 255, 60), (60, 220, 255)]
 def draw_mouse(random, heading):
     points = complex(*random.uniform((90, 80), (150, 120))) + BODY * np.exp(1j * heading)
     points = np.column_stack([points.real, points.imag])
-    image = background(random)
+    image = 80 + background(random) // 6
     for point, colour in zip(points, COLOURS, strict=True):
         cv2.circle(image, point.round().astype(int).tolist(), 8, colour, -1)
     return image, points
@@ -98,6 +98,17 @@ def test_its_model_works_in_pose_track_and_eval(mouse_model, mice, slempose, tmp
 
     [result] = sp.evaluate_pose(mouse_model, mice)
     assert result.accuracy("snout").value >= 75 and result.found == 100
+
+
+def test_animals_that_share_a_picture_are_each_scored(mouse_model, tmp_path, rng):
+    (left, first), (right, second) = draw_mouse(rng, 0.5), draw_mouse(rng, 2.5)
+    cv2.imwrite(str(tmp_path / "two.png"), np.hstack([left, right])[..., ::-1])
+    rows = [["individuals", *np.repeat(["a", "b"], 8)], ["bodyparts", *np.tile(np.repeat(NAMES, 2), 2)]]
+    rows += [["coords", *"xy" * 8], ["two.png", *first.ravel(), *np.add(second, (left.shape[1], 0)).ravel()]]
+    (tmp_path / "two.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
+    model, dataset = sp.load_model(mouse_model), sp.read_pose_dataset(tmp_path / "two.csv")
+    assert model._measure(dataset.test)[1][:, 0].max() < 0.3
+    assert sp.evaluate_pose(model, dataset)[0].accuracy("snout", 30).value == 100
 
 
 def test_other_backbone_weights_are_refused(mouse_model):

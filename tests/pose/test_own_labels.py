@@ -4,10 +4,12 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import slempose as sp
 from slempose.pose.examples import Example, Labelling
 from slempose.pose.skeleton_learning import learn_skeleton, mirror_pairs
+from slempose.training import _with_true_sides
 
 CSV = """scorer,Ann,Ann,Ann,Ann,Ann,Ann
 bodyparts,snout,snout,left ear,left ear,tail,tail
@@ -130,6 +132,39 @@ def test_unknown_coco_joints_and_missing_pictures_are_named(tmp_path, labels):
         sp.train("fast", tmp_path / "labels.json")
     with pytest.raises(sp.InputError, match="deep and fast learn any skeleton"):
         sp.train("mean-pose", labels)
+
+
+@pytest.fixture
+def backs(tmp_path):
+    """People seen from behind, without hips."""
+    names = [f"{side}_{joint}" for side in ("left", "right") for joint in ("shoulder", "elbow", "wrist")]
+    keypoints = [value for x in (20, 40) for y in (20, 35, 50) for value in (x, y, 2)]
+    Image.new("RGB", (64, 64)).save(tmp_path / "a.png")
+    content = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "categories": [{"id": 1, "keypoints": names}],
+        "annotations": [{"image_id": 1, "category_id": 1, "keypoints": keypoints}] * 4,
+    }
+    (tmp_path / "backs.json").write_text(json.dumps(content))
+    return tmp_path / "backs.json"
+
+
+def test_networks_learn_sides_as_they_are_labelled(backs, drawn):
+    own = sp.read_pose_dataset(backs)
+    assert _with_true_sides([own])[0].train[0].joints["left_wrist"] == (20, 50)
+    assert _with_true_sides([own, drawn])[0].train[0].joints["left_wrist"] == (40, 50)
+
+
+def test_people_without_hips_still_have_a_size(backs):
+    errors = sp.load_model("mean-pose")._measure(sp.read_pose_dataset(backs).train)[1]
+    assert np.isfinite(errors[:, 1:]).all()
+
+
+def test_training_never_replaces_the_labels(backs):
+    before = backs.read_text()
+    with pytest.raises(sp.InputError, match="is not a model"):
+        sp.train("fast", backs, out=backs)
+    assert backs.read_text() == before
 
 
 def test_sides_are_recognised_in_the_usual_spellings():

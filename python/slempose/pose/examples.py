@@ -22,6 +22,8 @@ class Example:
     """The torso box, converted from the data set's own kind if need be."""
     joints: Mapping[str, Point]
     """The labelled joints only. A person's go by COCO's names."""
+    true_sides: Mapping[str, Point] | None = None
+    """The joints as the file has them, if `joints` names the sides as though the subject faced the camera."""
     extent: NDArray[np.float64] | None = None
     """The box around the whole subject, if the data set has one."""
     sticks: Mapping[str, tuple[Point, Point]] = field(default_factory=dict)

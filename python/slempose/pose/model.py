@@ -96,6 +96,7 @@ class PoseModel(ABC):
         """
         pixels = read_image(image)
         if boxes is None:
+            self._own_boxes(np.empty((0, 4)), box_kind)  # An unknown kind is an error even if it is not used.
             found, presence = self._locate(pixels)
         else:
             found = self._own_boxes(check_boxes(boxes, pixels.shape), box_kind)
@@ -147,21 +148,30 @@ class PoseModel(ABC):
             raise InputError(f"this model takes a box around the whole subject, not one of kind {kind!r}")
         return boxes
 
-    def _box_of(self, example: Example) -> NDArray[np.float64] | None:
-        """The data set's box of the model's kind, if it has one."""
-        return example.extent if self.box_kind == "subject" else example.box
+    def _boxes_of(self, examples: Sequence[Example]) -> list[NDArray[np.float64]] | None:
+        """The data set's boxes of the model's kind; None if the model is to find each picture's one subject.
+
+        Where subjects share a picture, or only some have a box, the labels' bounds stand in.
+        """
+        if self.box_kind != "subject":
+            return [example.box for example in examples]
+        alone = len({(example.image, example.frame) for example in examples}) == len(examples)
+        if alone and all(example.extent is None for example in examples):
+            return None
+        return [example.outline() for example in examples]
 
     def _locate(self, image: Rgb) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The boxes of the subjects in a picture, best first, and a score in [0, 1] for each."""
         return bundled_detector().detect(image)
 
     def _estimate_examples(self, examples: Sequence[Example]) -> list[Estimate]:
+        boxes = self._boxes_of(examples)
+
         def estimate(picture: Picture) -> dict[int, Estimate]:
             image = picture.read()
-            boxes = {row: self._box_of(examples[row]) for row in picture.rows}
             return {
-                row: self._estimate(image, self._locate(image)[0][0] if box is None else box)
-                for row, box in boxes.items()
+                row: self._estimate(image, boxes[row] if boxes else self._locate(image)[0][0])
+                for row in picture.rows
             }
 
         estimates: dict[int, Estimate] = {}
@@ -176,6 +186,8 @@ class PoseModel(ABC):
         estimates = estimates or self._estimate_examples(examples)
         truth = np.array([example.points(self.skeleton.names) for example in examples])
         sizes = np.array([example.size(self.skeleton.size_joints) or np.nan for example in examples])
+        if np.isnan(sizes).all():  # as with people whose hips are not labelled
+            sizes = np.array([example.size(None) for example in examples])
         misses = np.linalg.norm(np.array([each.keypoints for each in estimates]) - truth, axis=2)
         return np.array([each.evidence for each in estimates]), misses / sizes[:, None]
 

@@ -61,7 +61,7 @@ def _are_upright_people(names: set[str], examples: list[Example]) -> bool:
 
 def _facing_camera(example: Example) -> Example:
     joints = _shared.sided_by_position(dict(example.joints))
-    return replace(example, joints=joints, sticks=_shared.sticks_between(joints))
+    return replace(example, joints=joints, true_sides=example.joints, sticks=_shared.sticks_between(joints))
 
 
 def _labelling(categories: list[dict[str, Any]]) -> Labelling:

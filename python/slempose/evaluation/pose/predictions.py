@@ -164,8 +164,8 @@ def predict_examples(
     name = name or model.method
     clips = [] if per_frame else [rows for rows in clips_of(examples) if len(rows) > 1]
     stills = sorted(set(range(len(examples))).difference(*clips))
-    given = [model._box_of(example) for example in examples]
-    detect = detect or any(box is None for box in given)
+    given = model._boxes_of(examples) or []
+    detect = detect or not given
 
     def matched(rows: Sequence[int], poses: Poses) -> dict[int, Match]:
         whole = model.box_kind == "subject"  # Such a model finds one subject, who counts wherever it is.
