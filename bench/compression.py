@@ -11,7 +11,7 @@ from bench.vectors import described
 from slempose.cli._shared import print_table
 from slempose.evaluation.retrieval import mean_average_precision
 
-SETTINGS = [("single", None), ("half", None), *(("half", width) for width in (1024, 512, 256, 128))]
+SETTINGS = [("float32", None), ("float16", None), *(("float16", width) for width in (1024, 512, 256, 128))]
 
 
 def accuracy(precision: str, dimensions: int | None, learnt_on: str) -> float:
@@ -37,7 +37,7 @@ def main() -> None:
     print_table(
         ["precision", "dimensions", "bytes", "learnt on Holidays", "learnt on 1,500 other pictures"],
         [
-            [precision, width or 8192, (width or 8192) * (2 if precision == "half" else 4)]
+            [precision, width or 8192, (width or 8192) * (2 if precision == "float16" else 4)]
             + [
                 f"{accuracy(precision, width, name):.2f}"
                 for name in ("holidays", "negatives")[: 1 + bool(width)]

@@ -66,7 +66,7 @@ def polynomial(data):
         sp.Index.create(path, vectors=source, slem=sp.Slem(kernel="poly", rank=_KERNEL_RANK).fit(negatives))
         source.unlink()
     if not any(path.glob("codes.*")):
-        sp.Index.open(path).build_shortlist()
+        sp.Index.open(path).build_shortlist(queries=described(SPOC, "holidays")[::2])
     return sp.Index.open(path), described(SPOC, "holidays")[1::2]
 
 

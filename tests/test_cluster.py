@@ -41,7 +41,7 @@ def test_work_runs_in_other_processes_and_errors_come_back(client):
 def test_a_pool_merges_from_partial_sums(client, rng, monkeypatch, slem):
     monkeypatch.setattr(pool, "BATCH_ROWS", 64)
     negatives, rows = rng.random((300, 10)), rng.random((6, 10))
-    merged = sp.fit_pool(slem, negatives, client=client)
+    merged = sp.fit_slem(slem, negatives, client=client)
     assert merged.n_samples_seen_ == 300
     np.testing.assert_allclose(
         merged.similarity(rows, rows), slem.fit(negatives).similarity(rows, rows), atol=1e-5

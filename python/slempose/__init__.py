@@ -15,6 +15,7 @@ from slempose.evaluation.retrieval import (
     tune_slem,
 )
 from slempose.io.images import read_image
+from slempose.io.vectors import read_vectors
 from slempose.pose import descriptor as _pose_descriptor  # noqa: F401  (makes "pose" known to indexes)
 from slempose.pose.batch import predict_files
 from slempose.pose.drawing import draw_poses
@@ -27,7 +28,7 @@ from slempose.pose.skeleton import Skeleton
 from slempose.pose.tracking import track
 from slempose.retrieval.baselines import ExemplarSvm, Whitening
 from slempose.retrieval.descriptors import Descriptor, describe_images, fit_descriptor, load_descriptor
-from slempose.retrieval.index import Changes, Hit, Index, fit_pool, update_index
+from slempose.retrieval.index import Changes, Hit, Index, fit_slem, update_index
 from slempose.retrieval.sheet import contact_sheet
 from slempose.retrieval.slem import Slem
 from slempose.runtime import get_num_threads, set_num_threads
@@ -60,7 +61,7 @@ __all__ = [
     "evaluate_pose",
     "evaluate_retrieval",
     "fit_descriptor",
-    "fit_pool",
+    "fit_slem",
     "get_num_threads",
     "inference",
     "load_descriptor",
@@ -71,6 +72,7 @@ __all__ = [
     "read_image",
     "read_pose_dataset",
     "read_retrieval_set",
+    "read_vectors",
     "set_num_threads",
     "track",
     "train",

@@ -148,3 +148,26 @@ def test_a_table_in_another_encoding_names_the_line(tmp_path):
     (tmp_path / "v.csv").write_text("a,1,2\né,3,4\n", "latin-1")
     with pytest.raises(FormatError, match="line 2: not UTF-8"):
         read_vectors(tmp_path / "v.csv")
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "ids", "groups"),
+    [
+        ("img,0,1,2", "{id},{values}", ["70", "71"], None),
+        ("sku,1,2,3", "x{id},{values}", ["x70", "x71"], None),
+        ("0,1,2,target", "{values},{id}", None, ["70", "71"]),
+        (",file,0,1,2", "{id},x{id},{values}", ["x70", "x71"], None),
+    ],
+)
+def test_data_frames_with_numbered_columns(tmp_path, header, row, ids, groups):
+    rows = [row.format(id=70 + i, values=",".join(map(str, each))) for i, each in enumerate(VALUES)]
+    (tmp_path / "v.csv").write_text("\n".join([header, *rows]))
+    vectors = read_vectors(tmp_path / "v.csv")
+    np.testing.assert_array_equal(vectors.values, VALUES)
+    assert (vectors.ids, vectors.groups) == (ids, groups)
+
+
+def test_a_first_column_that_looks_like_ids_gets_a_warning(tmp_path):
+    (tmp_path / "v.csv").write_text("item,x,y\n1001,.1,.2\n1002,.3,.4\n1003,.5,.6\n")
+    with pytest.warns(UserWarning, match="head it 'id'"):
+        assert read_vectors(tmp_path / "v.csv").values.shape == (3, 3)

@@ -62,7 +62,7 @@ def test_skeletons_whole_partial_and_mirrored(index):
     ("pose", "message"),
     [
         (ARMS_DOWN[:5], "for the joints nose"),
-        ({"paw": [0, 0]}, "for the joints nose"),
+        ({"left_wirst": [0, 0]}, "no joint 'left_wirst'"),
         ("text", "for the joints nose"),
         ({"left_shoulder": [0, 0], "left_elbow": [0, 9]}, "needs left_shoulder and right_shoulder"),
         (np.zeros((7, 2)), "no size"),

@@ -3,9 +3,8 @@ from pathlib import Path
 import click
 
 from slempose.cli._shared import PATH, json_option, print_json, print_table, threads_option
-from slempose.io.images import write_image
 from slempose.retrieval.index import Index
-from slempose.retrieval.sheet import contact_sheet
+from slempose.retrieval.sheet import write_sheet
 
 
 @click.command("duplicates")
@@ -29,4 +28,4 @@ def command(path: Path, threshold: float | None, sheet: Path | None, as_json: bo
         ]
         print_table(["group", "score", "id"] if rows else ["no duplicates"], rows)
     if sheet:
-        write_image(sheet, contact_sheet(groups))
+        write_sheet(sheet, groups)

@@ -14,7 +14,7 @@ from slempose.retrieval.solvers.kernel import KERNELS
 @click.command("index")
 @click.argument("source", metavar="FOLDER|VECTORS", type=PATH)
 @click.argument("path", metavar="INDEX", type=PATH)
-@click.option("--prune", is_flag=True, help="Forget the folder's files that are gone.")
+@click.option("--prune", is_flag=True, help="Forget the files, or rows, that are gone.")
 @click.option(
     "--descriptor", metavar="D", help="A name, a saved descriptor, or pose[:MODEL].  [default: vlad]"
 )
@@ -22,9 +22,13 @@ from slempose.retrieval.solvers.kernel import KERNELS
 @click.option("--negatives", type=PATH, metavar="FOLDER|VECTORS", help="Fit a SLEM on this unrelated pool.")
 @click.option("--kernel", type=click.Choice(KERNELS), help="That SLEM's kernel.  [default: linear]")
 @click.option("--rank", type=click.IntRange(1), metavar="N", help="That SLEM's rank.  [default: full]")
-@click.option("--join-pool", is_flag=True, default=None, help="Add the first entries to the SLEM's pool.")
+@click.option(
+    "--join-collection", is_flag=True, default=None, help="Add the first entries to the SLEM's pool."
+)
 @click.option("--dimensions", type=click.IntRange(1), metavar="N", help="Project the vectors to this many.")
-@click.option("--precision", type=click.Choice(["single", "half"]), help="Of the vectors.  [default: single]")
+@click.option(
+    "--precision", type=click.Choice(["float32", "float16"]), help="Of the vectors.  [default: float32]"
+)
 @click.option("--shortlist", is_flag=True, help="Also keep compressed vectors, for faster searches.")
 @click.option(
     "--step", type=click.IntRange(1), default=1, metavar="N", help="Take every Nth frame of videos."
@@ -69,6 +73,6 @@ def command(
     else:
         counts["skipped"] = len(changes.skipped)
         done = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
-        advice = " (--prune forgets missing files)" if changes.missing and not options["prune"] else ""
+        advice = " (--prune forgets what is missing)" if changes.missing and not options["prune"] else ""
         click.echo(f"{click.format_filename(path)} has {len(index)} entries: {done or 'no change'}{advice}")
     return 1 if changes.skipped else 0

@@ -14,11 +14,10 @@ from slempose.cli._shared import (
     threads_option,
 )
 from slempose.errors import FormatError
-from slempose.io.images import write_image
 from slempose.io.text import read_json
 from slempose.io.vectors import is_vector_file, read_vectors
 from slempose.retrieval.index import Hit, Index
-from slempose.retrieval.sheet import contact_sheet
+from slempose.retrieval.sheet import write_sheet
 
 
 @click.command("search")
@@ -65,7 +64,7 @@ def command(
         shown = index[asked["id"]] if "id" in asked else asked.get("image")
     _print(names, results, as_json)
     if sheet:
-        write_image(sheet, contact_sheet(results if len(results) > 1 else results[0], query=shown, box=box))
+        write_sheet(sheet, results if len(results) > 1 else results[0], query=shown, box=box)
 
 
 def _known_id(index: Index, text: str) -> Any:

@@ -2,17 +2,20 @@
 
 import csv
 import itertools
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.errors import FormatError
+from slempose.errors import FormatError, SlemposeWarning
 from slempose.io.text import read_text
 
-_ID_HEADINGS = frozenset({"", "id", "index", "name", "file", "filename", "path", "image", "unnamed: 0"})
-_GROUP_HEADINGS = frozenset({"group", "label", "class"})
+_ID_HEADINGS = frozenset(
+    {"", "id", "index", "key", "name", "file", "filename", "path", "image", "unnamed: 0"}
+)
+_GROUP_HEADINGS = frozenset({"group", "label", "class", "category", "target"})
 _SAMPLE_LINES = 20
 
 Row = tuple[int, list[str]]
@@ -29,13 +32,14 @@ def read_vector_table(path: Path) -> tuple[NDArray[np.float64], list[str] | None
     start = next((i for i, (_, cells) in enumerate(sample) if _is_data(cells, width, delimiter)), None)
     if start is None:
         raise FormatError(f"{path} holds no rows of numbers")
-    if start + 1 < len(sample) and _numbers_the_columns(sample[start][1], sample[start + 1][1]):
+    if start + 1 < len(sample) and _numbers_the_columns(sample[start][1], sample[start + 1][1], delimiter):
         start += 1
     first = sample[start][1]
     above = sample[start - 1][1] if start else []
     alike = [cells for _, cells in sample[start:] if len(cells) == len(first)]
-    id_column, group_column = _label_columns(above if len(above) == len(first) else None, alike, delimiter)
-    columns = [i for i in range(len(first)) if i not in (id_column, group_column)]
+    labels = _label_columns(above if len(above) == len(first) else None, alike, delimiter)
+    id_column, group_column, _ = labels
+    columns = [i for i in range(len(first)) if i not in labels]
 
     values, ids, groups = [], [], []
     for line, cells in itertools.chain(sample[start:], rows):
@@ -54,6 +58,9 @@ def read_vector_table(path: Path) -> tuple[NDArray[np.float64], list[str] | None
             ids.append(cells[id_column])
         if group_column is not None:
             groups.append(cells[group_column])
+    if id_column is None and _starts_with_ids(np.array(values[:_SAMPLE_LINES])):
+        message = f"the first column of {path} is read as a dimension: if it holds ids, head it 'id'"
+        warnings.warn(message, SlemposeWarning, stacklevel=3)
     return np.array(values), ids or None, groups or None
 
 
@@ -106,28 +113,43 @@ def _is_title(cells: list[str], delimiter: str) -> bool:
     return sum(not _is_number(cell, delimiter) for cell in cells) > max(2, len(cells) // 2)
 
 
-def _numbers_the_columns(cells: list[str], following: list[str]) -> bool:
+def _starts_with_ids(rows: NDArray[np.float64]) -> bool:
+    whole = (rows == np.round(rows)).all(axis=0)
+    return len(set(rows[:, :1].flat)) == len(rows) > 2 and whole[0] and len(whole) > 1 and not whole[1:].any()
+
+
+def _numbers_the_columns(cells: list[str], following: list[str], delimiter: str) -> bool:
     """Data frames head their columns 0, 1, 2 and so on, which would pass for a vector."""
-    numbers = [cell for cell in cells if cell.lower() not in _ID_HEADINGS | _GROUP_HEADINGS]
-    starts = (0, 1) if len(numbers) < len(cells) else (0,)
-    counted = any(numbers == [str(start + i) for i in range(len(numbers))] for start in starts)
-    plain_integers = len(numbers) == len(cells) < 4 and all(
-        cell.lstrip("-").isdecimal() for cell in following
-    )
-    return counted and not plain_integers
+    numbers = [cell for cell in cells if _is_number(cell, delimiter)]
+    words = {cell.lower() for cell in cells} - set(numbers)
+    starts = (0, 1) if words else (0,)
+    if not any(numbers == [str(start + i) for i in range(len(numbers))] for start in starts):
+        return False
+    fractions = any(_is_number(cell, delimiter) and not cell.lstrip("-").isdecimal() for cell in following)
+    return fractions or len(numbers) > 3 or bool(words & (_ID_HEADINGS | _GROUP_HEADINGS))
 
 
 def _label_columns(
     header: list[str] | None, rows: list[list[str]], delimiter: str
-) -> tuple[int | None, int | None]:
-    """The columns of the ids and of the groups. Text in any other column is reported with its row."""
+) -> tuple[int | None, int | None, int | None]:
+    """The columns of the ids, of the groups, and of a data frame's row numbers if those are not the ids.
+
+    Text in any other column is reported with its row.
+    """
     headings = [cell.lower() for cell in header or []]
+    numbered = any(heading.isdecimal() for heading in headings)
     group = next((i for i, heading in enumerate(headings) if heading in _GROUP_HEADINGS), None)
-    named = [i for i, heading in enumerate(headings) if heading in _ID_HEADINGS or heading.endswith("_id")]
+    named = [
+        i
+        for i, heading in enumerate(headings)
+        if heading in _ID_HEADINGS or heading.endswith("_id") or (numbered and not heading.isdecimal())
+    ]
     edges = dict.fromkeys([0, 1, len(rows[0]) - 1]) if len(rows[0]) > 1 else {}
     words = {i: sum(bool(row[i]) and not _is_number(row[i], delimiter) for row in rows) for i in edges}
     text = [i for i in edges if 2 * words[i] > len(rows)]
     labels = [i for i in dict.fromkeys(named + text) if i != group]
+    counts_rows = len(labels) > 1 and headings[:1] in ([""], ["unnamed: 0"]) and 0 not in text
+    row_numbers = labels.pop(0) if counts_rows else None
     if group is None and len(labels) > 1:
         group = labels[1]
-    return (labels[0] if labels else None), group
+    return (labels[0] if labels else None), group, row_numbers

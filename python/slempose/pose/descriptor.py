@@ -18,7 +18,7 @@ from slempose.io.images import ImageLike, Rgb
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 from slempose.pose.registry import load_model, restore_model
-from slempose.pose.skeleton import Skeleton
+from slempose.pose.skeleton import COCO_JOINTS, Skeleton
 from slempose.retrieval.index.describer import Describer
 from slempose.retrieval.rows import unit_rows
 
@@ -127,6 +127,10 @@ def _read_joints(pose: Any, names: tuple[str, ...]) -> Points:
         if len(pose) != 1:
             raise InputError(f"a query is one subject, not {len(pose)}: choose one with poses.select(0)")
         pose = dict(zip(pose.names, np.column_stack([pose.keypoints[0], pose.confidence[0]]), strict=True))
+    elif isinstance(pose, Mapping) and (
+        unknown := [name for name in pose if name not in (*names, *COCO_JOINTS)]
+    ):
+        raise InputError(f"there is no joint {unknown[0]!r}: use {', '.join(names)}")
     try:
         if not isinstance(pose, Mapping):
             pose = dict(zip(names, np.asarray(pose, float), strict=True))

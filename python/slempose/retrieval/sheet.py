@@ -5,13 +5,14 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
 from slempose.errors import InputError, SlemposeWarning, describe
-from slempose.io.images import ImageLike, Rgb, read_image
+from slempose.io.images import ImageLike, Rgb, read_image, write_image
 from slempose.io.video import Video
 from slempose.retrieval.index.files import is_video
 from slempose.retrieval.index.records import Hit
@@ -50,6 +51,17 @@ def contact_sheet(
         name = Path(query).name if isinstance(query, str | Path) else ""
         rows[0].insert(0, _tile(_thumbnail(read_image(query), box), "query", name))
     return _arrange([row[first : first + _COLUMNS] for row in rows for first in range(0, len(row), _COLUMNS)])
+
+
+def write_sheet(
+    path: Path, hits: Sequence[Any], *, query: Path | Hit | None = None, box: ArrayLike | None = None
+) -> None:
+    """Never over one of the pictures that it shows."""
+    listed = [query, *(hit for each in hits for hit in ([each] if isinstance(each, Hit) else each))]
+    shown = (each.path if isinstance(each, Hit) else each for each in listed)
+    if path.resolve() in {each.resolve() for each in shown if each}:
+        raise InputError(f"the sheet would replace the picture {path}: give it another name")
+    write_image(path, contact_sheet(hits, query=query, box=box))
 
 
 def _thumbnails(hits: Sequence[Hit]) -> Iterator[tuple[Hit, Image.Image]]:

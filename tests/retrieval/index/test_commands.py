@@ -39,6 +39,7 @@ def test_missing_files_stay_until_pruned(slempose, path, photos, tmp_path):
     assert "4 entries: 3 unchanged, 1 missing (--prune" in slempose("index", photos, path).out
     status, _, err = slempose("search", path, photos / "b.PNG", "--sheet", tmp_path / "sheet.jpg")
     assert (status, "not on the sheet" in err) == (0, True)
+    assert "would replace" in slempose("search", path, photos / "b.PNG", "--sheet", photos / "b.PNG").err
     report = json.loads(slempose("index", photos, path, "--prune", "--verify", "--json").out)
     assert (report["pruned"], report["entries"]) == (1, 3)
 
@@ -65,9 +66,9 @@ def test_vector_files_with_a_kernel(slempose, path, tmp_path, vectors):
     [
         ("index nowhere new", 1, "nowhere: No such file"),
         ("index v.npy photos", 1, "not a slempose index"),
-        ("index v.npy made --precision half", 1, "made with precision=single, not precision=half"),
+        ("index v.npy made --precision float16", 1, "made with precision=float32, not precision=float16"),
         ("index v.npy new --kernel poly", 2, "need --negatives"),
-        ("index v.npy new --prune", 1, "needs one"),
+        ("index photos/a.png new --prune", 1, "needs one"),
         ("index photos new --descriptor sift", 1, "not a descriptor's name"),
         ("search new v.npy", 1, "no such index"),
         ("search made", 2, "QUERY or --id"),

@@ -89,11 +89,38 @@ def test_a_parent_folder_takes_over_its_childs_entries(path, photos, described):
     assert len(described) == 4
 
 
-def test_another_folders_file_of_the_same_name_replaces_with_a_warning(index, tmp_path):
-    write_picture(tmp_path / "second/a.png", 30)
-    with pytest.warns(sp.SlemposeWarning, match="same ids"):
-        index.add(tmp_path / "second")
-    assert index["a.png"].path == tmp_path / "second/a.png"
+def test_another_folder_does_not_replace_files_of_the_same_name(index, photos, tmp_path):
+    second = write_picture(tmp_path / "second/a.png", 30)
+    photos.rename(tmp_path / "unmounted")
+    with pytest.warns(sp.SlemposeWarning, match="has the id of"):
+        assert list(index.add(second.parent, prune=True).skipped) == [second]
+    assert index.search(picture(0))[0].score == pytest.approx(1)
+    assert index.add(second) == Changes(updated=1)
+    assert index["a.png"].path == second
+
+
+def test_a_folder_that_moved_and_changed_is_updated(index, photos):
+    moved = photos.rename(photos.with_name("moved"))
+    write_picture(moved / "a.png", 31)
+    assert index.add(moved) == Changes(updated=1, unchanged=3)
+
+
+def test_an_empty_subfolder_is_not_pruned_until_it_is_deleted(index, photos):
+    shutil.rmtree(mount := photos / "été 2020")
+    mount.mkdir()
+    with pytest.warns(sp.SlemposeWarning, match="2020 is empty"):
+        assert index.add(photos, prune=True) == Changes(unchanged=2, missing=2)
+    mount.rmdir()
+    assert index.add(photos, prune=True) == Changes(unchanged=2, pruned=2)
+
+
+def test_a_former_name_or_a_link_is_no_duplicate(index, photos):
+    (photos / "a.png").rename(photos / "z.png")
+    (photos / "a link.png").symlink_to("b.PNG")
+    index.add(photos)
+    assert index.duplicates() == []
+    index.add(shutil.copy(photos / "b.PNG", photos / "copy.png"))
+    assert [[hit.id for hit in group] for group in index.duplicates()] == [["b.PNG", "copy.png"]]
 
 
 def test_bad_files_are_reported_and_the_rest_go_on(index, photos):

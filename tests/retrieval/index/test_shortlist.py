@@ -16,8 +16,8 @@ def rows(rng):
 @pytest.mark.parametrize("kernel", ["linear", "poly"])
 def test_it_finds_the_exact_hits_with_their_exact_scores(path, rows, kernel):
     slem = sp.Slem(kernel=kernel, rank=None if kernel == "linear" else 64).fit(rows[-500:])
-    index = sp.Index.create(path, vectors=rows[:2400], slem=slem)
-    assert index.build_shortlist() > 0.95
+    index = sp.Index.create(path, vectors=rows[:2100], slem=slem)
+    assert index.build_shortlist(queries=rows[2100:2400] if kernel == "poly" else None) > 0.95
     index, queries = sp.Index.open(path), rows[2400:2460]
     shared = 0
     for quick, exact in zip(index.search_many(queries), index.search_many(queries, exact=True), strict=True):

@@ -37,7 +37,7 @@ def test_hits_are_the_slems_own_ranking(path, rng, kernel, rank):
 @pytest.mark.parametrize("kernel", ["linear", "poly"])
 def test_half_precision_halves_the_vectors_and_keeps_the_scores(path, vectors, kernel):
     slem = sp.Slem(kernel=kernel).fit(vectors[30:])
-    index = sp.Index.create(path, vectors=vectors[:30], slem=slem, precision="half")
+    index = sp.Index.create(path, vectors=vectors[:30], slem=slem, precision="float16")
     assert next(path.glob("vectors.*")).stat().st_size == vectors[:30].nbytes // 2
     assert_ranked(index.search_many(vectors[:4], k=5), slem.similarity(vectors[:4], vectors[:30]), 5, 3e-3)
 
@@ -51,7 +51,7 @@ def test_projection_keeps_the_directions_that_the_collection_uses(path, rng):
 
 
 def test_negatives_and_the_collection_make_the_pool(path, vectors):
-    index = sp.Index.create(path, vectors=vectors[:30], negatives=vectors[30:], join_pool=True)
+    index = sp.Index.create(path, vectors=vectors[:30], negatives=vectors[30:], join_collection=True)
     slem = sp.Slem(kernel="linear").fit(vectors[30:]).with_collection(vectors[:30])
     assert_ranked(index.search_many(vectors[:3], k=4), slem.similarity(vectors[:3], vectors[:30]), 4)
 
@@ -136,7 +136,7 @@ def test_bad_input_is_named_and_changes_nothing(path, vectors, call, message):
 def test_a_failure_in_a_late_batch_commits_nothing(path, vectors, monkeypatch):
     monkeypatch.setattr(add_vectors, "_MOST_BATCH_ROWS", 16)
     slem = sp.Slem(kernel="poly").fit(vectors)
-    index = sp.Index.create(path, vectors=vectors[:2], slem=slem, precision="half")
+    index = sp.Index.create(path, vectors=vectors[:2], slem=slem, precision="float16")
     vectors[50, 0] = 1e6
     with pytest.raises(sp.InputError, match="half precision"):
         index.add(vectors=vectors, ids=range(60))
@@ -146,7 +146,13 @@ def test_a_failure_in_a_late_batch_commits_nothing(path, vectors, monkeypatch):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"dimensions": 13}, {"precision": "double"}, {"slem": sp.Slem()}, {"join_pool": True}, {"ids": [1]}],
+    [
+        {"dimensions": 13},
+        {"precision": "double"},
+        {"slem": sp.Slem()},
+        {"join_collection": True},
+        {"ids": [1]},
+    ],
 )
 def test_a_refused_index_leaves_no_folder(path, vectors, settings):
     with pytest.raises(sp.InputError):
@@ -166,20 +172,60 @@ def test_create_overwrites_nothing_and_open_creates_nothing(path, vectors, photo
     assert len(sp.Index.open(path)) == 60
 
 
-def test_a_changed_vector_file_replaces_its_own_rows_only(path, tmp_path, vectors):
-    first, second = tmp_path / "v.npy", tmp_path / "other/v.npy"
-    second.parent.mkdir()
-    np.save(first, vectors[:5])
-    np.save(second, vectors[5:7])
-    assert sp.update_index(first, path).added == 5
-    assert sp.update_index(first, path).unchanged == 5
-    assert sp.update_index(second, path).added == 2
-    np.save(first, vectors[10:13])
-    assert sp.update_index(first, path) == sp.Changes(updated=3, pruned=2)
+def test_a_changed_vector_file_keeps_its_ids_and_loses_rows_only_by_pruning(path, tmp_path, vectors):
+    np.save(file := tmp_path / "v.npy", vectors[:5])
+    assert sp.update_index(file, path) == sp.Changes(added=5)
+    assert sp.update_index(file, path) == sp.Changes(unchanged=5)
     index = sp.Index.open(path)
-    assert ids_of(hits[0] for hits in index.search_many(vectors[[6, 12]])) == [f"{second}#1", 2]
+    index.add(vectors=vectors[[20]])
+    np.save(file, vectors[:6])
+    assert sp.update_index(file, path) == sp.Changes(added=1, updated=5)
+    assert index.ids == [5, 0, 1, 2, 3, 4, "v.npy#5"]
+    np.save(file, vectors[10:13])
+    assert sp.update_index(file, path) == sp.Changes(updated=3, missing=3)
     (tmp_path / "moved").mkdir()
-    assert sp.update_index(first.rename(tmp_path / "moved/v.npy"), path).unchanged == 3
+    moved = file.rename(tmp_path / "moved/v.npy")
+    assert sp.update_index(moved, path, prune=True) == sp.Changes(updated=3, pruned=3)
+    assert (index.ids, index.search(vector=vectors[12])[0].id) == ([5, 0, 1, 2], 2)
+
+
+def test_files_of_one_name_do_not_replace_each_other(path, tmp_path, vectors):
+    index = sp.Index.create(path)
+    for batch in range(3):
+        (tmp_path / str(batch)).mkdir()
+        np.save(file := tmp_path / f"{batch}/v.npy", vectors[: batch + 1])
+        assert index.add(vectors=file) == sp.Changes(added=batch + 1)
+        file.unlink()
+        np.save(reused := tmp_path / "batch.npy", vectors[[batch]])
+        assert index.add(vectors=reused, ids=[f"own {batch}"]) == sp.Changes(added=1)
+    assert index.ids[:5] == [0, "own 0", "v.npy (2)#0", "v.npy (2)#1", "own 1"]
+    assert len(index) == 9
+
+
+def test_a_refitted_slem_or_pool_is_not_taken_for_the_old_one(tmp_path, vectors):
+    np.save(file := tmp_path / "v.npy", vectors)
+    for name, setting in {
+        "slem": lambda rows: sp.Slem().fit(rows),
+        "negatives": lambda rows: np.save(tmp_path / "pool.npy", rows) or tmp_path / "pool.npy",
+    }.items():
+        for _ in range(2):
+            sp.update_index(file, tmp_path / name, **{name: setting(vectors[:30])})
+        with pytest.raises(sp.InputError, match="need a new index"):
+            sp.update_index(file, tmp_path / name, **{name: setting(vectors[30:])})
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
+def test_zero_rows_score_zero(path, vectors, kernel):
+    vectors[:2] = 0
+    index = sp.Index.create(path, vectors=vectors[:9], slem=sp.Slem(kernel=kernel).fit(vectors[9:]))
+    assert {hit.score for hit in index.search(id=0) + index.search(vector=vectors[0])} == {0}
+    assert {hit.score for hit in index.search(id=5) if hit.id < 2} == {0}
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16"])
+def test_a_threshold_of_one_finds_all_equal_rows(path, vectors, precision):
+    index = sp.Index.create(path, vectors=np.tile(vectors, (2, 1)), precision=precision)
+    assert len(index.duplicates(threshold=1)) == 60
 
 
 def test_it_pickles_and_serves_several_threads(path, vectors):

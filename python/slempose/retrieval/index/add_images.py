@@ -6,6 +6,7 @@ import os
 import stat
 import time
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,15 @@ from slempose.cluster import Cluster, spread
 from slempose.errors import FormatError, InputError, SlemposeWarning, describe
 from slempose.retrieval.index.catalogue import Id, from_sql, path_from_sql, to_sql
 from slempose.retrieval.index.encoder import SAMPLE_ROWS
-from slempose.retrieval.index.files import Describing, Job, digest_of, is_missing, is_video, walk
+from slempose.retrieval.index.files import (
+    Describing,
+    Job,
+    digest_of,
+    emptied_folder,
+    is_missing,
+    is_video,
+    walk,
+)
 from slempose.retrieval.index.records import Changes, Entry, Source
 from slempose.retrieval.index.roots import Roots
 from slempose.retrieval.index.writer import Writer
@@ -27,7 +36,8 @@ from slempose.runtime import progress
 COMMIT_SECONDS = 2.0
 _COMMIT_FILES = 512
 _FILES_PER_TASK = 8
-_HAS_ENTRIES = "EXISTS (SELECT 1 FROM entries WHERE source = sources.id AND removed IS NULL)"
+_SAME_CONTENT = """digest = ? AND step = ?
+    AND EXISTS (SELECT 1 FROM entries WHERE source = sources.id AND removed IS NULL)"""
 
 
 class ImageAdder:
@@ -44,7 +54,8 @@ class ImageAdder:
         self._copied: list[Source] = []
         self._restamped: list[Source] = []
         self._superseded: list[Id] = []
-        self._displaced: list[Path] = []
+        self._clashes: list[tuple[Source, Job]] = []
+        self._guards_other_folders = False
         self._raises = False
         self._last_commit = time.monotonic()
 
@@ -66,12 +77,12 @@ class ImageAdder:
                 f"{folder} has none of its indexed files, so the index is unchanged. Is it mounted? "
                 "If they are really gone, add it once without pruning, and then prune"
             )
+        self._guards_other_folders = True
         self._run((self._file_job(path, root) for path in paths), total)
-        missing = [source for source, path in self._roots.files(root, folder) if is_missing(path)]
+        missing = {source: path for source, path in self._roots.files(root, folder) if is_missing(path)}
         if prune and missing:
-            self._writer.commit(removed=missing)
-            self.changes.pruned, missing = len(missing), []
-        self.changes.missing = len(missing)
+            self.changes.pruned = self._prune(missing)
+        self.changes.missing = len(missing) - self.changes.pruned
 
     def add_each(self, images: Sequence[Any], ids: Sequence[Id] | None) -> None:
         """Paths, and with ids also arrays and PIL images."""
@@ -92,6 +103,15 @@ class ImageAdder:
         self._raises = len(images) == 1
         self._run(jobs, len(images))
 
+    def _prune(self, missing: dict[Id, Path]) -> int:
+        """An empty folder may be a disk's mount point, so what it held stays."""
+        emptied = {parent: emptied_folder(parent) for parent in {path.parent for path in missing.values()}}
+        for folder in sorted(filter(None, set(emptied.values()))):
+            _warn(f"{folder} is empty, so its files were not pruned. If no disk belongs there, delete it")
+        gone = [source for source, path in missing.items() if not emptied[path.parent]]
+        self._writer.commit(removed=gone)
+        return len(gone)
+
     def _file_job(self, path: Path, root: int, source: Id | None = None) -> Job:
         file = path.relative_to(self._roots.paths[root]).as_posix()
         step = self._step if is_video(path) else 1
@@ -101,7 +121,8 @@ class ImageAdder:
         videos: list[Job] = []
 
         def pictures() -> Iterator[Job]:
-            for job in filter(None, map(self._plan, progress(jobs, "indexing", total))):
+            planned = filter(None, map(self._plan, progress(jobs, "indexing", total)))
+            for job in itertools.chain(planned, self._settled_clashes()):
                 if is_video(job.image):
                     videos.append(job)
                 else:
@@ -119,11 +140,17 @@ class ImageAdder:
             self._accept(job)
         self._commit()
         self._roots.follow_moves()
-        if self._displaced:
-            _warn(
-                f"{len(self._displaced)} files of another folder, such as {self._displaced[0]}, were "
-                "replaced by files with the same ids; to keep both, index a folder that holds the two"
-            )
+
+    def _settled_clashes(self) -> Iterator[Job]:
+        """A file takes the id of another folder's only if most such files show that the folder has moved."""
+        counts = Counter((known.root, job.source.root) for known, job in self._clashes)
+        for known, job in self._clashes:
+            roots: Any = known.root, job.source.root
+            if self._roots.adopted[roots] >= counts[roots]:
+                yield job
+            else:
+                problem = f"{job.image} has the id of {self._path(known)}: index a folder that holds both"
+                self._accept(replace(job, error=InputError(problem)))
 
     def _plan(self, job: Job) -> Job | None:
         """The job if its picture must be described. Otherwise does what else it needs."""
@@ -149,13 +176,11 @@ class ImageAdder:
             return None
         if alike and known is not None and (known.digest, known.step) == (source.digest, source.step):
             self._restamp(known, source)
-        elif alike and (
-            twin := self._source(f"{stamp} AND digest = ? AND step = ? AND {_HAS_ENTRIES}", *source[3:])
-        ):
+        elif self._guards_other_folders and known is not None and known.root not in (None, source.root):
+            self._clashes.append((known, replace(job, source=source)))
+        elif alike and (twin := self._source(f"{stamp} AND {_SAME_CONTENT}", *source[3:])):
             self._copy(twin, replace(job, source=source))
         else:
-            if known is not None and known.root not in (None, source.root) and self._path(known).exists():
-                self._displaced.append(self._path(known))
             return replace(job, source=source)
         return None
 
@@ -187,7 +212,7 @@ class ImageAdder:
     def _accept(self, job: Job) -> None:
         if job.error is None:
             if job.vectors is not None and not job.vectors.any(axis=1).all():
-                _warn(f"{job.source.id} has no features, so it matches nothing")
+                _warn(f"{job.source.id} has no features, so it scores 0 with everything")
             self._described.append(job)
             self._count(job)
             self._commit_if_due()

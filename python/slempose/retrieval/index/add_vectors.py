@@ -1,5 +1,7 @@
 """Adding vectors: written batch by batch, and committed all at once."""
 
+import functools
+import itertools
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -37,50 +39,70 @@ def check_ids(ids: Any, count: int | None = None) -> Sequence[Id]:
     return checked
 
 
-def add_vectors(writer: Writer, vectors: Any, ids: Any, client: Cluster) -> Changes:
-    if isinstance(vectors, str | os.PathLike):
-        return _add_file(writer, Path(vectors), ids, client)
-    rows = check_rows(vectors, "vectors", writer.encoder.input_width)
-    first = writer.state.next_number
-    return _add(
-        writer, rows, check_ids(range(first, first + len(rows)) if ids is None else ids, len(rows)), client
-    )
+def add_vectors(writer: Writer, vectors: Any, ids: Any, prune: bool, client: Cluster) -> Changes:
+    is_file, name = isinstance(vectors, str | os.PathLike), "vectors"
+    if is_file and ids is None:
+        return _add_file(writer, Path(vectors), prune, client)
+    if is_file:
+        vectors, name = read_vectors(vectors).values, str(vectors)
+    rows, first = check_rows(vectors, name, writer.encoder.input_width), writer.state.next_number
+    _stage(writer, rows, range(first, first + len(rows)) if ids is None else ids, client)
+    updated = writer.commit() if len(rows) else 0
+    return Changes(added=len(rows) - updated, updated=updated)
 
 
-def _add_file(writer: Writer, path: Path, ids: Any, client: Cluster) -> Changes:
-    """A file is a source: unchanged, it is skipped, and changed, it replaces all that it gave before."""
-    source = _source_of(writer, path)
-    name, run = to_sql(source.id), writer.database.execute
-    stamp = run("SELECT size, modified FROM sources WHERE id = ?", [name]).fetchall()
-    if ids is None and stamp == [(source.size, source.modified)]:
-        (count,) = writer.latest().select(writer.database, "count(*)", "source = ?", name).fetchone()
-        run("UPDATE sources SET file = ?2 WHERE id = ?1 AND file IS NOT ?2", [name, to_sql(str(source.file))])
-        return Changes(unchanged=count)
+def _add_file(writer: Writer, path: Path, prune: bool, client: Cluster) -> Changes:
+    """As with a folder, an unchanged file is skipped, and rows that it has lost stay until pruned."""
+    source, unchanged = _source_of(writer, path)
+    if unchanged and not prune:
+        writer.commit(restamped=[source])
+        return Changes(unchanged=_count(writer, source))
     read = read_vectors(path)
     rows = check_rows(read.values, str(path), writer.encoder.input_width)
-    if ids is None and (ids := read.ids) is None:
-        numbered = "typeof(id) = 'integer' AND source IS NOT ?"
-        taken = writer.latest().select(writer.database, "1", numbered, name).fetchone()
-        ids = [f"{source.id}#{row}" for row in range(len(rows))] if taken else range(len(rows))
-    return _add(writer, rows, check_ids(ids, len(rows)), client, source)
+    _stage(writer, rows, read.ids or _row_ids(writer, source, len(rows)), client, source)
+    updated = writer.count_superseded()
+    gone = writer.commit(replaced=[source]) if prune else writer.commit(restamped=[source])
+    missing = _count(writer, source) - len(rows)
+    return Changes(added=len(rows) - updated, updated=updated, missing=missing, pruned=gone - updated)
 
 
-def _source_of(writer: Writer, path: Path) -> Source:
-    """Known by its name, so that it can move, unless that belongs to a file that is still elsewhere."""
-    status, whole = split_variable(path)[0].stat(), str(path.resolve())
-    query = "SELECT id, file FROM sources WHERE id IN (?, ?)"
-    rows = writer.database.execute(query, [to_sql(path.name), to_sql(whole)])
-    places = {from_sql(name): path_from_sql(file) for name, file in rows}
-    other = places.get(path.name, whole)
-    shared = whole in places or (other != whole and split_variable(other)[0].exists())
-    return Source(whole if shared else path.name, None, whole, status.st_size, status.st_mtime_ns)
+def _source_of(writer: Writer, path: Path) -> tuple[Source, bool]:
+    """And whether it is unchanged. A file elsewhere is the same one only if its name, size and time are."""
+    status, place = split_variable(path)[0].stat(), str(path.resolve())
+    stamp = status.st_size, status.st_mtime_ns
+    query = "SELECT id, file, size, modified FROM sources WHERE root IS NULL AND file IS NOT NULL"
+    known = [(from_sql(n), path_from_sql(file), tuple(s)) for n, file, *s in writer.database.execute(query)]
+    same = [each for each in known if each[1] == place]
+    same += [each for each in known if (Path(each[1]).name, each[2]) == (Path(place).name, stamp)]
+    if same:
+        return Source(same[0][0], None, place, *stamp), same[0][2] == stamp
+    taken, name = {each[0] for each in known}, path.name
+    for copy in itertools.count(2):
+        if name not in taken:
+            break
+        name = f"{path.name} ({copy})"
+    return Source(name, None, place, *stamp), False
 
 
-def _add(
-    writer: Writer, rows: Rows, ids: Sequence[Id], client: Cluster, source: Source | None = None
-) -> Changes:
+def _row_ids(writer: Writer, source: Source, count: int) -> Sequence[Id]:
+    """Row numbers for the first file that has them, where no other entry does; otherwise NAME#ROW."""
+    select, name = functools.partial(writer.latest().select, writer.database), to_sql(source.id)
+    others = "typeof(id) = 'integer' AND source IS NOT ?"
+    numbered = select("1", "typeof(id) = 'integer' AND source = ?", name).fetchone()
+    if not numbered and (_count(writer, source) or select("1", others, name).fetchone()):
+        return [f"{source.id}#{row}" for row in range(count)]
+    taken = {number for (number,) in select("id", f"{others} AND id BETWEEN 0 AND ?", name, count - 1)}
+    return [f"{source.id}#{row}" if row in taken else row for row in range(count)] if taken else range(count)
+
+
+def _count(writer: Writer, source: Source) -> int:
+    return writer.latest().select(writer.database, "count(*)", "source = ?", to_sql(source.id)).fetchone()[0]
+
+
+def _stage(writer: Writer, rows: Rows, ids: Any, client: Cluster, source: Source | None = None) -> None:
+    ids = check_ids(ids, len(rows))
     if not len(rows):
-        return Changes()
+        return
     encoder = writer.encoder.settled(rows)
     step = min(_MOST_BATCH_ROWS, max(256, _BATCH_VALUES // (rows.shape[1] + encoder.term_count)))
     starts = range(0, len(rows), step)
@@ -88,6 +110,3 @@ def _add(
     for first, block in zip(starts, progress(encoded, "indexing", len(starts)), strict=True):
         writer.stage(block, [Entry(each, source and source.id) for each in ids[first : first + step]])
     writer.stage_encoder(encoder)
-    gone = writer.commit(replaced=[source] if source else [])
-    updated = min(gone, len(rows))
-    return Changes(added=len(rows) - updated, updated=updated, pruned=gone - updated)

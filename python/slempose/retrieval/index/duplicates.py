@@ -1,10 +1,14 @@
 """Groups of near-identical entries, from all pairs, in memory that grows only with the entries."""
 
+import os
+from contextlib import suppress
+
 import numpy as np
 from numpy.typing import NDArray
 
 from slempose.retrieval.index.encoder import Encoder
 from slempose.retrieval.index.ranking import QUERIES_PER_SCAN, scan
+from slempose.retrieval.index.records import Hit
 from slempose.retrieval.index.snapshot import Snapshot
 from slempose.runtime import progress
 
@@ -17,6 +21,20 @@ def default_threshold(encoder: Encoder) -> float:
     return own or (0.95 if encoder.slem is None else 0.7)
 
 
+def distinct_files(group: list[Hit]) -> list[Hit]:
+    """Without a file's former names and its links, so that keeping any one of the group is safe.
+
+    If none of the files is there, as when their disk is away, all stay.
+    """
+    kept: dict[object, Hit] = {}
+    for hit in sorted(group, key=lambda hit: hit.path is not None and os.path.islink(hit.path)):  # noqa: PTH114
+        with suppress(OSError):
+            status = hit.path and hit.path.stat()
+            kept.setdefault((status.st_dev, status.st_ino, hit.frame, hit.box) if status else hit.id, hit)
+    present = set(kept.values())
+    return [hit for hit in group if hit in present] or group
+
+
 def find_duplicates(
     snapshot: Snapshot, threshold: float
 ) -> list[tuple[NDArray[np.int64], NDArray[np.float32]]]:
@@ -25,6 +43,8 @@ def find_duplicates(
     from scipy.sparse.csgraph import connected_components
 
     live, count = np.flatnonzero(snapshot.live), len(snapshot.live)
+    # Equal rows can score a little under 1.
+    threshold -= 1e-3 if snapshot.encoder.precision == "float16" else 1e-4
     best = np.full(count, -np.inf, np.float32)
     links = [np.empty((2, 0), np.int64)]
     for first in progress(range(0, len(live), QUERIES_PER_SCAN), "comparing"):
@@ -32,7 +52,7 @@ def find_duplicates(
         probes = snapshot.encoder.stored_probes(snapshot.columns["vectors"][asked])
         # Scores are symmetric, so later rows will find these.
         rows, scores = scan(snapshot.columns, snapshot.live[: asked[-1] + 1], probes, _LINKS_PER_ENTRY + 1)
-        close = (scores >= threshold) & (rows != asked[:, None])
+        close = (scores >= max(threshold, 1e-6)) & (rows != asked[:, None])
         links.append(np.stack([asked[np.nonzero(close)[0]], rows[close]]))
         for ends in links[-1]:
             np.maximum.at(best, ends, scores[close])

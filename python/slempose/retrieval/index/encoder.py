@@ -16,7 +16,7 @@ from slempose.retrieval.index.shortlist import Quantiser
 from slempose.retrieval.rows import Rows, check_whole, spread_sample, unit_rows
 from slempose.retrieval.slem import Slem
 
-PRECISIONS = {"single": np.float32, "half": np.float16}
+PRECISIONS = {"float32": np.float32, "float16": np.float16}
 SAMPLE_ROWS = 4096
 """How many of the first rows a projection, or a pool that the collection joins, learns from."""
 
@@ -43,9 +43,9 @@ class Encoder:
     describer: Describer | None = None
     slem: Slem | None = None
     takes_default_slem: bool = False
-    precision: str = "single"
+    precision: str = "float32"
     dimensions: int | None = None
-    join_pool: bool = False
+    join_collection: bool = False
     settings: tuple[str, ...] = ()
     """What was asked for, in words, so that asking again for something else can be refused."""
     width: int | None = None
@@ -56,7 +56,7 @@ class Encoder:
 
     def __post_init__(self) -> None:
         if self.precision not in list(PRECISIONS):
-            raise InputError(f"precision must be 'single' or 'half', not {self.precision!r}")
+            raise InputError(f"precision must be 'float32' or 'float16', not {self.precision!r}")
         if self.describer and self.slem and self.describer.dimensions != self.slem.n_features_in_:
             raise InputError(
                 f"the SLEM was fitted on {self.slem.n_features_in_} dimensions, "
@@ -79,7 +79,7 @@ class Encoder:
 
     @property
     def needs_sample(self) -> bool:
-        return self.width is None and (self.join_pool or self.dimensions is not None)
+        return self.width is None and (self.join_collection or self.dimensions is not None)
 
     def with_describer(self, describer: Describer) -> Self:
         slem = describer._default_slem() if self.takes_default_slem else self.slem
@@ -98,9 +98,9 @@ class Encoder:
             return self
         encoder = replace(self, width=rows.shape[1], takes_default_slem=False)
         sample = spread_sample(rows, SAMPLE_ROWS)
-        if self.join_pool:
+        if self.join_collection:
             if self.slem is None:
-                raise InputError("join_pool needs a SLEM whose pool to join: give slem= or negatives=")
+                raise InputError("join_collection needs a SLEM whose pool to join: give slem= or negatives=")
             encoder = replace(encoder, slem=self.slem.with_collection(sample))
         if self.dimensions is not None:
             projection = learn_projection(encoder._embed(sample), self.dimensions, encoder.slem)
@@ -134,7 +134,7 @@ class Encoder:
             terms, scales = self.slem._stored_side(rounded)
             lengths = np.einsum("ij,ij->i", rounded, rounded, dtype=np.float64)
             block["terms"] = terms.astype(np.float64 if self.precise_terms else np.float32)
-            block["scales"] = np.column_stack([scales, lengths]).astype(np.float32)
+            block["scales"] = np.column_stack([scales * (lengths > 0), lengths]).astype(np.float32)
         if self.quantiser is not None:
             block["codes"] = self.quantiser.encode(block["vectors"])
         return block
@@ -147,12 +147,15 @@ class Encoder:
         vectors = np.ascontiguousarray(vectors, np.float32)
         if self.slem is None or not self.has_kernel:
             return Probes(vectors)
-        return Probes(vectors, *self.slem._query_side(vectors), self.slem.kernel, self.slem.gamma_)
+        terms, scales = self.slem._query_side(vectors)
+        return Probes(vectors, terms, scales * vectors.any(axis=1), self.slem.kernel, self.slem.gamma_)
 
     def _embed(self, rows: Rows) -> NDArray[np.float32]:
         if self.has_kernel:
             return np.ascontiguousarray(rows, np.float32)
         vectors = unit_rows(rows) if self.slem is None else self.slem.transform(rows)
+        # A SLEM would give every featureless picture one direction, near many others.
+        vectors[~rows.any(axis=1)] = 0
         return vectors if self.projection is None else unit_rows(vectors @ self.projection.T)
 
     def save(self, path: Path) -> None:
@@ -178,7 +181,7 @@ class Encoder:
             takes_default_slem=stored.value("takes_default_slem", bool),
             precision=stored.value("precision", str),
             dimensions=dimensions,
-            join_pool=stored.value("join_pool", bool),
+            join_collection=stored.value("join_collection", bool),
             settings=tuple(stored.values("settings", str)),
             width=width,
             projection=stored.array("projection", (dimensions, width)) if projected else None,

@@ -53,6 +53,12 @@ def is_missing(path: Path) -> bool:
     return False
 
 
+def emptied_folder(path: Path) -> Path | None:
+    """The nearest folder at or above `path` that exists, if it is empty."""
+    nearest = next(folder for folder in (path, *path.parents) if folder.is_dir())
+    return None if any(nearest.iterdir()) else nearest
+
+
 def digest_of(path: Path) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()[:16]

@@ -20,7 +20,7 @@ from slempose.retrieval.index.add_images import ImageAdder
 from slempose.retrieval.index.add_shortlist import add_shortlist
 from slempose.retrieval.index.add_vectors import add_vectors, check_ids
 from slempose.retrieval.index.catalogue import Id
-from slempose.retrieval.index.duplicates import default_threshold, find_duplicates
+from slempose.retrieval.index.duplicates import default_threshold, distinct_files, find_duplicates
 from slempose.retrieval.index.records import Changes, Hit
 from slempose.retrieval.index.search import Search
 from slempose.retrieval.index.settings import Settings
@@ -41,11 +41,10 @@ class Index:
     """
 
     def __init__(self, path: PathLike, *, wait: float = WAIT_SECONDS) -> None:
-        if not isinstance(wait, Real) or not wait >= 0:
-            raise InputError(f"wait must be a number of seconds, not {wait!r}")
+        """The same as `open`."""
         self.path: Path = Path(path).resolve()
-        self._wait: float = float(wait)
-        self._snapshot: Snapshot | None = None
+        self._wait: float = _check_wait(wait)
+        self._snapshot: Snapshot | None = Snapshot.take(self.path)
 
     @classmethod
     def create(
@@ -58,9 +57,10 @@ class Index:
         descriptor: Any = None,
         slem: Slem | PathLike | Literal["default"] | None = "default",
         negatives: ArrayLike | PathLike | None = None,
-        join_pool: bool = False,
+        join_collection: bool = False,
         dimensions: int | None = None,
-        precision: Literal["single", "half"] = "single",
+        precision: Literal["float32", "float16"] = "float32",
+        wait: float = WAIT_SECONDS,
         client: Cluster = None,
     ) -> Self:
         """Make an index in a new or empty folder, and `add` any `images` or `vectors` to it.
@@ -70,13 +70,14 @@ class Index:
                 or a pose model.
             slem: A `Slem` or its file, or None for plain cosines. By default, the descriptor's own, if any.
             negatives: A folder, a vector file or an array to fit a copy of `slem` on; linear by default.
-            join_pool: Add a sample of the first entries to the SLEM's pool.
+            join_collection: Add a sample of the first entries to the SLEM's pool.
             dimensions: Project the stored vectors to this many.
-            precision: "half" halves the stored vectors' size.
+            precision: "float16" halves the stored vectors' size.
+            wait: As in `open`.
             client: A Dask client or a scheduler's address.
         """
-        settings = Settings(descriptor, slem, negatives, join_pool, dimensions, precision)
-        with cls._creating(path, settings, images is not None, client) as index:
+        settings = Settings(descriptor, slem, negatives, join_collection, dimensions, precision)
+        with cls._creating(path, settings, images is not None, wait, client) as index:
             if images is not None or vectors is not None or ids is not None:
                 index.add(images, vectors=vectors, ids=ids, client=client)
         return index
@@ -84,9 +85,7 @@ class Index:
     @classmethod
     def open(cls, path: PathLike, *, wait: float = WAIT_SECONDS) -> Self:
         """An existing index. A change waits `wait` seconds for another writer, then raises TimeoutError."""
-        index = cls(path, wait=wait)
-        index._latest()
-        return index
+        return cls(path, wait=wait)
 
     def add(
         self,
@@ -105,7 +104,7 @@ class Index:
                 bad file among several is skipped with a warning, and work is committed every few seconds.
             vectors: A matrix or a vector file. All its rows are committed, or none.
             ids: Strings or integers. By default, paths relative to the folder, or the next free numbers.
-            prune: Forget the folder's files that are gone.
+            prune: Forget the folder's files, or the vector file's rows, that are gone.
             step: Index every `step`-th frame of a video.
         """
         if (images is None) == (vectors is None):
@@ -115,13 +114,15 @@ class Index:
         if folder is not None and not folder.is_dir():
             folder.stat()
             folder = None
-        if prune and folder is None:
-            raise InputError("prune forgets the missing files of a folder, so it needs one")
+        if prune and folder is None and (ids is not None or not isinstance(vectors, str | os.PathLike)):
+            raise InputError(
+                "prune forgets what a folder or a vector file has lost, so it needs one, and no ids"
+            )
         if ids is not None and folder is not None:
             raise InputError("a folder's ids are its files' paths; to choose ids, give a list of pictures")
         with connect(client) as connected, self._writing() as changing:
             if images is None:
-                return add_vectors(changing, vectors, ids, connected)
+                return add_vectors(changing, vectors, ids, prune, connected)
             adder = ImageAdder(changing, step=step, client=connected)
             if folder is not None:
                 adder.add_folder(folder, prune)
@@ -196,15 +197,18 @@ class Index:
         groups = (
             snapshot.hits(r[None], s[None])[0][0] for r, s in find_duplicates(snapshot, float(threshold))
         )
-        return [group for group in groups if len(group) > 1]
+        return sorted(
+            (group for group in map(distinct_files, groups) if len(group) > 1), key=len, reverse=True
+        )
 
-    def build_shortlist(self) -> float:
+    def build_shortlist(self, *, queries: ArrayLike | None = None) -> float:
         """Keep compressed vectors, from which faiss picks the few entries that a search then scores.
 
-        Returns the share of the exact best 10 that it finds, for a sample of the entries as queries.
+        Returns the share of the exact best 10 that it finds for typical `queries`, which set its length.
+        By default those are a sample of the entries.
         """
         with self._writing() as changing:
-            return add_shortlist(changing)
+            return add_shortlist(changing, queries)
 
     def compact(self) -> None:
         """Reclaim the space of removed entries now. Otherwise that happens once they are a third."""
@@ -265,17 +269,25 @@ class Index:
 
     @classmethod
     @contextmanager
-    def _creating(cls, path: PathLike, settings: Settings, pictures: bool, client: Cluster) -> Iterator[Self]:
+    def _creating(
+        cls, path: PathLike, settings: Settings, pictures: bool, wait: float, client: Cluster
+    ) -> Iterator[Self]:
         """A new index, which is taken away again if the block fails before anything is committed."""
-        index = cls(path)
-        writer.require_vacant(index.path)
-        existed = index.path.exists()
-        writer.create(index.path, settings.encoder(pictures, client), index._wait)
+        folder, wait = Path(path).resolve(), _check_wait(wait)
+        writer.require_vacant(folder)
+        existed = folder.exists()
+        writer.create(folder, settings.encoder(pictures, client), wait)
         try:
-            yield index
+            yield cls(folder, wait=wait)
         except BaseException:
-            writer.destroy_if_unused(index.path, keep_folder=existed)
+            writer.destroy_if_unused(folder, keep_folder=existed)
             raise
+
+
+def _check_wait(wait: object) -> float:
+    if not isinstance(wait, Real) or not float(wait) >= 0:
+        raise InputError(f"wait must be a number of seconds, not {wait!r}")
+    return float(wait)
 
 
 def _listed(images: Any) -> list[Any]:

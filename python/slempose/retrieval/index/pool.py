@@ -13,8 +13,9 @@ from slempose.cluster import Cluster, connect, spread
 from slempose.errors import InputError, SlemposeWarning, describe
 from slempose.io.images import find_images
 from slempose.io.vectors import read_vectors
+from slempose.retrieval.descriptors.fitting import describe_pool
 from slempose.retrieval.estimator import check_pool
-from slempose.retrieval.index.describer import Describer, load_describer
+from slempose.retrieval.index.describer import Describer, WholePicture, load_describer
 from slempose.retrieval.index.files import Describing, Job
 from slempose.retrieval.index.records import Source
 from slempose.retrieval.rows import Rows, spread_sample
@@ -29,7 +30,7 @@ def is_folder(negatives: object) -> bool:
     return isinstance(negatives, str | os.PathLike) and Path(negatives).is_dir()
 
 
-def fit_pool(slem: Slem, negatives: Any, *, descriptor: Any = None, client: Cluster = None) -> Slem:
+def fit_slem(slem: Slem, negatives: Any, *, descriptor: Any = None, client: Cluster = None) -> Slem:
     """A copy of `slem`, fitted on a folder of pictures, a vector file or an array.
 
     With a Dask `client` or address, workers describe the pictures and sum the batches; the result is the
@@ -52,6 +53,8 @@ def fit_pool(slem: Slem, negatives: Any, *, descriptor: Any = None, client: Clus
 
 
 def _describe_folder(folder: Path, describer: Describer, client: Cluster) -> Rows:
+    if client is None and isinstance(describer, WholePicture):
+        return describe_pool([describer.descriptor], folder)[0]  # Which keeps them in the cache.
     paths = find_images(folder.resolve())
     jobs = (Job(Source(path.name, digest=b""), path) for path in paths)
     parts = []

@@ -29,7 +29,9 @@ def rank(snapshot: Snapshot, probes: Probes, k: int, *, exact: bool, client: Clu
     candidates = quantiser.candidates(
         snapshot.columns["codes"], snapshot.live, snapshot.cache, probes.vectors, k
     )
-    return scan(snapshot.columns, snapshot.live, probes, k, candidates)
+    ranking = scan(snapshot.columns, snapshot.live, probes, k, candidates)
+    # The visited cells may hold too few rows, or only removed ones.
+    return ranking if (ranking[0] >= 0).all() else scan(snapshot.columns, snapshot.live, probes, k)
 
 
 def scan(

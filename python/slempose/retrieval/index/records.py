@@ -44,7 +44,7 @@ class Changes:
     updated: int = 0
     unchanged: int = 0
     missing: int = 0
-    """Files that are gone from the folder, and still in the index."""
+    """Gone from the folder or the vector file, and still in the index."""
     pruned: int = 0
     skipped: dict[Path, str] = field(default_factory=dict)
     """Files that could not be read, each with the reason."""

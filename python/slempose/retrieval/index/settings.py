@@ -1,15 +1,20 @@
 """What a user asks of a new index, and the encoder that follows from it."""
 
+import hashlib
+import json
 import os
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from slempose.cluster import Cluster
 from slempose.errors import InputError
-from slempose.retrieval.index.describer import load_describer
+from slempose.retrieval.index.describer import WholePicture, load_describer
 from slempose.retrieval.index.encoder import Encoder
-from slempose.retrieval.index.pool import fit_pool, is_folder
+from slempose.retrieval.index.files import digest_of
+from slempose.retrieval.index.pool import fit_slem, is_folder
 from slempose.retrieval.slem import Slem
 
 
@@ -20,9 +25,9 @@ class Settings:
     descriptor: Any = None
     slem: Any = "default"
     negatives: Any = None
-    join_pool: bool = False
+    join_collection: bool = False
     dimensions: int | None = None
-    precision: str = "single"
+    precision: str = "float32"
 
     def encoder(self, pictures: bool, client: Cluster) -> Encoder:
         describer = None
@@ -39,8 +44,9 @@ class Settings:
         if self.negatives is not None:
             if slem is None and not default:
                 raise InputError("negatives are a SLEM's pool, but no SLEM is to be used")
-            template = slem or Slem(kernel="linear")
-            slem = fit_pool(template, self.negatives, descriptor=describer, client=client)
+            histograms = isinstance(describer, WholePicture) and describer.descriptor.kernel == "intersection"
+            template = slem or Slem(kernel="intersection" if histograms and not self.dimensions else "linear")
+            slem = fit_slem(template, self.negatives, descriptor=describer, client=client)
         elif slem is not None and not hasattr(slem, "n_features_in_"):
             raise InputError(
                 "the SLEM is not fitted: give it negatives, a pool of unrelated pictures or vectors"
@@ -50,7 +56,7 @@ class Settings:
             takes_default_slem=default and slem is None,
             precision=self.precision,
             dimensions=self.dimensions,
-            join_pool=bool(self.join_pool),
+            join_collection=bool(self.join_collection),
             settings=tuple(self._in_words(field.name) for field in fields(self)),
         )
         return encoder if describer is None else encoder.with_describer(describer)
@@ -63,14 +69,25 @@ class Settings:
                 had = next(
                     (each for each in encoder.settings if each.startswith(f"{name}=")), "other settings"
                 )
-                if name == "descriptor" and encoder.describer:
+                if had == "descriptor=None" and encoder.describer:
                     had = f"descriptor={encoder.describer.name}"
                 raise InputError(f"{folder} was made with {had}, not {asked}: settings need a new index")
 
     def _in_words(self, name: str) -> str:
+        """Files and fitted objects go by their content, so that a refitted one does not pass for the old."""
         value = getattr(self, name)
-        if isinstance(value, str | os.PathLike) and Path(value).exists() and name in ("slem", "negatives"):
+        if isinstance(value, str | os.PathLike) and name != "precision" and Path(value).is_file():
+            value = f"a file with the digest {digest_of(Path(value)).hex()[:12]}"
+        elif name == "negatives" and isinstance(value, str | os.PathLike):
             value = Path(value).resolve()
-        elif not isinstance(value, str | os.PathLike | int | Slem | None):
-            value = getattr(value, "name", "an array")
+        elif name == "negatives" and value is not None:
+            value = f"an array with the digest {_digest(np.asarray(value))}"
+        elif hasattr(value, "_state") and (not isinstance(value, Slem) or hasattr(value, "n_features_in_")):
+            carried = getattr(value, "_slem", None)
+            state = json.dumps([value._state(), carried and carried._state()], default=_digest)
+            value = f"a {type(value).__name__} with the digest {_digest(state.encode())}"
         return f"{name}={value}"
+
+
+def _digest(values: Any) -> str:
+    return hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()[:12]

@@ -25,16 +25,19 @@ def update_index(
 ) -> Changes:
     """Add a folder, picture, video or vector file to the index at `path`, making the index if need be.
 
-    `settings` are those of `Index.create`. An existing index must have been made with any that are given.
+    `settings` are `descriptor`, `slem`, `negatives`, `join_collection`, `dimensions` and `precision`, as in
+    `Index.create`. An existing index must have been made with any that are given.
     `shortlist` builds one if the index has none.
     """
+    if unknown := sorted(settings.keys() - vars(Settings()).keys()):
+        raise TypeError(f"update_index() got an unexpected keyword argument {unknown[0]!r}")
     asked = Settings(**settings)
     split_variable(source)[0].stat()
     kind = "vectors" if is_vector_file(source) else "images"
     with connect(client) as connected:
         arguments: dict[str, Any] = {kind: source, "prune": prune, "step": step, "client": connected}
         if is_vacant(Path(path)):
-            with Index._creating(path, asked, kind == "images", connected) as index:
+            with Index._creating(path, asked, kind == "images", wait, connected) as index:
                 changes = index.add(**arguments)
         else:
             index = Index.open(path, wait=wait)

@@ -165,6 +165,13 @@ class Writer:
         self._staged = replace(self._staged, columns=(*others, column.append(self.folder, parts)))
         return column
 
+    def count_superseded(self) -> int:
+        """The committed entries whose ids are also staged."""
+        query = """SELECT count(*) FROM entries WHERE removed IS NULL AND +key < ?1
+            AND id IN (SELECT id FROM entries WHERE key >= ?1)"""
+        first = self.state.next_key
+        return first and self.database.execute(query, [first]).fetchone()[0]
+
     def commit(
         self, *, replaced: Sequence[Source] = (), restamped: Sequence[Source] = (), removed: Iterable[Id] = ()
     ) -> int:
