@@ -6,6 +6,8 @@ from slempose import inference
 from slempose.datasets import read_pose_dataset, read_retrieval_set
 from slempose.errors import FormatError, InputError, MissingExtraError, SlemposeWarning
 from slempose.evaluation.pose import evaluate_pose
+from slempose.evaluation.pose.result import PoseResult
+from slempose.evaluation.pose.statistics import count_labels, plot_dataset
 from slempose.evaluation.retrieval import (
     altered_copies,
     evaluate_distractors,
@@ -19,11 +21,12 @@ from slempose.io.vectors import read_vectors
 from slempose.pose import descriptor as _pose_descriptor  # noqa: F401  (makes "pose" known to indexes)
 from slempose.pose.batch import predict_files
 from slempose.pose.drawing import draw_poses
+from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.export import write_poses
-from slempose.pose.heatmaps import decode_heat_map_clip, decode_heat_maps
+from slempose.pose.heatmaps import DecodedPoses, decode_heat_map_clip, decode_heat_maps
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
-from slempose.pose.registry import load_model
+from slempose.pose.registry import bundled_models, load_model
 from slempose.pose.skeleton import Skeleton
 from slempose.pose.tracking import track
 from slempose.retrieval.baselines import ExemplarSvm, Whitening
@@ -38,21 +41,27 @@ __version__ = version("slempose")
 
 __all__ = [
     "Changes",
+    "DecodedPoses",
     "Descriptor",
+    "Example",
     "ExemplarSvm",
     "FormatError",
     "Hit",
     "Index",
     "InputError",
     "MissingExtraError",
+    "PoseDataset",
     "PoseModel",
+    "PoseResult",
     "Poses",
     "Skeleton",
     "Slem",
     "SlemposeWarning",
     "Whitening",
     "altered_copies",
+    "bundled_models",
     "contact_sheet",
+    "count_labels",
     "decode_heat_map_clip",
     "decode_heat_maps",
     "describe_images",
@@ -67,6 +76,7 @@ __all__ = [
     "load_descriptor",
     "load_model",
     "mean_average_precision",
+    "plot_dataset",
     "plot_retrieval",
     "predict_files",
     "read_image",

@@ -4,12 +4,15 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from slempose.errors import FormatError
 from slempose.io.images import Rgb, read_image
 from slempose.io.video import VIDEO_SUFFIXES, Video
 from slempose.pose.examples import Example
+from slempose.runtime import map_parallel
+
+Result = TypeVar("Result")
 
 
 class Picture(NamedTuple):
@@ -37,3 +40,16 @@ def pictures_of(examples: Sequence[Example]) -> Iterator[Picture]:
                 yield Picture(frames.pop(frame.number), functools.partial(read_image, frame.image))
         if frames:
             raise FormatError(f"{path} has labels for frame {min(frames)}, but no such frame")
+
+
+def map_examples(
+    function: Callable[[int, Rgb], Result], examples: Sequence[Example]
+) -> Iterator[tuple[int, Result]]:
+    """Each example's position and `function(position, picture)`, on all threads, picture by picture."""
+
+    def apply(picture: Picture) -> list[tuple[int, Result]]:
+        image = picture.read()
+        return [(row, function(row, image)) for row in picture.rows]
+
+    for results in map_parallel(apply, pictures_of(examples)):
+        yield from results

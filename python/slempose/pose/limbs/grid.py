@@ -51,7 +51,10 @@ def labelled_sticks(examples: Sequence[Example]) -> Array:
     """(examples, 6, 2, 2) in grid coordinates. Every stick must be labelled."""
     sticks = np.array([grid_frame(each.box).from_image(each.segments(STICKS)) for each in examples])
     for example, part in np.argwhere(np.isnan(sticks).any(axis=(2, 3)))[:1]:
-        raise InputError(f"{examples[example].image} has no label for the {STICKS[part].replace('_', ' ')}")
+        raise InputError(
+            f"{examples[example].image} has no label for the {STICKS[part].replace('_', ' ')}: "
+            "limb models need the nose or eyes, both arms and the hips of every subject"
+        )
     return sticks
 
 

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from slempose.inference import max_product, sum_product
 from slempose.io.archive import State, Stored
-from slempose.io.images import Rgb, read_image
+from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES, PARENTS, Array
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.windows import Cells, crop_subject
 from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.pictures import map_examples
 from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import STICKS
 from slempose.runtime import map_parallel, progress
@@ -135,14 +136,15 @@ class LimbModel(PoseModel):
     def _tune_weights(self, held_out: Sequence[Example], run: TrainingRun) -> None:
         """Coordinate search for the weights whose best poses are nearest the labels."""
 
-        def score(example: Example) -> NDArray[np.float16]:
-            return self._score(crop_subject(read_image(example.image), example.box)).astype(np.float16)
+        examples = [held_out[i] for i in run.random("tuning").permutation(len(held_out))[:_TUNING_SUBJECTS]]
+
+        def score(row: int, image: Rgb) -> NDArray[np.float16]:
+            return self._score(crop_subject(image, examples[row].box)).astype(np.float16)
 
         def search() -> State:
-            chosen = run.random("tuning").permutation(len(held_out))[:_TUNING_SUBJECTS]
-            examples = [held_out[i] for i in chosen]
-            maps = list(progress(map_parallel(score, examples), "scoring", len(examples)))
-            return asdict(_search_weights(self._structure, maps, grid.labelled_sticks(examples), run))
+            rows, maps = zip(*progress(map_examples(score, examples), "scoring", len(examples)), strict=True)
+            truth = grid.labelled_sticks([examples[row] for row in rows])
+            return asdict(_search_weights(self._structure, maps, truth, run))
 
         self._structure = replace(self._structure, weights=Weights.from_state(run.stage("weights", search)))
 

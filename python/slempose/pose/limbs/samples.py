@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from slempose.io.images import Rgb, read_image
+from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
 from slempose.pose.limbs.windows import WINDOWS, Cells, Descriptor, Pixels, Window, crop_subject, cut_windows
+from slempose.pose.pictures import map_examples
 from slempose.pose.run import TrainingRun
-from slempose.runtime import map_parallel, progress
+from slempose.runtime import progress
 
 # A stick is wrong if an end is further than this many cells from the true stick's.
 _WRONG_CELLS = 6.0
@@ -35,9 +36,9 @@ def sample_windows(
     sticks = grid.labelled_sticks(examples)
     population = np.concatenate([sticks, grid.mirrored(sticks)])
 
-    def sample(i: int) -> list[tuple[int, Cells]]:
+    def sample(i: int, image: Rgb) -> list[tuple[int, Cells]]:
         random = run.random(f"{purpose} {i}")
-        crop = prepare(crop_subject(read_image(examples[i].image), examples[i].box))
+        crop = prepare(crop_subject(image, examples[i].box))
         samples = []
         for number, window in enumerate(WINDOWS):
             for side, part in enumerate(window.parts):
@@ -47,7 +48,7 @@ def sample_windows(
                 samples.append((number, descriptor.mirrored(cells) if mirror else cells))
         return samples
 
-    for samples in progress(map_parallel(sample, range(len(examples))), purpose, len(examples)):
+    for _, samples in progress(map_examples(sample, examples), purpose, len(examples)):
         yield from samples
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
-from slempose.io.images import Rgb, read_image
+from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.limbs.grid import labelled_sticks
 from slempose.pose.limbs.model import MarginalLimbModel, Structure, Weights
@@ -25,8 +25,8 @@ from slempose.pose.methods.eichner.appearance import (
     part_masks,
     posteriors,
 )
+from slempose.pose.pictures import map_examples
 from slempose.pose.run import TrainingRun
-from slempose.runtime import map_parallel
 
 _HALF_STRENGTH = 24.0
 """The gradient at which the soft edge map is half on."""
@@ -113,11 +113,10 @@ class Eichner(MarginalLimbModel):
         order = run.random("subjects").permutation(len(training))
 
         def fit_appearance() -> State:
-            few = order[:_TRANSFER_SUBJECTS]
-            pictures = map_parallel(
-                lambda i: colour_bins(crop_subject(read_image(training[i].image), training[i].box)), few
-            )
-            return Appearance.fit(Appearance.fit_places(sticks), list(pictures), sticks[few]).state()
+            few = [training[i] for i in order[:_TRANSFER_SUBJECTS]]
+            colours = map_examples(lambda row, image: colour_bins(crop_subject(image, few[row].box)), few)
+            rows, pictures = zip(*colours, strict=True)
+            return Appearance.fit(Appearance.fit_places(sticks), pictures, sticks[order[list(rows)]]).state()
 
         appearance = Appearance.from_state(run.stage("appearance", fit_appearance))
         templates = Templates.fit(
