@@ -45,6 +45,14 @@ def test_the_bundled_vlad_carries_a_linear_slem():
     assert encoded[0] @ encoded[1] > encoded[0] @ encoded[2] + 0.2
 
 
+def test_a_combined_part_is_encoded_by_its_slem():
+    vlad = sp.load_descriptor("vlad")
+    encoded = vlad.default_slem().transform([vlad.describe(scene(1))])[0]
+    np.testing.assert_allclose(
+        sp.describe_images("vlad+vlad", [scene(1)])[0], np.tile(encoded, 2) / 2**0.5, 1e-5
+    )
+
+
 def test_intersecting_two_pyramids_gives_the_pyramid_kernel(rng):
     a, b = rng.integers(0, 5, (2, 4, 4, 6))
     assert np.minimum(pyramid(a), pyramid(b)).sum() == pytest.approx(pyramid_kernel(a, b))

@@ -74,8 +74,7 @@ class Descriptor(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write the descriptor and its `Slem` to one file, which `load_descriptor` reads."""
-        slem = self._slem and self._slem._state(half=True)
-        write_archive(path, ARCHIVE_KIND, {"descriptor": self._state(), "slem": slem}, compress=False)
+        write_archive(path, ARCHIVE_KIND, self._archived(), compress=False)
 
     def __repr__(self) -> str:
         return f"<Descriptor {self.name}, {self.dimensions} dimensions>"
@@ -94,6 +93,9 @@ class Descriptor(ABC):
     def _state(self) -> State:
         """Everything that the vectors depend on, for `restore_descriptor`. The `Slem` is no part of it."""
         return {"kind": self._kind, **self._parameters()}
+
+    def _archived(self) -> State:
+        return {"descriptor": self._state(), "slem": self._slem and self._slem._state(half=True)}
 
     def _parts(self) -> Sequence["Descriptor"]:
         """The descriptors whose vectors `_join` makes this one's from. Those are what is cached."""

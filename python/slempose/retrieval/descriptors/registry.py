@@ -59,7 +59,7 @@ def restore_descriptor(stored: Stored) -> Descriptor:
     kind = stored.value("kind", str)
     try:
         if kind == Combined._kind:
-            return Combined([restore_descriptor(member) for member in stored.sections("members")])
+            return Combined([_unarchive(member) for member in stored.sections("members")])
         for single in (Vlad, SiftWords, Pooled):
             if kind == single._kind:
                 return single._from_state(stored)
@@ -73,7 +73,10 @@ def restore_descriptor(stored: Stored) -> Descriptor:
 
 
 def _read(path: Path) -> Descriptor:
-    stored = read_archive(path, ARCHIVE_KIND)
+    return _unarchive(read_archive(path, ARCHIVE_KIND))
+
+
+def _unarchive(stored: Stored) -> Descriptor:
     descriptor = restore_descriptor(stored.section("descriptor"))
     if "slem" not in stored:
         return descriptor
