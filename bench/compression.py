@@ -16,7 +16,7 @@ SETTINGS = [("float32", None), ("float16", None), *(("float16", width) for width
 
 def accuracy(precision: str, dimensions: int | None, learnt_on: str) -> float:
     """The first rows to be added teach the projection; those of another set are then removed."""
-    labels, rows = sp.read_retrieval_set(data_folder() / "holidays"), described("vlad", "holidays")
+    labels, rows = sp.read_retrieval_dataset(data_folder() / "holidays"), described("vlad", "holidays")
     with tempfile.TemporaryDirectory() as folder:
         settings = {"descriptor": "vlad", "precision": precision, "dimensions": dimensions}
         index = sp.Index.create(

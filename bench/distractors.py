@@ -23,7 +23,7 @@ from slempose.runtime import show_progress
 @click.option("--plot", type=Path, help="A .png file.")
 def main(descriptor: str, count: int, most_for_svm: int, rank: int | None, plot: Path | None) -> None:
     show_progress(True)
-    holidays = sp.read_retrieval_set(data_folder() / "holidays").with_vectors(
+    holidays = sp.read_retrieval_dataset(data_folder() / "holidays").with_vectors(
         described(descriptor, "holidays")
     )
     negatives, real = negatives_and_distractors(descriptor)

@@ -36,7 +36,7 @@ ALTERATIONS = {
 
 
 def main() -> None:
-    labels, vectors = sp.read_retrieval_set(data_folder() / "holidays"), described("vlad", "holidays")
+    labels, vectors = sp.read_retrieval_dataset(data_folder() / "holidays"), described("vlad", "holidays")
     rows = labels.query_rows[:: len(labels.query_rows) // _PICTURES]
     images = [Image.fromarray(sp.read_image(labels.database[row])) for row in rows]
     slem, table = sp.load_descriptor("vlad").default_slem(), []

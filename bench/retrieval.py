@@ -80,7 +80,7 @@ def cells(score):
 @click.option("--fresh", is_flag=True, help="Score again, as is needed after a change to the code.")
 def main(names, methods, negatives, rank, precision, fresh):
     show_progress(True)
-    labelled = [sp.read_retrieval_set(data_folder() / name) for name in DATASETS]
+    labelled = [sp.read_retrieval_dataset(data_folder() / name) for name in DATASETS]
     pictures = find_images(data_folder() / "negatives")
     for name in names:
         parts = [part if part in _BUNDLED else f"{part},precision={precision}" for part in name.split("+")]

@@ -15,7 +15,7 @@ SPOC = "spoc,precision=bfloat16"
 def described(descriptor: str, name: str):
     """The vectors of every second picture of "negatives", or of the database of "holidays" or "oxford"."""
     folder = data_folder() / name
-    pictures = find_images(folder)[::2] if name == "negatives" else sp.read_retrieval_set(folder).database
+    pictures = find_images(folder)[::2] if name == "negatives" else sp.read_retrieval_dataset(folder).database
     return sp.describe_images(descriptor, pictures)
 
 

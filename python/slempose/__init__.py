@@ -3,12 +3,15 @@
 from importlib.metadata import version
 
 from slempose import inference
-from slempose.datasets import read_pose_dataset, read_retrieval_set
+from slempose.datasets import read_pose_dataset, read_retrieval_dataset
+from slempose.datasets.retrieval import RetrievalDataset
 from slempose.errors import FormatError, InputError, MissingExtraError, SlemposeWarning
 from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.result import PoseResult
 from slempose.evaluation.pose.statistics import count_labels, plot_dataset
 from slempose.evaluation.retrieval import (
+    RetrievalResult,
+    Tuning,
     altered_copies,
     evaluate_distractors,
     evaluate_retrieval,
@@ -30,7 +33,13 @@ from slempose.pose.registry import bundled_models, load_model
 from slempose.pose.skeleton import Skeleton
 from slempose.pose.tracking import track
 from slempose.retrieval.baselines import ExemplarSvm, Whitening
-from slempose.retrieval.descriptors import Descriptor, describe_images, fit_descriptor, load_descriptor
+from slempose.retrieval.descriptors import (
+    Descriptor,
+    Region,
+    describe_images,
+    fit_descriptor,
+    load_descriptor,
+)
 from slempose.retrieval.index import Changes, Hit, Index, fit_slem, update_index
 from slempose.retrieval.sheet import contact_sheet
 from slempose.retrieval.slem import Slem
@@ -54,9 +63,13 @@ __all__ = [
     "PoseModel",
     "PoseResult",
     "Poses",
+    "Region",
+    "RetrievalDataset",
+    "RetrievalResult",
     "Skeleton",
     "Slem",
     "SlemposeWarning",
+    "Tuning",
     "Whitening",
     "altered_copies",
     "bundled_models",
@@ -81,7 +94,7 @@ __all__ = [
     "predict_files",
     "read_image",
     "read_pose_dataset",
-    "read_retrieval_set",
+    "read_retrieval_dataset",
     "read_vectors",
     "set_num_threads",
     "track",

@@ -74,6 +74,11 @@ def spread_sample(rows: Rows, count: int) -> Rows:
     return rows if len(rows) <= count else rows[spread_rows(len(rows), count)]
 
 
+def row_key(row: Rows) -> int:
+    """Equal for equal rows, to find those that two sets share."""
+    return hash(np.asarray(row, np.float32).tobytes())
+
+
 def unit_rows(rows: ArrayLike) -> NDArray[np.float32]:
     """Scaled to unit length along the last axis; zeros stay zeros."""
     values = np.asarray(rows)

@@ -90,6 +90,7 @@ class Slem(Encoder):
 
         The linear kernel ends as if fitted on all batches at once. The others take "auto" values and
         pivots from the first batch; at full rank, every call factors the whole pool again.
+        A linear machine with a rank saves only its leading components, and once loaded goes on from those.
         """
         if self._solver is None:
             self._solver = self._start(negatives)

@@ -111,6 +111,14 @@ def test_parameters_come_from_the_other_set_alone(pool, rows, rng):
     assert score.parameters == {"ridge": sp.tune_slem(sp.Slem(kernel="linear"), pool, validation).slem.ridge}
 
 
+def test_an_array_with_groups_is_a_data_set_and_shared_negatives_are_noticed(rows):
+    with pytest.warns(sp.SlemposeWarning, match="40 of the data set's rows"):
+        result = sp.evaluate_retrieval(
+            rows, groups=np.where(GROUPS < 5, -1, GROUPS), negatives=rows[:40], methods="base"
+        )
+    assert (result.queries, result.database) == (75, 90)
+
+
 def test_the_collection_can_join_the_pool(pool, rows):
     dataset = from_groups("x", rows, GROUPS)
     (score,) = sp.evaluate_retrieval(dataset, negatives=pool, methods="poly", join_collection=True).scores

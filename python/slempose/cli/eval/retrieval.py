@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from slempose.cli._shared import PATH, json_option, print_json, print_table, printable, threads_option, warn
-from slempose.datasets.retrieval import PROTOCOLS, read_retrieval_set
+from slempose.datasets.retrieval import PROTOCOLS, read_retrieval_dataset
 from slempose.evaluation.retrieval import evaluate_distractors, evaluate_retrieval, plot_retrieval
 from slempose.evaluation.retrieval.comparison import PAPER_DESCRIPTORS
 from slempose.evaluation.retrieval.methods import TITLES
@@ -59,10 +59,12 @@ def command(
     --negatives, only the plain descriptors and the SLEMs stored with them are scored.
     """
     if results is not None:
+        if any([negatives, descriptors, paper, methods, tune_on, rank, groups, distractors, plots]):
+            raise click.UsageError("--results scores finished rankings, and takes no descriptor or method")
         score = score_holidays_results(dataset, results)
         print_json({"map": score}) if as_json else click.echo(f"mAP {100 * score:.3f}%")
         return 0
-    labelled = read_retrieval_set(dataset, protocol=protocol, groups=groups)
+    labelled = read_retrieval_dataset(dataset, protocol=protocol, groups=groups)
     if tune_on is not None and tune_on.resolve() == dataset.resolve():
         warn("warning: the parameters are chosen on the data set that is scored, which flatters them")
     if plots is not None:

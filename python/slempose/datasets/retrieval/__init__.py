@@ -1,26 +1,28 @@
 """Retrieval data sets, recognised from their files."""
 
+import warnings
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from slempose.datasets.retrieval.holidays import has_holidays_names, holidays
+from slempose.datasets.retrieval.holidays import has_holidays_names, holidays, is_holidays_name
 from slempose.datasets.retrieval.oxford import PROTOCOLS, is_oxford, read_oxford
-from slempose.datasets.retrieval.records import RetrievalSet, from_groups
-from slempose.errors import FormatError, InputError
+from slempose.datasets.retrieval.records import RetrievalDataset, from_groups
+from slempose.errors import FormatError, InputError, SlemposeWarning
 from slempose.io.atomic import PathLike
 from slempose.io.images import find_images
 from slempose.io.text import read_text
 from slempose.io.vectors import is_vector_file, read_vectors
 from slempose.retrieval.rows import check_rows
 
-__all__ = ["PROTOCOLS", "RetrievalSet", "from_groups", "read_retrieval_set"]
+__all__ = ["PROTOCOLS", "RetrievalDataset", "from_groups", "read_retrieval_dataset"]
 
 
-def read_retrieval_set(
+def read_retrieval_dataset(
     path: PathLike, *, protocol: str = "original", groups: PathLike | None = None
-) -> RetrievalSet:
+) -> RetrievalDataset:
     """Holidays, Oxford5k, a folder with one subfolder per group, or a file of vectors. Opens no picture.
 
     Args:
@@ -42,20 +44,25 @@ def read_retrieval_set(
         return read_oxford(folder, protocol)
     if not (images := find_images(folder)):
         raise FormatError(f"{path} is not a retrieval data set: it holds no images")
-    if has_holidays_names(images) and len({image.parent for image in images}) == 1:
-        return holidays(images, images)
+    fullest = Counter(image.parent for image in images).most_common(1)[0][0]
+    named = [image for image in images if image.parent == fullest and is_holidays_name(image)]
+    if 2 * len(named) > len(images) and has_holidays_names(named):
+        if strays := len(images) - len(named):
+            message = f"{path} is taken for Holidays, without the {strays} pictures that are no part of that"
+            warnings.warn(message, SlemposeWarning, stacklevel=2)
+        return holidays(named, named)
     places = [image.relative_to(folder).parts for image in images]
     labels = [place[0] if len(place) > 1 else None for place in places]
-    if len(set(labels)) < 2:
+    if len(set(labels) - {None}) < 2:
         raise FormatError(f"{path} is not a retrieval data set: give each group of images its own subfolder")
     return from_groups(folder.resolve().name, images, labels)
 
 
-def _read_labelled_vectors(path: PathLike, groups: PathLike | None) -> RetrievalSet:
+def _read_labelled_vectors(path: PathLike, groups: PathLike | None) -> RetrievalDataset:
     vectors = read_vectors(path)
     rows = check_rows(vectors.values, str(path))
     if groups is not None:
-        return from_groups(Path(path).name, rows, _read_groups(groups))
+        return from_groups(Path(path).name, rows, _read_groups(groups, len(rows)))
     if vectors.groups is not None:
         return from_groups(Path(path).name, rows, [group or None for group in vectors.groups])
     if vectors.ids is not None and has_holidays_names(vectors.ids):
@@ -63,10 +70,15 @@ def _read_labelled_vectors(path: PathLike, groups: PathLike | None) -> Retrieval
     raise InputError(f"{path} has no labels: give it a column headed 'group', or a file of groups")
 
 
-def _read_groups(path: PathLike) -> Sequence[Hashable]:
-    if Path(path).suffix.lower() != ".npy":
-        return [label for line in read_text(path).split("\n") if (label := line.strip())]
-    labels = read_vectors(path).values
-    if min(labels.shape) != 1:
-        raise FormatError(f"{path} must hold one label for each vector, not the shape {labels.shape}")
-    return np.ravel(labels).tolist()
+def _read_groups(path: PathLike, count: int) -> Sequence[Hashable]:
+    if Path(path).suffix.lower() == ".npy":
+        labels = np.ravel(read_vectors(path).values).tolist()
+    else:
+        labels = [label for line in read_text(path).split("\n") if (label := line.strip())]
+        if len(labels) == count + 1 and labels[0] not in labels[1:]:
+            del labels[0]  # A heading.
+    if len(labels) != count:
+        raise FormatError(f"{path} has {len(labels)} labels, but there are {count} vectors")
+    if len(set(labels)) == count:
+        raise FormatError(f"no label occurs twice in {path}: it must hold each vector's group, and no names")
+    return labels

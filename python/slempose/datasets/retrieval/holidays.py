@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
-from slempose.datasets.retrieval.records import RetrievalSet, from_groups
+from slempose.datasets.retrieval.records import RetrievalDataset, from_groups
 from slempose.errors import FormatError
 from slempose.io.atomic import PathLike
 from slempose.io.text import read_rows
@@ -13,12 +13,15 @@ from slempose.retrieval.rows import Rows
 NAME_LIST = "holidays_images.dat"
 
 
+def is_holidays_name(name: str | Path) -> bool:
+    return bool(re.fullmatch(r"1[0-4]\d{4}", PurePath(name).stem))
+
+
 def has_holidays_names(names: Sequence[str | Path]) -> bool:
-    stems = [PurePath(name).stem for name in names]
-    return all(re.fullmatch(r"1[0-4]\d{4}", stem) for stem in stems) and any(s.endswith("00") for s in stems)
+    return all(map(is_holidays_name, names)) and any(PurePath(name).stem.endswith("00") for name in names)
 
 
-def holidays(items: Sequence[Path] | Rows, names: Sequence[str | Path]) -> RetrievalSet:
+def holidays(items: Sequence[Path] | Rows, names: Sequence[str | Path]) -> RetrievalDataset:
     """The query of a group is its name that ends in 00."""
     stems = [PurePath(name).stem for name in names]
     queries = [row for row, stem in enumerate(stems) if stem.endswith("00")]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slempose.datasets.retrieval.records import RetrievalSet
+from slempose.datasets.retrieval.records import RetrievalDataset
 from slempose.errors import FormatError, InputError
 from slempose.io.images import find_images
 from slempose.io.matlab import read_matlab
@@ -38,7 +38,7 @@ def is_oxford(folder: Path) -> bool:
     return bool(_query_files(folder)) or (folder / _REVISITED_FILE).exists()
 
 
-def read_oxford(folder: Path, protocol: str) -> RetrievalSet:
+def read_oxford(folder: Path, protocol: str) -> RetrievalDataset:
     """Queries are cut from their source pictures, unless `query_img/` holds them ready-cut."""
     found = find_images(folder)
     ready = {path.stem: path for path in found if path.parent.name == _CROPS}
@@ -67,7 +67,7 @@ def read_oxford(folder: Path, protocol: str) -> RetrievalSet:
     if not regions:
         raise FormatError(f"{folder} has Oxford's labels, but no query's picture together with a match")
     name = "Oxford" if protocol == "original" else f"Oxford (revisited, {protocol})"
-    return RetrievalSet(name, [images[name] for name in names], regions, positives, ignored)
+    return RetrievalDataset(name, [images[name] for name in names], regions, positives, ignored)
 
 
 def _query_files(folder: Path) -> list[Path]:

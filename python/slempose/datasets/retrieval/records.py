@@ -18,7 +18,7 @@ Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
-class RetrievalSet:
+class RetrievalDataset:
     name: str
     database: Sequence[ImageLike] | Rows
     """Pictures, or their vectors."""
@@ -43,7 +43,7 @@ class RetrievalSet:
         database = check_rows(np.asarray(self.database), self.name, dimensions)
         return check_rows(np.asarray(self.queries), f"{self.name}'s queries", database.shape[1]), database
 
-    def thinned(self, queries: int = 500, rows: int = 6000) -> "RetrievalSet":
+    def thinned(self, queries: int = 500, rows: int = 6000) -> "RetrievalDataset":
         """Evenly spaced queries and rows, and also each query's own row and a few of its matches."""
         if len(self.queries) <= queries and len(self.database) <= rows:
             return self
@@ -56,9 +56,11 @@ class RetrievalSet:
             for lists in (self.positives, self.ignored)
         )
         items = _take(self.database, kept), _take(self.queries, asked)
-        return RetrievalSet(self.name, *items, positives, ignored, *(np.searchsorted(kept, r) for r in own))
+        return RetrievalDataset(
+            self.name, *items, positives, ignored, *(np.searchsorted(kept, r) for r in own)
+        )
 
-    def with_vectors(self, database: Rows, queries: Rows | None = None) -> "RetrievalSet":
+    def with_vectors(self, database: Rows, queries: Rows | None = None) -> "RetrievalDataset":
         """The same labels on the pictures' vectors. Queries from the database need not be given."""
         return replace(
             self, database=database, queries=database[self.query_rows] if queries is None else queries
@@ -74,18 +76,18 @@ def from_groups(
     items: Sequence[Path] | Rows,
     groups: Sequence[Hashable | None],
     queries: Iterable[int] | None = None,
-) -> RetrievalSet:
-    """Items match the rest of their group; None is no group. By default, all with a match are queries."""
+) -> RetrievalDataset:
+    """Items match the rest of their group; None and -1 are none. By default, all with a match are queries."""
     if len(groups) != len(items):
         raise InputError(f"{name} has {len(items)} rows, but there are {len(groups)} group labels")
     members = defaultdict(list)
     for row, group in enumerate(groups):
-        if group is not None and group == group:  # NaN is no group either.
+        if group not in (None, -1, "-1") and group == group:  # NaN is no group either.
             members[group].append(row)
     matches = {group: np.array(rows) for group, rows in members.items() if len(rows) > 1}
     candidates = range(len(items)) if queries is None else queries
     rows = np.array([row for row in candidates if groups[row] in matches], np.intp)
-    return RetrievalSet(
+    return RetrievalDataset(
         name,
         items,
         items[rows] if isinstance(items, np.ndarray) else [Region(items[row]) for row in rows],

@@ -2,17 +2,18 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from slempose.datasets.retrieval import RetrievalSet
-from slempose.errors import InputError
+from slempose.datasets.retrieval import RetrievalDataset
+from slempose.errors import InputError, SlemposeWarning
 from slempose.evaluation.retrieval.inputs import Describer, Negatives, as_set
 from slempose.evaluation.retrieval.methods import TITLES, choose_methods
 from slempose.evaluation.retrieval.trial import Score, Trial
 from slempose.io.atomic import PathLike
 from slempose.retrieval.descriptors import Descriptor, load_descriptor
-from slempose.retrieval.rows import check_whole
+from slempose.retrieval.rows import Rows, check_whole, row_key
 from slempose.retrieval.solvers.kernel import KERNELS
 
 PAPER_DESCRIPTORS = ("vlad", "spoc", "fc", "pyramid", "channel-pyramid")
@@ -36,12 +37,13 @@ class RetrievalResult:
 
 
 def evaluate_retrieval(
-    dataset: PathLike | RetrievalSet,
+    dataset: PathLike | RetrievalDataset | Rows,
     *,
+    groups: Sequence[Hashable] | None = None,
     descriptors: PathLike | Descriptor | Sequence[PathLike | Descriptor] = (),
     negatives: Negatives | None = None,
     methods: str | Sequence[str] = (),
-    tune_on: PathLike | RetrievalSet | None = None,
+    tune_on: PathLike | RetrievalDataset | None = None,
     rank: int | None = None,
     join_collection: bool = False,
     sweeps: bool = False,
@@ -50,6 +52,7 @@ def evaluate_retrieval(
     """The mAP of every descriptor with every method.
 
     Args:
+        groups: For vectors, a label for each row; equal labels match, and -1 matches nothing.
         descriptors: What `load_descriptor` takes. By default "vlad", or none if the data set is of vectors.
         negatives: The pool: pictures, or an array or a file of vectors.
         methods: Of "base", "whitening", "svm", "svm2", "linear", "gaussian" and "poly"; for histograms,
@@ -61,7 +64,7 @@ def evaluate_retrieval(
         sweeps: Also score smaller pools and lower ranks, for `plot_retrieval`.
         cache: As in `describe_images`.
     """
-    test, validation = as_set(dataset), None if tune_on is None else as_set(tune_on).thinned()
+    test, validation = as_set(dataset, groups), None if tune_on is None else as_set(tune_on).thinned()
     given = [descriptors] if isinstance(descriptors, str | os.PathLike | Descriptor) else list(descriptors)
     given = given or ([] if test.has_vectors else ["vlad"])
     loaded = {
@@ -88,7 +91,7 @@ def evaluate_retrieval(
     for i, (name, descriptor) in enumerate(named.items()):
         trial = Trial(name, descriptor, tests[i], pools[i] if pools else None, join_collection)
         if trial.pool is not None:
-            trial.test.vectors(trial.pool.shape[1])
+            _warn_if_shared(trial.test.vectors(trial.pool.shape[1])[1], trial.pool)
         for method in plans[i]:
             _log.info("%s: %s", name, TITLES[method])
             parameters = trial.tune(method, validations[i], rank) if validations else {}
@@ -99,6 +102,15 @@ def evaluate_retrieval(
     sizes = len(test.queries), len(test.database)
     tuned_on = validation.name if validation else None
     return RetrievalResult(test.name, *sizes, tuned_on, scores, by_pool_size, by_rank, describer.unreadable)
+
+
+def _warn_if_shared(database: Rows, pool: Rows) -> None:
+    negatives = set(map(row_key, pool))
+    if shared := sum(row_key(row) in negatives for row in database):
+        message = (
+            f"{shared} of the data set's rows are also negatives; the standard protocol keeps them apart"
+        )
+        warnings.warn(message, SlemposeWarning, stacklevel=3)
 
 
 def _smaller_pools(trial: Trial, whole: Score) -> Iterator[Score]:

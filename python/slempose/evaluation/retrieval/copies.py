@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 from PIL import Image
 
-from slempose.datasets.retrieval import RetrievalSet
+from slempose.datasets.retrieval import RetrievalDataset
 from slempose.errors import InputError, SlemposeWarning, describe
 from slempose.io.images import Rgb, read_image
 from slempose.retrieval.descriptors import Region
@@ -24,7 +24,7 @@ _MAX_STRETCH = 1.3
 _JPEG_QUALITY = (15, 50)
 
 
-def altered_copies(images: Images, *, count: int = 300, seed: int = 0) -> RetrievalSet:
+def altered_copies(images: Images, *, count: int = 300, seed: int = 0) -> RetrievalDataset:
     """A data set for `tune_slem`, from a folder or a sequence of unlabelled pictures.
 
     The database is up to 2,000 of the pictures. Each of `count` queries keeps 20 to 50% of one of them, as
@@ -49,7 +49,7 @@ def altered_copies(images: Images, *, count: int = 300, seed: int = 0) -> Retrie
     if len(copies) < min(2, count) or len(pictures) < 2:
         raise InputError("altered copies need at least two readable pictures")
     matches, nothing = [np.array([row]) for row in copies], [np.empty(0, np.intp)] * len(copies)
-    return RetrievalSet("altered copies", pictures, [*map(Region, copies.values())], matches, nothing)
+    return RetrievalDataset("altered copies", pictures, [*map(Region, copies.values())], matches, nothing)
 
 
 def _alter(image: Rgb, random: np.random.Generator) -> Rgb:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.datasets.retrieval import RetrievalSet
+from slempose.datasets.retrieval import RetrievalDataset
 from slempose.errors import InputError, SlemposeWarning
 from slempose.evaluation.figures import figure_file, literal
 from slempose.evaluation.retrieval.inputs import Describer, Negatives, as_set
@@ -22,7 +22,7 @@ from slempose.io.atomic import PathLike
 from slempose.io.vectors import is_vector_file, read_vectors
 from slempose.retrieval.descriptors import Descriptor, load_descriptor
 from slempose.retrieval.descriptors.batch import list_images
-from slempose.retrieval.rows import Rows, check_rows, check_whole
+from slempose.retrieval.rows import Rows, check_rows, check_whole, row_key
 from slempose.runtime import progress
 
 METHODS = ("base", "svm2", "linear", "poly")
@@ -64,7 +64,7 @@ class DistractorResult:
 
 
 def evaluate_distractors(
-    dataset: PathLike | RetrievalSet,
+    dataset: PathLike | RetrievalDataset,
     distractors: Negatives,
     *,
     negatives: Negatives | None = None,
@@ -72,7 +72,7 @@ def evaluate_distractors(
     methods: Sequence[str] = (),
     count: int | None = None,
     most_for_svm: int = MOST_FOR_SVM,
-    tune_on: PathLike | RetrievalSet | None = None,
+    tune_on: PathLike | RetrievalDataset | None = None,
     rank: int | None = None,
     seed: int = 0,
     cache: bool | PathLike = True,
@@ -127,7 +127,7 @@ def evaluate_distractors(
 class _Tally:
     """The rank of every match, which each distractor that scores higher pushes down."""
 
-    def __init__(self, test: RetrievalSet, scorer: Scorer) -> None:
+    def __init__(self, test: RetrievalDataset, scorer: Scorer) -> None:
         self._scorer, self._scores, self._ranks = scorer, [], []
         for row, matches, ignored in zip(
             scorer(test.vectors()[1]), test.positives, test.ignored, strict=True
@@ -152,7 +152,7 @@ class _Stream:
         self.real = self.repeated = 0
         self.exhausted = False
         self._blocks = real
-        self._taken = {_key(row) for rows in taken if rows is not None for row in rows}
+        self._taken = {row_key(row) for rows in taken if rows is not None for row in rows}
 
     def blocks(self, rows: int, seed: int, *, endless: bool) -> Iterator[Rows]:
         parents: list[Rows] = []
@@ -169,13 +169,9 @@ class _Stream:
             yield from synthetic_blocks(np.concatenate(parents), rows, seed)
 
     def _unrelated(self, block: Rows) -> Rows:
-        kept = [_key(row) not in self._taken for row in block]
+        kept = [row_key(row) not in self._taken for row in block]
         self.repeated += kept.count(False)
         return block[kept]
-
-
-def _key(row: Rows) -> int:
-    return hash(np.asarray(row, np.float32).tobytes())
 
 
 def _next_mark(seen: int) -> int:
@@ -196,7 +192,7 @@ def _real_blocks(source: Any, describer: Describer, rows: int, width: int, seed:
     return (describer.pools([items[i] for i in part])[0] for part in parts)
 
 
-def _scorer(trial: Trial, method: str, validation: RetrievalSet | None, rank: int | None) -> Scorer:
+def _scorer(trial: Trial, method: str, validation: RetrievalDataset | None, rank: int | None) -> Scorer:
     queries = trial.test.vectors()[0]
     encoder = encoder_for(method, rank)
     if method == "stored" and trial.descriptor:

@@ -2,13 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.datasets.retrieval import RetrievalSet, read_retrieval_set
+from slempose.datasets.retrieval import RetrievalDataset, from_groups, read_retrieval_dataset
 from slempose.errors import InputError, SlemposeWarning, describe
 from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike
@@ -17,17 +18,24 @@ from slempose.retrieval.descriptors import Descriptor
 from slempose.retrieval.descriptors.batch import Images, describe_together
 from slempose.retrieval.descriptors.fitting import describe_pool
 from slempose.retrieval.estimator import check_pool
-from slempose.retrieval.rows import Rows
+from slempose.retrieval.rows import Rows, check_rows
 
 Negatives = Images | Rows
 
 
-def as_set(dataset: PathLike | RetrievalSet) -> RetrievalSet:
-    if isinstance(dataset, RetrievalSet):
+def as_set(
+    dataset: PathLike | RetrievalDataset | Rows, groups: Sequence[Hashable] | None = None
+) -> RetrievalDataset:
+    if groups is not None:
+        rows: Any = read_vectors(dataset).values if isinstance(dataset, str | os.PathLike) else dataset
+        return from_groups("vectors", check_rows(rows, "the vectors"), list(groups))
+    if isinstance(dataset, np.ndarray):
+        raise InputError("an array of vectors needs groups=, one label for each row")
+    if isinstance(dataset, RetrievalDataset):
         return dataset
     if not isinstance(dataset, str | os.PathLike):
-        raise InputError(f"a data set is a path or a RetrievalSet, not {type(dataset).__name__}")
-    return read_retrieval_set(dataset)
+        raise InputError(f"a data set is a path or a RetrievalDataset, not {type(dataset).__name__}")
+    return read_retrieval_dataset(dataset)
 
 
 @dataclass
@@ -38,7 +46,7 @@ class Describer:
     cache: bool | PathLike = True
     unreadable: list[str] = field(default_factory=list)
 
-    def labelled(self, dataset: RetrievalSet) -> list[RetrievalSet]:
+    def labelled(self, dataset: RetrievalDataset) -> list[RetrievalDataset]:
         if isinstance(dataset.database, np.ndarray):
             return [dataset] * self._count_for(dataset.database, dataset.name)
         databases = self._describe(dataset.database)

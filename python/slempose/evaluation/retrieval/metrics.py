@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from slempose.datasets.retrieval import RetrievalSet
+from slempose.datasets.retrieval import RetrievalDataset
 from slempose.datasets.retrieval.holidays import holidays, read_names, read_rankings
 from slempose.errors import FormatError, InputError
 from slempose.io.atomic import PathLike
@@ -60,7 +60,7 @@ def mean_average_precision(
     return float(average_precisions(scores, positives, ignored).mean())
 
 
-def precisions_by(similarity: Similarity, dataset: RetrievalSet) -> NDArray[np.float64]:
+def precisions_by(similarity: Similarity, dataset: RetrievalDataset) -> NDArray[np.float64]:
     """Each query's average precision, on a data set of vectors."""
     queries, database = dataset.vectors()
     if dataset.query_rows is not None and len(database) ** 2 <= _SCORES_AT_ONCE // 8:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.datasets.retrieval import RetrievalSet
+from slempose.datasets.retrieval import RetrievalDataset
 from slempose.evaluation.retrieval.metrics import average_precisions, precisions_by
 from slempose.retrieval.baselines import ExemplarSvm
 from slempose.retrieval.rows import Rows, is_auto, spread_sample
@@ -53,10 +53,10 @@ class SlemSearch:
         self._pool = slem._check_sign(pool, "negatives")
         self._spectrum = functools.cache(functools.partial(_decompose, slem, pool))
 
-    def run(self, validation: RetrievalSet) -> Curve:
+    def run(self, validation: RetrievalDataset) -> Curve:
         return self.curve(validation, self.choose_gamma(validation))
 
-    def choose_gamma(self, validation: RetrievalSet) -> float | None:
+    def choose_gamma(self, validation: RetrievalDataset) -> float | None:
         """On a sample of the pool, since each gamma needs a decomposition of its own.
 
         "auto" is kept unless another gamma beats it by two standard errors over the queries.
@@ -71,7 +71,7 @@ class SlemSearch:
         gains = best - best[0]
         return curves[np.argmax(gains.mean(axis=1) - 2 * gains.std(axis=1) / np.sqrt(gains.shape[1]))].gamma
 
-    def curve(self, dataset: RetrievalSet, gamma: float | None, rows: int | None = None) -> Curve:
+    def curve(self, dataset: RetrievalDataset, gamma: float | None, rows: int | None = None) -> Curve:
         spectrum = self._spectrum(gamma, min(rows or len(self._pool), len(self._pool)))
         auto = spectrum.kernel.ridge(self._slem.ridge)
         ridges = auto * (_RIDGES if is_auto(self._slem.ridge) else np.ones(1))
@@ -89,7 +89,7 @@ def _decompose(slem: Slem, pool: Rows, gamma: float | None, rows: int) -> Spectr
     return Spectrum.of(kernel, spread_sample(pool, rows), slem.rank, slem.seed)
 
 
-def svm_curves(svm: ExemplarSvm, pool: Rows, datasets: list[RetrievalSet]) -> list[Curve]:
+def svm_curves(svm: ExemplarSvm, pool: Rows, datasets: list[RetrievalDataset]) -> list[Curve]:
     """The hinge loss shares nothing between ridges, so fewer are tried."""
     auto = ExemplarSvm.auto_ridge(pool)
     ridges = auto * _SVM_RIDGES

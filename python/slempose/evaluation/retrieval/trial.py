@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from slempose.datasets.retrieval import RetrievalSet
+from slempose.datasets.retrieval import RetrievalDataset
 from slempose.evaluation.retrieval.methods import cosine, encoder_for, intersection
 from slempose.evaluation.retrieval.metrics import Similarity, precisions_by
 from slempose.evaluation.retrieval.search import SlemSearch, svm_curves
@@ -36,11 +36,11 @@ class Score:
 class Trial:
     name: str
     descriptor: Descriptor | None
-    test: RetrievalSet
+    test: RetrievalDataset
     pool: Rows | None = None
     join_collection: bool = False
 
-    def tune(self, method: str, validation: RetrievalSet, rank: int | None = None) -> dict[str, float]:
+    def tune(self, method: str, validation: RetrievalDataset, rank: int | None = None) -> dict[str, float]:
         encoder = encoder_for(method, rank)
         if isinstance(encoder, Slem) and self.pool is not None:
             return SlemSearch(encoder, self.pool).run(validation).parameters

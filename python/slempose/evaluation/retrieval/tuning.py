@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slempose.datasets.retrieval import RetrievalSet, from_groups
+from slempose.datasets.retrieval import RetrievalDataset
 from slempose.errors import InputError
 from slempose.evaluation.retrieval.inputs import Describer, Negatives, as_set
 from slempose.evaluation.retrieval.methods import cosine
@@ -13,7 +13,7 @@ from slempose.evaluation.retrieval.metrics import precisions_by
 from slempose.evaluation.retrieval.search import Curve, SlemSearch
 from slempose.io.atomic import PathLike
 from slempose.retrieval.descriptors import Descriptor, load_descriptor
-from slempose.retrieval.rows import Rows, check_rows, check_whole
+from slempose.retrieval.rows import Rows, check_whole
 from slempose.retrieval.slem import Slem
 
 
@@ -32,7 +32,7 @@ class Tuning:
 def tune_slem(
     slem: Slem,
     negatives: Negatives,
-    validation: PathLike | RetrievalSet | Rows,
+    validation: PathLike | RetrievalDataset | Rows,
     *,
     groups: Sequence[Hashable] | None = None,
     descriptor: PathLike | Descriptor | None = None,
@@ -45,18 +45,17 @@ def tune_slem(
         negatives: The pool: an array or a file of vectors, or pictures.
         validation: A data set, its path, `altered_copies` of unlabelled pictures, or vectors with `groups`.
             At most 500 queries and about 8,000 rows of it are used.
-        groups: A label for each row of `validation`; equal labels match.
+        groups: A label for each row of `validation`; equal labels match, and -1 matches nothing.
         descriptor: Needed for pictures.
         cache: As in `describe_images`.
     """
     slem._check_parameters()
     check_whole(folds, "folds", 2)
-    if groups is not None:
-        validation = from_groups("validation", check_rows(np.asarray(validation), "validation"), groups)
-    elif isinstance(validation, np.ndarray):
-        raise InputError("validation vectors need groups=, one label for each row")
     describer = Describer([] if descriptor is None else [load_descriptor(descriptor)], cache)
-    (labelled,), (pool,) = describer.labelled(as_set(validation).thinned()), describer.pools(negatives)
+    (labelled,), (pool,) = (
+        describer.labelled(as_set(validation, groups).thinned()),
+        describer.pools(negatives),
+    )
     curve = SlemSearch(slem, pool).run(labelled)
     return Tuning(
         Slem(**slem.get_params()).set_params(**curve.parameters).fit(pool),
@@ -66,7 +65,7 @@ def tune_slem(
     )
 
 
-def _cross_validate(curve: Curve, labelled: RetrievalSet, folds: int) -> float:
+def _cross_validate(curve: Curve, labelled: RetrievalDataset, folds: int) -> float:
     # Queries of one group have the same matches, and must not be on both sides.
     fold_of = np.unique([matches.min() for matches in labelled.positives], return_inverse=True)[1] % folds
     if not fold_of.any():

@@ -30,7 +30,7 @@ def fit_descriptor(
 
     Args:
         slem: A `Slem` with these parameters is fitted on the same pictures, as its negatives. The descriptor
-            carries it, and an index takes it by default.
+            carries it, and an index takes it by default. With None, it carries none.
         keep_codebook: Fit only the `Slem`.
         cache: As in `describe_images`.
     """
@@ -42,7 +42,7 @@ def fit_descriptor(
             [each.image if isinstance(each, Region) else each for each in pictures], seed=seed
         )
     if slem is None:
-        return chosen
+        return chosen.with_slem(None)
     (pool,) = describe_pool([chosen], pictures, cache=cache)
     return chosen.with_slem(Slem(**slem.get_params()).fit(pool))
 
