@@ -43,6 +43,7 @@ if(SLEMPOSE_WERROR)
 endif()
 if(SLEMPOSE_SANITIZE)
   target_compile_options(_core PRIVATE -fsanitize=${SLEMPOSE_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
+  target_compile_definitions(_core PRIVATE _GLIBCXX_ASSERTIONS)
   target_link_options(_core PRIVATE -fsanitize=${SLEMPOSE_SANITIZE})
 endif()
 

@@ -139,6 +139,7 @@ def test_no_allowed_pose_is_an_error(infer):
         (np.full((2, 1, 3, 3), np.inf), [-1, 0], Edge(), "inf at"),
         (np.zeros((2, 1, 3, 3), complex), [-1, 0], Edge(), "real numbers"),
         (np.broadcast_to(0, (2, 1, 10**5, 10**5)), [-1, 0], Edge(), "too large"),
+        (np.broadcast_to(0, (6, 1024, 1, 8192)), [-1, 0], Edge(), "too large"),
         (np.zeros((2, 1, 3, 3)), [1, 0], Edge(), "one tree"),
         (np.zeros((2, 1, 3, 3)), [-1, -1], Edge(), "one tree"),
         (np.zeros((2, 1, 3, 3)), [-1], Edge(), "one per part"),

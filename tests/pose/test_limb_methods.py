@@ -17,6 +17,12 @@ def test_training_learns_to_beat_the_mean_pose(method, options, drawn):
     assert mean_error(model, drawn.test) < 0.6 * mean_error(sp.train("mean-pose", drawn), drawn.test)
 
 
+@pytest.mark.parametrize("name", ["ps", "andriluka", "eichner"])
+def test_a_blank_picture_gives_no_confidence(name):
+    poses = sp.load_model(name).predict(np.full((300, 300, 3), 128, np.uint8), boxes=[[120, 100, 180, 190]])
+    assert poses.confidence.max() == 0
+
+
 def test_an_interrupted_run_resumes_to_the_same_bytes(drawn, tmp_path, monkeypatch, caplog):
     def interrupt(*_):
         raise KeyboardInterrupt

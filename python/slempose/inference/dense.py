@@ -17,6 +17,8 @@ Floats = NDArray[np.float32]
 MAX_GRID_SIDE = 8192
 MAX_TYPES = 1024
 MAX_STATES = 1 << 28
+MAX_SUMMED_SIDE = 2048
+_BLOCK = 8  # The kernels pad each side to a multiple of it.
 _NO_POSE = "no pose is allowed: each includes a state or a pair of types whose score is -inf"
 
 
@@ -98,7 +100,10 @@ def max_product(
 
 def sum_product(scores: ArrayLike, parents: Sequence[int], edges: Sequence[Edge | None]) -> Marginals:
     """Each state's probability when poses are drawn in proportion to exp(score); see `max_product`."""
-    probabilities, log_partition = _dense.sum_product(*_check_model(scores, parents, edges))
+    model = _check_model(scores, parents, edges)
+    if max(model[0].shape[-2:]) > MAX_SUMMED_SIDE:
+        raise InputError(f"sum_product takes up to {MAX_SUMMED_SIDE} cells a side, not {model[0].shape[-2:]}")
+    probabilities, log_partition = _dense.sum_product(*model)
     if log_partition == -math.inf:
         raise NoAllowedPoseError(_NO_POSE)
     return Marginals(probabilities, log_partition)
@@ -111,11 +116,11 @@ def _check_grid(scores: ArrayLike, axes: tuple[str, ...]) -> Floats:
     if (
         max(shape[-2:]) > MAX_GRID_SIDE
         or max(shape[:-2], default=1) > MAX_TYPES
-        or math.prod(shape) > MAX_STATES
+        or math.prod((*shape[:-2], *(-(-side // _BLOCK) * _BLOCK for side in shape[-2:]))) > MAX_STATES
     ):
         raise InputError(
             f"scores of shape {shape} are too large: the limits are {MAX_GRID_SIDE} cells a side, "
-            f"{MAX_TYPES} parts or types, and {MAX_STATES} states in all"
+            f"{MAX_TYPES} parts or types, and {MAX_STATES} states in all, with sides rounded up to {_BLOCK}s"
         )
     return check_scores(scores, "scores")
 

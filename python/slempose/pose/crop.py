@@ -13,6 +13,8 @@ from slempose.io.images import Rgb
 
 Points = NDArray[np.float64]
 
+_FAINTEST_SPREAD = 2.0
+
 
 @dataclass(frozen=True)
 class Crop:
@@ -77,3 +79,12 @@ def resample(image: Rgb, to_source: NDArray[np.float64], size: tuple[int, int]) 
         step /= 2
     pixels = cv2.warpAffine(region, to_region, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     return Crop(pixels, to_source)
+
+
+def visible_detail(image: Rgb, box: NDArray[np.float64]) -> float:
+    """1 for any photograph, falling to 0 where the torso and its surroundings are of one colour."""
+    width = box[2] - box[0]
+    left, top, right, bottom = (box + width * np.array([-1, -1, 1, 0])).clip(0).astype(int)
+    step = 1 + int(width) // 12
+    pixels = image[top : bottom + 1 : step, left : right + 1 : step].reshape(-1, 3)
+    return min(1.0, float(pixels.std(axis=0).max()) / _FAINTEST_SPREAD) if len(pixels) else 0.0

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from slempose.inference import max_product, sum_product
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
+from slempose.pose.crop import visible_detail
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES, PARENTS, Array
@@ -131,7 +132,7 @@ class LimbModel(PoseModel):
                 np.full(len(states), scores[chosen].mean()),
             ]
         )
-        return Estimate(grid.to_joints(limbs), cues[_JOINT_PARTS], limbs)
+        return Estimate(grid.to_joints(limbs), cues[_JOINT_PARTS], limbs, visible_detail(image, box))
 
     def _tune_weights(self, held_out: Sequence[Example], run: TrainingRun) -> None:
         """Coordinate search for the weights whose best poses are nearest the labels."""

@@ -97,6 +97,10 @@ class LimbPrior:
         ]
         prior = cls(*arrays)
         stored.check((prior.variances > 0).all(), "a spring's variance is not positive")
+        stored.check(
+            0 <= prior.lengths.min() <= prior.lengths.max() < 10 * SIDE, "a limb's length is out of range"
+        )
+        stored.check(np.abs(prior.coarse_places).max() < 1e3, "a location prior is out of range")
         return prior
 
 

@@ -73,7 +73,7 @@ class Appearance:
     @staticmethod
     def fit_places(sticks: Array) -> Maps:
         places = sum(map(part_masks, sticks), np.zeros((KINDS, SIDE, SIDE), np.float32)) / len(sticks)
-        return (places + places[..., ::-1]) / 2
+        return ((places + places[..., ::-1]) / 2).astype(np.float32)
 
     @classmethod
     def fit(cls, places: Maps, pictures: Sequence[Bins], sticks: Array) -> Self:
