@@ -26,7 +26,7 @@ from slempose.retrieval.solvers.kernel import Kernel
 from slempose.runtime import show_progress
 
 DATASETS = ("holidays", "oxford")
-_NEGATIVES = {"vlad": 6000, "spoc": 3000, "fc": 3000, "pyramid": 1500, "channel-pyramid": 1500}
+_NEGATIVES = {"vlad": 6000, "spoc": 3000, "fc": 3000, "pyramid": 3000, "channel-pyramid": 1500}
 _OTHER_NEGATIVES = 500
 _BUNDLED = ("vlad", "bow", "pyramid")
 
@@ -56,6 +56,11 @@ def cross_tuned(method, pool, sets, rank):
 
 
 def scores_of(method, descriptor, pool, sets, rank):
+    if method == "joined":
+        return [
+            {"map": Trial("", descriptor, each, pool, join_collection=True).score("linear").map}
+            for each in sets
+        ]
     if isinstance(encoder := encoder_for(method), sp.Slem | sp.ExemplarSvm):
         return list(cross_tuned(method, pool, sets, rank))
     if encoder is not None:
@@ -72,30 +77,37 @@ def cells(score):
 @click.command(help=__doc__)
 @click.option("--descriptor", "names", multiple=True, default=PAPER_DESCRIPTORS)
 @click.option("--method", "methods", multiple=True, type=click.Choice(list(TITLES)))
+@click.option("--joined", is_flag=True, help="Also a linear SLEM whose pool the collection joins, at 'auto'.")
 @click.option("--negatives", type=int, help="How many, evenly spaced.  [default: as in the docs]")
 @click.option("--rank", type=int, help="Of each SLEM.  [default: full]")
 @click.option(
     "--precision", default="bfloat16", help="Of networks; float32 is faster on CPUs without bfloat16."
 )
 @click.option("--fresh", is_flag=True, help="Score again, as is needed after a change to the code.")
-def main(names, methods, negatives, rank, precision, fresh):
+def main(names, methods, joined, negatives, rank, precision, fresh):
     show_progress(True)
     labelled = [sp.read_retrieval_dataset(data_folder() / name) for name in DATASETS]
     pictures = find_images(data_folder() / "negatives")
     for name in names:
-        parts = [part if part in _BUNDLED else f"{part},precision={precision}" for part in name.split("+")]
+        parts = [
+            part if part.split(",")[0] in _BUNDLED else f"{part},precision={precision}"
+            for part in name.split("+")
+        ]
         descriptor = sp.load_descriptor("+".join(parts))
         describer, count = Describer([descriptor]), negatives or _NEGATIVES.get(name, _OTHER_NEGATIVES)
         sets = [describer.labelled(each)[0] for each in labelled]
         (pool,) = describer.pools([pictures[row] for row in spread_rows(len(pictures), count)])
         digest = hashlib.sha256(b"".join(rows.tobytes() for rows in (pool, *(s.database for s in sets))))
         rows = []
-        for method in choose_methods(methods, descriptor, has_pool=True):
+        for method in choose_methods(methods, descriptor, has_pool=True) + ["joined"] * joined:
             path = cache_folder() / f"retrieval-{digest.hexdigest()[:16]}-{method}-{rank or 'full'}.json"
             if fresh or method == "stored" or not path.exists():
                 path.write_text(json.dumps(scores_of(method, descriptor, pool, sets, rank)))
             rows.append(
-                [TITLES[method], *(cell for each in json.loads(path.read_text()) for cell in cells(each))]
+                [
+                    TITLES.get(method, "linear SLEM, collection joined"),
+                    *(cell for each in json.loads(path.read_text()) for cell in cells(each)),
+                ]
             )
         click.echo(f"\n{name}, {len(pool)} negatives: mAP, %")
         print_table(

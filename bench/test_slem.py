@@ -3,8 +3,9 @@
 import time
 
 import numpy as np
+import pytest
 from scipy.linalg import cho_factor, cholesky
-from scipy.linalg.blas import dsyrk
+from scipy.linalg.blas import get_blas_funcs
 
 import slempose as sp
 from bench.harness import peak_megabytes
@@ -32,7 +33,7 @@ def polynomial(products):
 
 def factor_covariance(b):
     b -= b.mean(axis=0)
-    g = dsyrk(1 / len(b), b, trans=1, lower=1)
+    g = get_blas_funcs("syrk", [b])(1 / len(b), b, trans=1, lower=1).astype(np.float64, copy=False)
     g[np.diag_indices_from(g)] += RIDGE
     return cho_factor(g, lower=True, overwrite_a=True, check_finite=False)
 
@@ -44,9 +45,9 @@ def papers_full_rank(pool):
     return factor_covariance(cholesky(k.T, lower=True, overwrite_a=True, check_finite=False))
 
 
-def papers_low_rank(pool, rank):
+def papers_low_rank(pool, rank, dtype):
     """Greedy pivots, one kernel column at a time."""
-    b = np.empty((len(pool), rank), order="F")
+    b = np.empty((len(pool), rank), dtype, order="F")
     residuals = polynomial(np.einsum("ij,ij->i", pool, pool))
     for j in range(rank):
         pivot = residuals.argmax()
@@ -66,9 +67,11 @@ def test_full_rank_memory(report):
     report(f"15,000 negatives, whole process ({peak:.0f} MB)", peak / 1800, "kernel matrices", at_most=1.3)
 
 
-def test_low_rank_fit(compare):
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_low_rank_fit(compare, dtype):
+    """Ours factors its pivots in float64, and on this pool passes the other rows through in float32."""
     pool, slem = pool_of(100_000), sp.Slem(gamma=1.0, ridge=RIDGE, rank=1024)
-    peers = {"greedy pivots in NumPy": lambda: papers_low_rank(pool, 1024)}
+    peers = {f"greedy pivots in NumPy, {dtype}": lambda: papers_low_rank(pool, 1024, dtype)}
     compare(lambda: slem.fit(pool), peers, rounds=1, at_least=7)
 
 

@@ -27,7 +27,7 @@ def described(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("name", ["vlad", "bow", "pyramid,levels=1", "vlad+vlad"])
+@pytest.mark.parametrize("name", ["vlad", "bow", "pyramid,levels=1", "vlad+vlad,weight=0.5"])
 def test_another_view_is_nearer_than_another_scene_and_saving_changes_nothing(name, tmp_path):
     descriptor = sp.load_descriptor(name)
     query, match, other = sp.describe_images(descriptor, [scene(1), scene(1, 2), scene(2)])
@@ -49,7 +49,7 @@ def test_a_combined_part_is_encoded_by_its_slem():
     vlad = sp.load_descriptor("vlad")
     encoded = vlad.default_slem().transform([vlad.describe(scene(1))])[0]
     np.testing.assert_allclose(
-        sp.describe_images("vlad+vlad", [scene(1)])[0], np.tile(encoded, 2) / 2**0.5, 1e-5
+        sp.describe_images("vlad,weight=9+vlad,weight=16", [scene(1)])[0], np.kron([0.6, 0.8], encoded), 1e-5
     )
 
 
@@ -155,6 +155,8 @@ def test_blank_pictures_cannot_make_a_codebook():
         ("spoc,size=big", "WIDTHxHEIGHT"),
         ("spoc,layer=x", "ONNX"),
         ("spoc,precision=int4", "bfloat16"),
+        ("vlad+vlad,weight=0", "weight"),
+        ("vlad+vlad,weight=much", "weight"),
         ("vlad+bow", "histograms"),
         ("vlad:resnet", "not a descriptor"),
         ("sift", "vlad, bow"),

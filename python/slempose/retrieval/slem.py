@@ -22,7 +22,7 @@ from slempose.retrieval.solvers.moments import Moments
 
 ARCHIVE_KIND = "SLEM"
 _MAX_COLLECTION_ROWS = 4096
-_COLLECTION_RIDGE_PER_VARIANCE = 1e-2
+_COLLECTION_RIDGE_PER_VARIANCE = 3e-2
 
 Side = tuple[NDArray[np.float64], NDArray[np.float64]]
 

@@ -10,18 +10,22 @@ from slempose.errors import InputError
 from slempose.io.archive import State
 from slempose.io.images import ImageLike, Rgb
 from slempose.retrieval.descriptors.base import Descriptor, Vector
+from slempose.retrieval.rows import check_positive
 
 
 class Combined(Descriptor):
-    """A unit vector whose dot product with another is the mean of their parts' dot products.
+    """A unit vector whose dot product with another is the weighted mean of their parts' dot products.
 
     A part that carries a linear `Slem` is encoded by it first.
     """
 
     _kind = "combined"
 
-    def __init__(self, members: Sequence[Descriptor]) -> None:
-        self._members = [part for member in members for part in member._parts()]
+    def __init__(self, members: Sequence[Descriptor], weights: Sequence[float]) -> None:
+        self._members = members
+        self._weights = [check_positive(weight, "weight") for weight in weights]
+        if len(weights) != len(members) or any(isinstance(member, Combined) for member in members):
+            raise InputError("a combined descriptor needs single descriptors, and a weight for each")
         if not members or any(member.kernel == "intersection" for member in members):
             raise InputError("only descriptors that are not histograms can be combined")
         if any(member._slem and member._slem.kernel != "linear" for member in self._members):
@@ -29,27 +33,29 @@ class Combined(Descriptor):
 
     @property
     def name(self) -> str:
-        return "+".join(member.name for member in self._members)
+        pairs = zip(self._members, self._weights, strict=True)
+        return "+".join(member.name + f",weight={weight:g}" * (weight != 1) for member, weight in pairs)
 
     @property
     def dimensions(self) -> int:
         return sum(member.dimensions for member in self._members)
 
     def fit(self, images: Sequence[ImageLike], *, seed: int = 0) -> Self:
-        return type(self)([member.fit(images, seed=seed) for member in self._members])
+        return type(self)([member.fit(images, seed=seed) for member in self._members], self._weights)
 
     def _describe(self, image: Rgb) -> Vector:
         return self._join([member._describe(image) for member in self._members])
 
     def _parameters(self) -> State:
-        return {"members": [member._archived() for member in self._members]}
+        return {"members": [member._archived() for member in self._members], "weights": self._weights}
 
     def _parts(self) -> Sequence[Descriptor]:
         return self._members
 
     def _join(self, parts: Sequence[Vector]) -> Vector:
         encoded = [
-            member._slem.transform(part[None])[0] if member._slem and part.any() else part
-            for member, part in zip(self._members, parts, strict=True)
+            math.sqrt(weight / sum(self._weights))
+            * (member._slem.transform(part[None])[0] if member._slem and part.any() else part)
+            for member, weight, part in zip(self._members, self._weights, parts, strict=True)
         ]
-        return np.concatenate(encoded) / np.float32(math.sqrt(len(parts)))
+        return np.concatenate(encoded)

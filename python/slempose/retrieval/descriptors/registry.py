@@ -29,6 +29,7 @@ _POOLED = {
     "channel-pyramid": ("channels", _RESNET, LEVELS),
 }
 _NETWORK_OPTIONS = ("layer", "pixels", "precision")
+_WEIGHT = r",weight=([^,]*)"
 NAMES = ("vlad", "bow", "pyramid", *_POOLED)
 _ANY_NAME = f"(?:{'|'.join(NAMES)})(?=$|[:,+])"
 
@@ -46,8 +47,8 @@ def load_descriptor(descriptor: PathLike | Descriptor = "vlad") -> Descriptor:
     if not isinstance(descriptor, str | os.PathLike):
         raise InputError(f"a descriptor is a name, a path or a Descriptor, not {type(descriptor).__name__}")
     if isinstance(descriptor, str) and re.match(_ANY_NAME, descriptor):
-        members = [_by_name(name) for name in re.split(rf"\+(?={_ANY_NAME})", descriptor)]
-        return members[0] if len(members) == 1 else Combined(members)
+        names = re.split(rf"\+(?={_ANY_NAME})", descriptor)
+        return _by_name(descriptor) if len(names) == 1 else _combine(names)
     if not Path(descriptor).exists():
         problem = f"no such file, and not a descriptor's name ({', '.join(NAMES)})"
         raise FileNotFoundError(errno.ENOENT, problem, str(descriptor))
@@ -59,7 +60,8 @@ def restore_descriptor(stored: Stored) -> Descriptor:
     kind = stored.value("kind", str)
     try:
         if kind == Combined._kind:
-            return Combined([_unarchive(member) for member in stored.sections("members")])
+            members = [_unarchive(member) for member in stored.sections("members")]
+            return Combined(members, stored.values("weights", float))
         for single in (Vlad, SiftWords, Pooled):
             if kind == single._kind:
                 return single._from_state(stored)
@@ -88,6 +90,15 @@ def _unarchive(stored: Stored) -> Descriptor:
 @functools.cache
 def _bundled(name: str) -> Descriptor:
     return _read(_BUNDLED_FOLDER / f"{name}.descriptor")
+
+
+def _combine(names: list[str]) -> Combined:
+    given = [re.search(_WEIGHT, name) for name in names]
+    try:
+        weights = [float(found[1]) if found else 1.0 for found in given]
+    except ValueError as error:
+        raise InputError(f"weight must be a positive number in {'+'.join(names)!r}") from error
+    return Combined([_by_name(re.sub(_WEIGHT, "", name)) for name in names], weights)
 
 
 def _by_name(text: str) -> Descriptor:
