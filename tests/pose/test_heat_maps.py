@@ -114,9 +114,9 @@ def test_a_clip_keeps_a_real_leap(poses):
         ({"maps": np.full((3, 4, 4), np.nan)}, "maps holds nan"),
         ({"maps": np.full((3, 4, 4), -7.0)}, "logits=True"),
         ({"maps": np.full((3, 4, 4), -np.inf), "logits": True}, "-inf everywhere"),
-        ({"poses": np.zeros((5, 4, 2))}, "poses must be shaped"),
-        ({"poses": np.full((5, 3, 2), np.nan)}, "two labelled joints"),
-        ({"poses": np.empty((0, 3, 2))}, "two labelled joints"),
+        ({"labels": np.zeros((5, 4, 2))}, "labels must be shaped"),
+        ({"labels": np.full((5, 3, 2), np.nan)}, "two labelled joints"),
+        ({"labels": np.empty((0, 3, 2))}, "two labelled joints"),
         ({"skeleton": [-1, 0, 1]}, "slempose.Skeleton"),
         ({"boxes": [5, 5, 1, 9]}, "x2 > x1"),
         ({"strength": 0}, "strength"),
@@ -124,4 +124,4 @@ def test_a_clip_keeps_a_real_leap(poses):
 )
 def test_bad_input_is_named(poses, change, message):
     with pytest.raises(sp.InputError, match=message):
-        sp.decode_heat_maps(**{"maps": blobs(POSE), "skeleton": CHAIN, "poses": poses} | change)
+        sp.decode_heat_maps(**{"maps": blobs(POSE), "skeleton": CHAIN, "labels": poses} | change)

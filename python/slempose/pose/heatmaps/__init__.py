@@ -30,7 +30,7 @@ class DecodedPoses:
 def decode_heat_maps(
     maps: ArrayLike,
     skeleton: Skeleton,
-    poses: ArrayLike,
+    labels: ArrayLike,
     *,
     logits: bool = False,
     boxes: ArrayLike | None = None,
@@ -41,7 +41,7 @@ def decode_heat_maps(
 
     Args:
         maps: (joints, rows, columns), or a batch of them, which shares one fit of the springs.
-        poses: (poses, joints, 2) labels as x, y in cells of such maps; NaN where missing.
+        labels: (poses, joints, 2), as x, y in cells of such maps; NaN where missing.
         logits: the maps are log scores, to which a softmax over positions applies. Otherwise they are
             heights from 0 to about 1.
         boxes: the x1, y1, x2, y2 that each map covers in its picture, to get keypoints in pixels.
@@ -49,7 +49,7 @@ def decode_heat_maps(
         strength: the weight of the springs against the maps.
     """
     heights = _check_maps(maps, skeleton, (3, 4), logits)
-    springs = _fit(skeleton, poses, rotation, strength)
+    springs = _fit(skeleton, labels, rotation, strength)
     batch = heights.reshape(-1, *heights.shape[-3:])
     decoded = _result(_read(batch, springs, boxes, logits), batch, springs, logits)
     return decoded if heights.ndim == 4 else DecodedPoses(decoded.keypoints[0], decoded.confidence[0])
@@ -58,7 +58,7 @@ def decode_heat_maps(
 def decode_heat_map_clip(
     maps: ArrayLike,
     skeleton: Skeleton,
-    poses: ArrayLike,
+    labels: ArrayLike,
     *,
     logits: bool = False,
     boxes: ArrayLike | None = None,
@@ -73,7 +73,7 @@ def decode_heat_map_clip(
     heights = _check_maps(maps, skeleton, (4,), logits)
     if not 0 <= steadiness <= 1000:
         raise InputError(f"steadiness must be from 0 to 1000, not {steadiness}")
-    springs = _fit(skeleton, poses, rotation, strength)
+    springs = _fit(skeleton, labels, rotation, strength)
     readings = _read(heights, springs, boxes, logits)
     revised = []
     for start in range(0, len(readings), _BLOCK):
@@ -101,17 +101,17 @@ def _check_maps(
     return checked
 
 
-def _fit(skeleton: Skeleton, poses: ArrayLike, rotation: float, strength: float) -> Springs:
-    labels = _numbers(poses, "poses")
-    if labels.shape[1:] != (len(skeleton.names), 2):
-        raise InputError(f"poses must be shaped (poses, {len(skeleton.names)} joints, 2), not {labels.shape}")
-    if (np.abs(labels) > _MAX_COORDINATE).any():
-        raise InputError("poses must be in cells of the heat maps, with NaN for a missing joint")
+def _fit(skeleton: Skeleton, labels: ArrayLike, rotation: float, strength: float) -> Springs:
+    poses = _numbers(labels, "labels")
+    if poses.shape[1:] != (len(skeleton.names), 2):
+        raise InputError(f"labels must be shaped (poses, {len(skeleton.names)} joints, 2), not {poses.shape}")
+    if (np.abs(poses) > _MAX_COORDINATE).any():
+        raise InputError("labels must be in cells of the heat maps, with NaN for a missing joint")
     if not (0 <= rotation <= 180 and 1e-6 <= strength <= 1000):
         raise InputError(
             f"rotation must be 0 to 180 and strength 1e-6 to 1000, not {rotation} and {strength}"
         )
-    return replace(Springs.fit(skeleton, labels, rotation=rotation), strength=strength)
+    return replace(Springs.fit(skeleton, poses, rotation=rotation), strength=strength)
 
 
 def _numbers(values: ArrayLike, name: str) -> NDArray[np.float64]:

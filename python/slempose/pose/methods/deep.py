@@ -1,5 +1,6 @@
 """Part scores from a frozen vision transformer, decoded by the tree."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
@@ -12,9 +13,11 @@ from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
+from slempose.pose.model import PoseModel
 from slempose.pose.networks import needing_pytorch
 from slempose.pose.networks.lessons import Anatomy, Lessons, NetworkOptions
 from slempose.pose.networks.model import HeatMapModel
+from slempose.pose.registry import load_model
 from slempose.pose.run import TrainingRun
 
 if TYPE_CHECKING:
@@ -53,6 +56,9 @@ class DeepModel(HeatMapModel):
     def _logits(self, pixels: Rgb) -> NDArray[np.float32]:
         return self._network(pixels)
 
+    def _locate(self, image: Rgb) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        return _finder()._locate(image) if self.box_kind == "torso" else super()._locate(image)
+
     @classmethod
     def _fit(
         cls,
@@ -84,6 +90,12 @@ class DeepModel(HeatMapModel):
         return cls(
             anatomy, size, FrozenNetwork.from_state(stored.section("network"), len(anatomy.skeleton.names))
         )
+
+
+@functools.cache
+def _finder() -> PoseModel:
+    """It checks the detector's boxes sooner, and has learnt what is not a person."""
+    return load_model("fast")
 
 
 MODEL = DeepModel

@@ -12,9 +12,9 @@ from slempose.pose.detector.detector import bundled_detector
 Verifier = Callable[[Boxes], tuple[Boxes, float]]
 """For a torso box: a better one, and how sure the network is of a person there, from 0 to 1."""
 
-_SLACK = 4.0  # of margin below the detector's threshold, since a second opinion follows
+_SLACK = 5.0  # of margin below the detector's threshold, since a second opinion follows
 _MOST_DOUBTFUL = 4
-_SURE = 0.7
+_SURE = 0.6
 _SAME_PERSON = 0.4
 
 
