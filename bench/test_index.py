@@ -123,7 +123,8 @@ def test_memory_of_one_query(report, linear):
 def test_short_list(compare, report, polynomial, together):
     pytest.importorskip("faiss")
     (index, queries), found = polynomial, {}
-    index.search_many(queries[:1])
+    for exact in (False, True):  # Reads the files.
+        index.search_many(queries[:1], exact=exact)
 
     def search(exact):
         batches = [queries] if together else queries[::40, None]
