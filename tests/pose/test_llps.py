@@ -154,3 +154,19 @@ def test_a_window_outside_the_grid_is_refused(bundled):
 @pytest.mark.parametrize(("name", "most"), [("llps", 0.17), ("yang-ramanan", 0.27), ("mean-cluster", 0.27)])
 def test_bundled_models_find_real_arms(data, name, most):
     assert mean_error(sp.load_model(name), sp.read_pose_dataset(data / "flic").test[::50]) < most
+
+
+@pytest.mark.parametrize("name", ["llps", "yang-ramanan", "mean-cluster"])
+def test_a_blank_picture_gets_little_confidence(name):
+    assert sp.load_model(name).predict(np.full_like(IMAGE, 128), boxes=[BOX]).confidence.max() < 0.1
+
+
+def test_a_box_on_mere_texture_gets_little_confidence(bundled, rng):
+    noise = rng.integers(0, 256, IMAGE.shape, dtype=np.uint8)
+    assert bundled.predict(noise, boxes=[BOX]).confidence.max() < 0.3
+
+
+def test_a_face_stands_in_for_the_nose(drawn):
+    example = without(drawn.train[0], "nose")
+    points = arms.labelled_points(replace(example, joints={**example.joints, "face": (1.0, 2.0)}))
+    assert points[0].tolist() == [1, 2]

@@ -6,7 +6,8 @@ that box's top edge. Side 0 is the subject's left; side 1 is their right, mirror
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +18,12 @@ from slempose.io.images import Rgb
 from slempose.pose.boxes import torso_boxes
 from slempose.pose.crop import Crop, resample
 from slempose.pose.examples import Example
+from slempose.pose.pictures import map_examples
 from slempose.pose.skeleton import UPPER_BODY
+from slempose.runtime import progress
 
 Floats = NDArray[np.float64]
+Seen = TypeVar("Seen")
 
 JOINTS_OF_SIDES = np.array([[0, 1, 2, 3], [0, 4, 5, 6]])
 MIRROR = np.array([[[1, 1]], [[-1, 1]]])
@@ -30,10 +34,11 @@ _REACH = np.array([[-3.4, -2.6], [3.4, 4.2]])
 
 
 def labelled_points(example: Example) -> Floats:
-    """The (7, 2) joints. Stick figures have no nose, so the middle of the head stands in for it."""
+    """The (7, 2) joints. Without a nose, the face or the middle of the head stick stands in for it."""
     points = example.points(UPPER_BODY.names)
-    if np.isnan(points[0]).any():
-        points[0] = example.segments(["head"])[0].mean(axis=0)
+    for stand_in in (example.points(["face"])[0], example.segments(["head"])[0].mean(axis=0)):
+        if np.isnan(points[0]).any():
+            points[0] = stand_in
     return points
 
 
@@ -109,6 +114,12 @@ def cut_out(image: Rgb, box: Floats) -> tuple[Crop, Floats]:
     width, height = np.maximum((high - low) // step, 1).astype(int).tolist()
     crop = resample(image, np.column_stack([step * np.eye(2), low + step / 2]), (width, height))
     return crop, crop.from_image(box.reshape(2, 2)).ravel()
+
+
+def look_at(examples: Sequence[Example], look: Callable[[int, Rgb], Seen]) -> list[Seen]:
+    """`look(position, picture)` for each example, in their order."""
+    seen = dict(progress(map_examples(look, examples), "reading pictures", len(examples)))
+    return [seen[row] for row in range(len(examples))]
 
 
 def k_means(rows: Floats, count: int, random: np.random.Generator) -> NDArray[np.intp]:

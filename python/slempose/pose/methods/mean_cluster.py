@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 
 from slempose.io.archive import State, Stored
-from slempose.io.images import Rgb, read_image
+from slempose.io.images import Rgb
+from slempose.pose.crop import visible_detail
 from slempose.pose.examples import Example
 from slempose.pose.methods import _arms as arms
 from slempose.pose.methods._arms import Floats
 from slempose.pose.methods._mode_filter import GIST, ModeFilter, Views, jittered_boxes
 from slempose.pose.model import Estimate, PoseModel
 from slempose.pose.run import TrainingRun
-from slempose.runtime import map_parallel, progress
 
 _SOFTNESS = 0.2
 _NEAR = 0.3
@@ -40,7 +40,8 @@ class MeanCluster(PoseModel):
         halves = self._centres[chances.argmax(axis=1)]
         gaps = np.linalg.norm(self._centres - halves[:, None], axis=-1)
         agreement = np.einsum("sm,smj->sj", chances, np.exp(-((gaps / _NEAR) ** 2) / 2))
-        return Estimate(arms.from_halves(halves, box), arms.by_joint(agreement)[:, None])
+        evidence = arms.by_joint(agreement)[:, None]
+        return Estimate(arms.from_halves(halves, box), evidence, visibility=visible_detail(image, box))
 
     @classmethod
     def _fit(
@@ -55,16 +56,16 @@ class MeanCluster(PoseModel):
         labels = arms.k_means(_arm_rows(halves), options.modes, run.random("modes"))
         centres = arms.cluster_means(halves, labels)
 
-        def look(job: tuple[Example, list[Floats]]) -> Views:
-            example, boxes = job
-            image, points = read_image(example.image), arms.labelled_points(example)
+        random = run.random("mode filter")
+        jittered = [jittered_boxes(example.box, random) for example in examples]
+
+        def look(row: int, image: Rgb) -> Views:
+            boxes, points = jittered[row], arms.labelled_points(examples[row])
             seen = np.concatenate([arms.to_halves(points, box) for box in boxes])
             shares = arms.memberships(_arm_rows(seen), _arm_rows(centres), _SOFTNESS)
             return np.concatenate([GIST.describe(image, box) for box in boxes]), shares
 
-        random = run.random("mode filter")
-        jobs = [(example, jittered_boxes(example.box, random)) for example in examples]
-        return cls(centres, ModeFilter.fit(progress(map_parallel(look, jobs), "describing", len(jobs))))
+        return cls(centres, ModeFilter.fit(arms.look_at(examples, look)))
 
     def _state(self) -> State:
         return {"centres": self._centres, "filter": self._filter.state()}

@@ -26,6 +26,7 @@ from slempose.pose.methods.llps.modes import Modes
 from slempose.pose.methods.llps.pairing import Arms, Pairing
 from slempose.pose.methods.llps.pictures import draw_modes
 from slempose.pose.methods.llps.portraits import Person, Portrait, read_portraits
+from slempose.pose.methods.llps.presence import Presence
 from slempose.pose.model import Estimate, PoseModel
 from slempose.pose.run import TrainingRun
 from slempose.runtime import map_parallel, progress
@@ -63,6 +64,7 @@ class Llps(PoseModel):
     _filter: ModeFilter
     _chains: Chains
     _pairing: Pairing
+    _presence: Presence
     _pruning: float | None = _PRUNING
 
     def with_pruning(self, alpha: float | None) -> Self:
@@ -83,8 +85,10 @@ class Llps(PoseModel):
     def _estimate(self, image: Rgb, box: Floats) -> Estimate:
         crop, box = arms.cut_out(image, box)
         box = self._aligner.align(crop.image, box)
-        halves, evidence = self._pairing.decide(*self._candidates(crop.image, box))
-        return Estimate(crop.to_image(arms.from_halves(halves, box)), arms.by_joint(evidence))
+        sides = self._candidates(crop.image, box)
+        halves, evidence = self._pairing.decide(*sides)
+        points = crop.to_image(arms.from_halves(halves, box))
+        return Estimate(points, arms.by_joint(evidence), visibility=self._presence.chance(_best_score(sides)))
 
     def _candidates(self, image: Rgb, box: Floats) -> tuple[Arms, Arms]:
         """For each side, the best layouts among the modes that pass the filter."""
@@ -141,6 +145,7 @@ class Llps(PoseModel):
             ModeFilter.from_state(stored, options.modes),
             modes.untrained_chains(run.random("windows")),
             Pairing.counted(modes.shares),
+            Presence(),
         )
         trainer = Trainer(modes.centres, model._skin_table, options.cost)
 
@@ -156,9 +161,17 @@ class Llps(PoseModel):
             stored = run.stage(f"round-{number}", partial(one_round, number, chains))
             chains = Chains.from_state(stored.section("last"))
         model._chains = Chains.from_state(stored.section("mean"))
-        truths = [arms.to_halves(portrait.points, box) for portrait, box in validators]
-        model._pairing = model._pairing.fitted(model._all_candidates(validators), truths)
+        model._fit_on_held_out(validators)
         return model
+
+    def _fit_on_held_out(self, people: Sequence[Person]) -> None:
+        """Fits what needs honest scores. Upside-down pictures stand for boxes without a person."""
+        found = self._all_candidates(people)
+        truths = [arms.to_halves(portrait.points, box) for portrait, box in people]
+        self._pairing = self._pairing.fitted(found, truths)
+        turned = [replace(each, image=np.ascontiguousarray(each.image[::-1])) for each, _ in people]
+        nobody = self._all_candidates(self._aligner.align_all(turned))
+        self._presence = Presence.fit(*(np.array(list(map(_best_score, each))) for each in (found, nobody)))
 
     def _all_candidates(self, people: Sequence[Person]) -> list[tuple[Arms, Arms]]:
         found = map_parallel(lambda person: self._candidates(person.portrait.image, person.box), people)
@@ -179,6 +192,7 @@ class Llps(PoseModel):
             "filter": self._filter.state(),
             "chains": self._chains.state(np.float16),
             "pairing": self._pairing.state(),
+            "presence": self._presence.state(),
             "pruning": self._pruning,
         }
 
@@ -194,5 +208,10 @@ class Llps(PoseModel):
             ModeFilter.from_state(stored.section("filter"), len(chains)),
             chains,
             Pairing.from_state(stored.section("pairing"), len(chains)),
+            Presence.from_state(stored.section("presence")),
         )
         return model.with_pruning(stored.value("pruning", float) if "pruning" in stored else None)
+
+
+def _best_score(sides: tuple[Arms, Arms]) -> float:
+    return float(np.mean([side.scores.max() for side in sides]))

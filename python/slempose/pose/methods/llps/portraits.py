@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slempose.io.images import Rgb, read_image
+from slempose.io.images import Rgb
 from slempose.pose.examples import Example
-from slempose.pose.methods._arms import Floats, box_at, cut_out, labelled_points, to_halves
+from slempose.pose.methods._arms import Floats, box_at, cut_out, labelled_points, look_at, to_halves
 from slempose.pose.skeleton import UPPER_BODY
-from slempose.runtime import map_parallel, progress
 
 # FLIC's medians, in widths of its torso boxes.
 _TORSO_DIAGONAL, _LONGER_UPPER_ARM = 1.87, 1.06
@@ -29,7 +28,7 @@ class Portrait:
     """What errors are divided by."""
 
     @classmethod
-    def of(cls, example: Example) -> "Portrait":
+    def of(cls, example: Example, image: Rgb) -> "Portrait":
         points = labelled_points(example)
         upper_arm = np.linalg.norm(points[[1, 4]] - points[[2, 5]], axis=1).max() / _LONGER_UPPER_ARM
         size = example.size(UPPER_BODY.size_joints)
@@ -38,7 +37,7 @@ class Portrait:
         given_width = example.box[2] - example.box[0]
         width = np.clip(np.sqrt(upper_arm * size / _TORSO_DIAGONAL), given_width / 3, given_width * 3)
         # Cut by the given box: the edges of a cut made from the labels would give the shoulders away.
-        crop, given_box = cut_out(read_image(example.image), example.box)
+        crop, given_box = cut_out(image, example.box)
         true_box = crop.from_image(box_at(points[[1, 4]].mean(axis=0), width).reshape(2, 2)).ravel()
         return cls(crop.image, crop.from_image(points), given_box, true_box, size / crop.to_source[0, 0])
 
@@ -48,7 +47,7 @@ class Portrait:
 
 
 def read_portraits(examples: Sequence[Example]) -> list[Portrait]:
-    return list(progress(map_parallel(Portrait.of, examples), "reading pictures", len(examples)))
+    return look_at(examples, lambda row, image: Portrait.of(examples[row], image))
 
 
 class Person(NamedTuple):

@@ -23,7 +23,7 @@ from slempose.pose.methods.yang_ramanan.mixtures import Integers, Mixtures
 from slempose.pose.methods.yang_ramanan.parts import JOINT_PARTS, NECK, PARENTS
 from slempose.pose.model import Estimate, PoseModel
 from slempose.pose.run import TrainingRun
-from slempose.runtime import map_parallel, progress
+from slempose.runtime import map_parallel
 
 _LEVELS = np.log(2) / 10 * np.arange(-3, 4)
 _NECK_REACH = 0.45  # From the top of the box, in its widths.
@@ -72,7 +72,10 @@ class YangRamanan(PoseModel):
             abs(level),
         )
         points = arms.in_image(GRID.from_cells(np.array(cells), level), box)
-        return Estimate(crop.to_image(points), np.column_stack(np.broadcast_arrays(*cues)))
+        # Training puts people above 1, and pictures without them below -1.
+        presence = float(np.clip(pose.score + 1, 0, 1))
+        evidence = np.column_stack(np.broadcast_arrays(*cues))
+        return Estimate(crop.to_image(points), evidence, visibility=presence)
 
     def _scores(self, image: Rgb, box: Floats, level: float) -> Singles:
         """Filter responses, with the neck held near the box so that the pose is this person's."""
@@ -141,8 +144,7 @@ def _positives(
     # A ring of cells stays free, for the parts to move in.
     cells = GRID.to_cells(points, levels[:, None, None]).clip(1, np.array(GRID.shape[::-1]) - 2)
     types = parts.cluster_types(cells, type_count, random)
-    read = map_parallel(lambda each: arms.cut_out(read_image(each.image), each.box), examples)
-    crops = list(progress(read, "reading training pictures", len(examples)))
+    crops = arms.look_at(examples, lambda row, image: arms.cut_out(image, examples[row].box))
     views = [(crop.image, box, mirrored) for mirrored in (False, True) for crop, box in crops]
     positives = [Positive(*view, *labels) for view, *labels in zip(views, levels, cells, types, strict=True)]
     return Mixtures.untrained(cells, types), positives
