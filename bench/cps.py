@@ -1,8 +1,9 @@
 """CPS on Buffy's test frames: the cascade level by level, other kept shares, and an ablation of the cues.
 
-The variants need the stages of training on FLIC and Buffy, which take about 12 minutes and are then cached.
+The variants need the stages of training on FLIC and Buffy, which take about 8 minutes and are then cached.
 """
 
+import hashlib
 from collections import defaultdict
 from functools import cache
 
@@ -23,6 +24,7 @@ from slempose.pose.methods.cps.cliques import Cliques, describe_pairs
 from slempose.pose.methods.cps.cues import CUES, ImageCues
 from slempose.pose.methods.cps.pruner import Pruner
 from slempose.pose.methods.cps.training import Options, Trainer, detect_subjects
+from slempose.pose.registry import BUNDLED_FOLDER
 from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import STICKS
 from slempose.runtime import progress, show_progress
@@ -32,10 +34,18 @@ OTHER_SHARES = (0.99, 0.95)
 UPPER_ARMS, FOREARMS = slice(2, 4), slice(4, 6)
 
 
-def train_variants(model) -> tuple[dict[str, Cascade], dict[str, Cliques]]:
-    folder = cache_folder() / "cps-training"
+def cached_run(model: str, fresh: bool = False) -> TrainingRun:
+    """Its checkpoints are kept under the hash of a bundled model's file."""
+    digest = hashlib.sha256((BUNDLED_FOLDER / f"{model}.model").read_bytes()).hexdigest()[:16]
+    folder = cache_folder() / f"{model}-{digest}"
     folder.mkdir(exist_ok=True)
-    run, options = TrainingRun(checkpoints=folder), Options()
+    for stage in folder.glob("*.stage") if fresh else ():
+        stage.unlink()
+    return TrainingRun(checkpoints=folder)
+
+
+def train_variants(model, run: TrainingRun) -> tuple[dict[str, Cascade], dict[str, Cliques]]:
+    options = Options()
     trainer = Trainer(*split_examples([data_folder() / "flic", data_folder() / "buffy"]), options, run)
     twins, detectors = trainer.fit_detectors()
     cascade = model._pruner.cascade
@@ -90,10 +100,11 @@ def show(title: str, header: list[str], figures: dict) -> None:
 
 @click.command(help=__doc__)
 @click.option("--variants/--no-variants", default=True, help="Also measure what must first be trained.")
-def main(variants: bool) -> None:
+@click.option("--fresh", is_flag=True, help="Train again, as is needed after a change to the code.")
+def main(variants: bool, fresh: bool) -> None:
     show_progress(True)
     model = load_model("cps")
-    cascades, ablations = train_variants(model) if variants else ({}, {})
+    cascades, ablations = train_variants(model, cached_run("cps", fresh)) if variants else ({}, {})
     levels, poses = defaultdict(lambda: defaultdict(list)), defaultdict(list)
     test = read_pose_dataset(data_folder() / "buffy").test
     for example, truth in zip(progress(test, "Buffy"), grid.labelled_sticks(test), strict=True):

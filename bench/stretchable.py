@@ -4,13 +4,13 @@ What is measured in each frame is cached, so only the first run takes minutes.
 """
 
 import copy
-import hashlib
 from dataclasses import replace
 
 import click
 import numpy as np
 
-from bench.harness import cache_folder, data_folder
+from bench.cps import cached_run
+from bench.harness import data_folder
 from bench.pose import cached_predictions
 from slempose import load_model
 from slempose.cli._shared import print_table
@@ -18,26 +18,21 @@ from slempose.datasets import read_pose_dataset
 from slempose.datasets.pose.clips import clips_of
 from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.predictions import Predictions
+from slempose.inference import decode_ensemble
 from slempose.inference.ensemble import ENSEMBLE_METHODS
 from slempose.pose.calibration import TOLERANCE
 from slempose.pose.limbs import grid
 from slempose.pose.methods.stretchable.candidates import from_lattice
 from slempose.pose.methods.stretchable.features import JOINTS, KINDS, STEP_FACTORS
+from slempose.pose.methods.stretchable.model import DUAL_ROUNDS
 from slempose.pose.methods.stretchable.training import Options, fit_weights, observe_clips
 from slempose.pose.methods.stretchable.weights import Tables
 from slempose.pose.run import TrainingRun
 from slempose.pose.smoothing import median_smoothed
-from slempose.runtime import show_progress
+from slempose.runtime import progress, show_progress
 from slempose.training import split_examples
 
 MEDIAN_RADII = (1, 2, 4)
-
-
-def cached_run(pruner) -> TrainingRun:
-    digest = hashlib.sha256(pruner.cascade.levels[-1].weights.tobytes()).hexdigest()[:16]
-    folder = cache_folder() / f"stretchable-{digest}"
-    folder.mkdir(exist_ok=True)
-    return TrainingRun(checkpoints=folder)
 
 
 def candidate_rows(clips) -> list[list[str]]:
@@ -69,9 +64,27 @@ def decoded(name: str, model, clips, examples) -> Predictions:
     return Predictions.from_joints(name, keypoints, np.ones(keypoints.shape[:2]))
 
 
-def without_time_edges(model):
+def chosen_by_decoders(model, clips) -> list[Predictions]:
+    """Each decoder's own candidates on whole clips, without the averaging and the median that follow."""
+    found = {method: [] for method in ENSEMBLE_METHODS}
+    for clip in progress(clips, "decoding"):
+        trees = model._trees(list(map(model._score, clip.frames)))
+        for method, poses in found.items():
+            states = decode_ensemble(trees, method=method, rounds=DUAL_ROUNDS).states
+            for frame, chosen in zip(clip.frames, states, strict=True):
+                joints = [from_lattice(nodes[i]) for nodes, i in zip(frame.nodes, chosen, strict=True)]
+                poses.append(grid.grid_frame(frame.box).to_image([frame.nose, *joints]))
+    return [
+        Predictions.from_joints(name, np.array(poses), np.ones((len(poses), 7)))
+        for name, poses in found.items()
+    ]
+
+
+def without_time_edges(model, *, median: bool):
+    """The other weights are not fitted again."""
     other, tables = copy.copy(model), model._tables.by_factor
     other._tables = Tables({factor: table * (factor not in STEP_FACTORS) for factor, table in tables.items()})
+    other._median_radius *= median
     return other
 
 
@@ -87,48 +100,54 @@ def median_filtered(predictions: Predictions, examples, radius: int) -> Predicti
     return replace(predictions, name=f"{predictions.name}, median of {2 * radius + 1}", keypoints=keypoints)
 
 
-@click.command(help=__doc__)
-@click.option("--peer", "peers", multiple=True, default=["cps", "llps"], help="A model to run on each frame.")
-@click.option("--decoder", "decoders", multiple=True, default=ENSEMBLE_METHODS, help="[default: all four]")
-@click.option("--ablate/--no-ablate", default=True, help="Also train and measure the ablations.")
-@click.option("--clip-step", default=1, help="Use only every so many of the test clips.")
-def main(peers: list[str], decoders: list[str], ablate: bool, clip_step: int) -> None:
-    show_progress(True)
-    model, whole = load_model("stretchable"), read_pose_dataset(data_folder() / "jhmdb")
-    run = cached_run(model._pruner)
-    clips = observe_clips(model._pruner, whole.test, "test", run)[::clip_step]
-    dataset = replace(whole, test=[example for clip in clips for example in clip.examples])
-    print_table(
-        ["candidates", "number", "one within 20% of torso size, %", "within 10%"], candidate_rows(clips)
-    )
-
-    models = {method: model.with_decoder(method) for method in decoders}
-    if ablate:
-        models |= {"without time edges": without_time_edges(model), "without flow": without_flow(model, run)}
-    contenders = [decoded(name, each, clips, dataset.test) for name, each in models.items()]
-    rows = [whole.test.index(example) for example in dataset.test]
-    for peer in peers:
-        found = cached_predictions(peer, whole, detect=False, fresh=False)
-        found = replace(
-            found, **{name: getattr(found, name)[rows] for name in ("keypoints", "confidence", "limbs")}
-        )
-        contenders += [found, *(median_filtered(found, dataset.test, radius) for radius in MEDIAN_RADII)]
-
+def show(contenders: list[Predictions], dataset) -> None:
     def cell(measured) -> str:
         return f"{measured.value:.1f} ±{(measured.high - measured.low) / 2:.1f}"
 
-    print()
-    print_table(
-        ["model", *(f"{kind} within 20%" for kind in KINDS), "elbow acceleration error", "wrist"],
+    rows = [
         [
-            [
-                each.name,
-                *(cell(each.accuracy(kind)) for kind in KINDS),
-                *(cell(each.acceleration_error(kind)) for kind in KINDS[1:]),
-            ]
-            for each in evaluate_pose(contenders, dataset)
-        ],
+            each.name,
+            *(cell(each.accuracy(kind)) for kind in KINDS),
+            *(cell(each.acceleration_error(kind)) for kind in KINDS[1:]),
+        ]
+        for each in evaluate_pose(contenders, dataset)
+    ]
+    print_table(
+        ["model", *(f"{kind} within 20%" for kind in KINDS), "elbow acceleration error", "wrist"], rows
     )
+
+
+@click.command(help=__doc__)
+@click.argument("table", type=click.Choice(["accuracy", "ablations", "decoders"]), default="accuracy")
+@click.option("--clip-step", default=1, help="For the decoders, use only every so many of the test clips.")
+@click.option(
+    "--fresh", is_flag=True, help="Measure the frames again, as is needed after a change to the code."
+)
+def main(table: str, clip_step: int, fresh: bool) -> None:
+    show_progress(True)
+    model, dataset = load_model("stretchable"), read_pose_dataset(data_folder() / "jhmdb")
+    run = cached_run("stretchable", fresh)
+    clips = observe_clips(model._pruner, dataset.test, "test", run)
+    if table == "decoders":
+        dataset = replace(dataset, test=[example for clip in clips[::clip_step] for example in clip.examples])
+        contenders = chosen_by_decoders(model, clips[::clip_step])
+    elif table == "ablations":
+        no_flow = without_flow(model, run)
+        models = {
+            "without time edges": without_time_edges(model, median=True),
+            "without flow": no_flow,
+            "without flow, time edges or median": without_time_edges(no_flow, median=False),
+        }
+        contenders = [decoded(name, each, clips, dataset.test) for name, each in models.items()]
+    else:
+        print_table(
+            ["candidates", "number", "one within 20% of torso size, %", "within 10%"], candidate_rows(clips)
+        )
+        contenders = [decoded("stretchable", model, clips, dataset.test)]
+        for peer in ("cps", "llps"):
+            found = cached_predictions(peer, dataset, detect=False, fresh=fresh)
+            contenders += [found, *(median_filtered(found, dataset.test, radius) for radius in MEDIAN_RADII)]
+    show(contenders, dataset)
 
 
 if __name__ == "__main__":

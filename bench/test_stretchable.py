@@ -1,11 +1,15 @@
 """The video model's time per person and frame, in all and for each decoder."""
 
+from functools import partial
+
 import pytest
 
 import slempose
 from slempose.datasets import read_pose_dataset
 from slempose.datasets.pose.clips import clips_of, frames_of
+from slempose.inference import decode_ensemble
 from slempose.inference.ensemble import ENSEMBLE_METHODS
+from slempose.pose.methods.stretchable.model import DUAL_ROUNDS
 from slempose.pose.methods.stretchable.training import observe_clips
 from slempose.pose.run import TrainingRun
 
@@ -23,9 +27,9 @@ def clip(data):
 
 
 @pytest.fixture(scope="module")
-def problem(model, clip):
+def trees(model, clip):
     frames = observe_clips(model._pruner, clip, "timed", TrainingRun())[0].frames
-    return frames, model._trees([model._score(frame) for frame in frames])
+    return model._trees([model._score(frame) for frame in frames])
 
 
 def test_tracking(model, clip, time_in_mp):
@@ -36,9 +40,9 @@ def test_tracking(model, clip, time_in_mp):
 
 
 @pytest.mark.parametrize("method", ENSEMBLE_METHODS)
-def test_decoding(method, model, problem, time_in_mp):
-    decoder, quick = model.with_decoder(method), method in ("independent", "single_variable")
-    target = 1 if method == "single_variable" else None
+def test_decoding(method, trees, time_in_mp):
+    rounds = 3 if method in ("independent", "single_variable") else 1
+    decode = partial(decode_ensemble, trees, method=method, rounds=DUAL_ROUNDS)
     time_in_mp(
-        lambda: decoder._read_poses(*problem), count=len(problem[0]), rounds=3 if quick else 1, at_most=target
+        decode, count=len(trees[0].scores), rounds=rounds, at_most=1 if method == "single_variable" else None
     )

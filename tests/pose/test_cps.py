@@ -64,7 +64,7 @@ def test_the_harshest_thresholds_leave_the_best_pose(trained, drawn):
     cascade = trained._pruner.cascade
     harsh = Cascade(cascade.geometry, [replace(level, alphas=np.ones(6)) for level in cascade.levels])
     model = type(trained)(Pruner(trained._pruner.detectors, harsh), trained._cliques, trained._lengths)
-    assert np.isfinite(model.predict(drawn.test[0].image, boxes=[drawn.test[0].box]).keypoints).all()
+    assert mean_error(model, drawn.test[:3]) < 0.15
 
 
 def test_a_mirrored_window_reads_the_mirrored_picture(drawn):

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -45,7 +48,7 @@ def clips(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(clips, tmp_path_factory):
     out = tmp_path_factory.mktemp("stretchable") / "stretchable.model"
-    sp.train("stretchable", clips, out=out)
+    sp.train("stretchable", clips, out=out, cps=str(Path(__file__).parents[1] / "released/cps.model"))
     return sp.load_model(out)
 
 
@@ -125,6 +128,17 @@ def test_a_hand_filter_answers_at_any_rotation(rng):
     filters = hands.fit_filters([(arm((0, 12)), nodes, 0, 0)] * 20, rng)
     for step in ((12, 0), (-9, -9)):
         assert np.abs(nodes[hands.respond(filters, arm(step), nodes).argmax(axis=1)] - 20).max() <= 1
+
+
+def test_arms_too_long_for_their_boxes_are_refused(observed):
+    frame = replace(
+        observed.frames[0], nodes=[np.full((1, 2), 39 * (joint % 2), np.int32) for joint in range(6)]
+    )
+    frame = replace(frame, detected=[each[:1] for each in frame.detected])
+    with pytest.raises(InputError, match="too long"):
+        fit_weights(
+            [replace(observed, examples=observed.examples[:1], frames=[frame])], Options(), TrainingRun()
+        )
 
 
 def test_stills_and_other_models_are_refused(drawn, clips):

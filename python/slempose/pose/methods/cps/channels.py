@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.io.images import Rgb, read_image
+from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.limbs.grid import ANGLE_STEP, ANGLES, FRAMING, SIDE
 from slempose.pose.methods.cps.colour import skin_and_clothing
+from slempose.pose.pictures import pictures_of
 
 Plane = NDArray[np.float32]
 
@@ -50,7 +51,7 @@ class Appearance:
 
     @classmethod
     def read(cls, example: Example) -> "Appearance":
-        return cls.of(read_image(example.image), example.box)
+        return cls.of(next(pictures_of([example])).read(), example.box)
 
 
 def to_cells(crop: Rgb) -> Rgb:

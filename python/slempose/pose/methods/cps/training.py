@@ -34,7 +34,7 @@ class Options:
     detector_rounds: int = field(default=600, metadata={"help": "Trees in each arm detector."})
     clique_rounds: int = field(default=400, metadata={"help": "The most trees in the elbow's potential."})
     kept_share: float = field(
-        default=0.998, metadata={"help": "The share of true states that a level keeps."}
+        default=0.998, metadata={"help": "The share of true states that pass a threshold."}
     )
     states: int = field(default=500, metadata={"help": "The most states that a level keeps for an arm."})
     cues: str = field(default=",".join(CUES), metadata={"help": "The last stage's cues, or 'none'."})

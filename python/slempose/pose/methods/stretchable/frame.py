@@ -124,7 +124,8 @@ class Frame:
         values: dict[str, Any] = {name: stored.values(name, np.ndarray) for name in ("nodes", "detected")}
         values |= {name: stored.value(name, float) for name in ("head_score", "detail")}
         arrays = {each.name for each in fields(cls)} - set(values)
-        return cls(**values, **{name: stored.value(name, np.ndarray) for name in arrays})
+        values |= {name: stored.value(name, np.ndarray) for name in arrays}
+        return cls(**values)
 
     @cached_property
     def labels(self) -> Bytes:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from slempose._core.joint_pairs import OUT_OF_REACH
+from slempose.errors import InputError
 from slempose.inference import decode_ensemble
 from slempose.pose.limbs.grid import ANGLES, Array
 from slempose.pose.methods.cps.channels import Plane
@@ -139,6 +140,8 @@ def fit_tables(
     """Each step trains one tree on one snippet: the truth must beat every choice by that choice's loss."""
     random = run.random("descent")
     snippets = [snippet for clip in clips for snippet in clip.snippets()]
+    if not snippets:
+        raise InputError("every labelled arm is too long for its box; the boxes must frame the torso")
     binning = Binning.fit(snippets, unused, random)
     weights, mean = np.zeros((2, len(binning.smoothing)))
     for epoch in progress(range(epochs), "max-margin training"):
@@ -157,7 +160,7 @@ def fit_tables(
                 _STEP / np.sqrt(1 + epoch) * (binning.smoothing @ gradient / len(rival) + shrinkage * weights)
             )
             mean += (weights - mean) * 3 / (epoch * len(snippets) + len(hinges) + 2)
-        run.report(f"epoch {epoch + 1}: hinge loss {np.mean(hinges or 0):.3f} per joint")
+        run.report(f"epoch {epoch + 1}: hinge loss {np.mean(hinges):.3f} per joint")
     return Tables.of(mean, binning.bins)
 
 

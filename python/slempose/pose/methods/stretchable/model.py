@@ -34,7 +34,7 @@ from slempose.pose.temporal import Moment, TemporalModel
 
 _BELIEF_SHARPNESS = 2.5
 _NEARBY_CELLS = 5.0
-_DUAL_ROUNDS = 50
+DUAL_ROUNDS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,7 @@ class StretchableEnsemble(TemporalModel[Observation]):
     method = "stretchable"
     _options = Options
     _decoder: EnsembleMethod = "single_variable"
+    _median_radius = 1
 
     def __init__(self, pruner: Pruner, hand_filters: Plane, tables: Tables) -> None:
         self._pruner = pruner
@@ -81,13 +82,13 @@ class StretchableEnsemble(TemporalModel[Observation]):
         return [make_tree(joint, scores, [step[joint] for step in steps]) for joint in range(len(JOINTS))]
 
     def _read_poses(self, frames: Sequence[Frame], trees: Sequence[TimeTree]) -> list[Estimate]:
-        found = decode_ensemble(trees, method=self._decoder, max_marginals=True, rounds=_DUAL_ROUNDS)
+        found = decode_ensemble(trees, method=self._decoder, max_marginals=True, rounds=DUAL_ROUNDS)
         assert found.max_marginals is not None
         points, evidence = zip(*map(_read_frame, frames, found.states, found.max_marginals), strict=True)
         return [
             Estimate(grid.grid_frame(frame.box).to_image(steady), cues, visibility=frame.detail)
             for frame, steady, cues in zip(
-                frames, median_smoothed(np.array(points), 1), evidence, strict=True
+                frames, median_smoothed(np.array(points), self._median_radius), evidence, strict=True
             )
         ]
 
