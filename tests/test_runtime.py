@@ -54,6 +54,8 @@ def test_kernels_release_the_gil_and_stop_at_ctrl_c(threads):
 
     presser = threading.Thread(target=press_ctrl_c)
     presser.start()
+    # A shell starts background jobs with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     finished = []
     # `extend` keeps the result even if the signal is only noticed after the call has returned.
     call = map(sp._core.dense.max_product, [scores], [list(range(-1, 19))], [[None, *[edge] * 19]], [True])
@@ -64,6 +66,7 @@ def test_kernels_release_the_gil_and_stop_at_ctrl_c(threads):
     finally:
         stop.set()
         presser.join()
+        signal.signal(signal.SIGINT, handler)
     assert not finished
     assert np.isfinite(best_score())
 

@@ -1,6 +1,7 @@
 import os
 import struct
 
+import cv2
 import numpy as np
 import pytest
 
@@ -35,6 +36,7 @@ def test_frames_keep_their_source_number_time_and_colour(tmp_path, suffix):
     np.testing.assert_allclose(frames[0].image[4, 4], (255, 0, 0), atol=12)
 
 
+@pytest.mark.skipif(cv2.getVersionMajor() < 5, reason="OpenCV 4 takes only UTF-8 names")
 def test_a_name_that_is_not_utf8(tmp_path):
     assert len(list(Video(written(tmp_path / os.fsdecode(b"caf\xe9.avi"))).frames())) == 20
 

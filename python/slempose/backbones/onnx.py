@@ -30,11 +30,14 @@ def _as_output(layer: str) -> bytes:
 
     Protocol buffers merge when concatenated. The fields are ValueInfo.name, Graph.output and Model.graph.
     """
-    message = layer.encode()
-    for field in (1, 12, 7):
-        digits = [len(message) >> shift & 127 for shift in range(0, len(message).bit_length(), 7)]
-        message = bytes([field << 3 | 2, *(digit | 128 for digit in digits[:-1]), digits[-1]]) + message
-    return message
+    # OpenCV 4 also insists on a type: a tensor of floats, whose shape it does not check.
+    kind = _field(2, _field(1, b"\x08\x01\x12\x00")) if cv2.getVersionMajor() < 5 else b""
+    return _field(7, _field(12, _field(1, layer.encode()) + kind))
+
+
+def _field(number: int, content: bytes) -> bytes:
+    digits = [len(content) >> shift & 127 for shift in range(0, len(content).bit_length(), 7)]
+    return bytes([number << 3 | 2, *(digit | 128 for digit in digits[:-1]), digits[-1]]) + content
 
 
 class OnnxNetwork(Network):

@@ -186,9 +186,15 @@ class VideoWriter:
         return InputError(f"cannot write {self._path}{with_codec}; these work: {choices}")
 
 
-def _file_name(path: PathLike) -> bytes:
-    # Absolute, so that FFmpeg never takes a name for a URL; bytes, since names need not be UTF-8.
-    return os.fsencode(Path(path).absolute())
+def _file_name(path: PathLike) -> str | bytes:
+    """Absolute, so that FFmpeg never takes a name for a URL."""
+    name = os.fsencode(Path(path).absolute())
+    try:
+        return name.decode()
+    except UnicodeDecodeError:
+        if cv2.getVersionMajor() < 5:  # It takes no bytes.
+            raise InputError(f"{path}: OpenCV 4 cannot use a video whose name is not UTF-8") from None
+        return name
 
 
 def _open(path: str) -> cv2.VideoCapture:

@@ -59,7 +59,9 @@ class Templates:
 
     @classmethod
     def from_state(cls, stored: Stored, descriptor: Descriptor) -> Self:
-        return cls([stored.array(str(i), shape) for i, shape in enumerate(_shapes(descriptor))], descriptor)
+        templates = [stored.array(str(i), shape) for i, shape in enumerate(_shapes(descriptor))]
+        stored.check(all(np.abs(each).max() < 1e3 for each in templates), "a template is out of range")
+        return cls(templates, descriptor)
 
 
 def _shapes(descriptor: Descriptor) -> list[tuple[int, int, int]]:
