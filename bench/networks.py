@@ -161,13 +161,14 @@ def clips(names: Sequence[str]) -> None:
 
 
 @main.command()
-def turned() -> None:
-    """JHMDB's 15 joints from every eighth frame, turned at random, without boxes."""
+@click.option("--views", default=600)
+def turned(views: int) -> None:
+    """JHMDB's 15 joints turned at random, without boxes: every 8th frame to train, every 16th to test."""
     jhmdb, random = slempose.read_pose_dataset(data_folder() / "jhmdb"), np.random.default_rng(0)
     write_turned(jhmdb.train[::TURNED_EVERY], "train", random)
-    write_turned(jhmdb.test[::TURNED_EVERY], "test", random)
+    write_turned(jhmdb.test[:: 2 * TURNED_EVERY], "test", random)
     dataset = slempose.read_pose_dataset(cache_folder() / "jhmdb-turned")
-    [result] = evaluate_pose(trained("deep-turned", dataset, rotation=180), dataset)
+    [result] = evaluate_pose(trained(f"deep-turned-{views}", dataset, rotation=180, views=views), dataset)
     print(f"{len(dataset.train)} training frames, {len(dataset.test)} test frames")
     rows = [
         [kind, *(f"{result.accuracy(kind, at).value:.1f}" for at in (20, 40))] for kind in result.joint_kinds
