@@ -83,3 +83,13 @@ def test_longer_examples_use_real_names_and_flags(page):
             if isinstance(call, ast.Call) and re.fullmatch(r"sp(\.\w+)+", name := ast.unparse(call.func)):
                 keywords = {keyword.arg: None for keyword in call.keywords if keyword.arg}
                 inspect.signature(eval(name)).bind(*call.args, **keywords)
+
+
+@by_name(EVERY_PAGE)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]

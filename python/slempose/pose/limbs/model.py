@@ -25,14 +25,6 @@ from slempose.runtime import map_parallel, progress
 
 States = NDArray[np.int64]
 
-# The part whose state places each joint of UPPER_BODY.
-_JOINT_PARTS = [
-    grid.HEAD,
-    grid.LEFT_UPPER_ARM,
-    *[grid.LEFT_FOREARM] * 2,
-    grid.RIGHT_UPPER_ARM,
-    *[grid.RIGHT_FOREARM] * 2,
-]
 _NEIGHBOURS = np.mgrid[-1:2, -3:4, -3:4].reshape(3, -1).T
 _RIVAL_CELLS, _RIVAL_ANGLES = 6, 2
 _MAX_MARGIN = 20.0
@@ -132,7 +124,7 @@ class LimbModel(PoseModel):
                 np.full(len(states), scores[chosen].mean()),
             ]
         )
-        return Estimate(grid.to_joints(limbs), cues[_JOINT_PARTS], limbs, visible_detail(image, box))
+        return Estimate(grid.to_joints(limbs), cues[grid.JOINT_PARTS], limbs, visible_detail(image, box))
 
     def _tune_weights(self, held_out: Sequence[Example], run: TrainingRun) -> None:
         """Coordinate search for the weights whose best poses are nearest the labels."""

@@ -27,8 +27,6 @@ from slempose.pose.model import Estimate, PoseModel
 from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import STICKS
 
-# The part whose state places each joint of UPPER_BODY.
-_JOINT_PARTS = [1, 2, 4, 4, 3, 5, 5]
 _BELIEF_SHARPNESS = 2.5
 _NEARBY_CELLS = 5.0
 _HAND_GAIN = 4.0
@@ -90,7 +88,7 @@ class CascadedPictorialStructures(PoseModel):
             [grid.LEFT_FOREARM, grid.RIGHT_FOREARM], 0
         ]
         limbs = grid.grid_frame(box).to_image(sticks)
-        return Estimate(grid.to_joints(limbs), cues[_JOINT_PARTS], limbs)
+        return Estimate(grid.to_joints(limbs), cues[grid.JOINT_PARTS], limbs)
 
     def _sticks(self, part: int, states: np.ndarray, responses: Responses) -> Array:
         """States have no length. A forearm is stretched towards its likeliest hand."""
