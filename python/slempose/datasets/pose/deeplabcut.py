@@ -45,7 +45,7 @@ def read_deeplabcut(path: Path) -> PoseDataset:
     if not examples:
         raise FormatError(f"{path} has no labelled keypoints")
     labelling = Labelling(names=tuple(names), links=_links(config_path, config, names), upright_people=False)
-    return PoseDataset(name=str(path), train=examples, test=examples, labelling=labelling)
+    return PoseDataset(name="DeepLabCut", train=examples, test=examples, labelling=labelling)
 
 
 def _read_header(path: Path, rows: Sequence[Row]) -> tuple[Row, Columns, Sequence[Row]]:
