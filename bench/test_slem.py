@@ -88,4 +88,10 @@ def test_low_rank_growth(report):
 def test_linear_encoding(compare):
     pool, rows = pool_of(6000), pool_of(256, seed=1)
     slem, svm = sp.Slem(kernel="linear").fit(pool), sp.ExemplarSvm().fit(pool)
-    compare(lambda: slem.transform(rows), {"our exemplar SVM": lambda: svm.transform(rows)}, at_least=500)
+    # A smaller ridge leaves fewer negatives inside the margin, and only those cost much.
+    loose = sp.ExemplarSvm(ridge=svm.ridge_ / 10).fit(pool)
+    peers = {
+        "our exemplar SVM": lambda: svm.transform(rows),
+        "a tenth of its ridge": lambda: loose.transform(rows),
+    }
+    compare(lambda: slem.transform(rows), peers, rounds=3, at_least=500)
