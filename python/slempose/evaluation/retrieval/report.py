@@ -55,6 +55,6 @@ def _plot(result: RetrievalResult, scores: Sequence[Score], axis: str, path: Pat
                     accuracy.axhline(level, color="grey", linestyle=":", label=TITLES[plain])
             title = literal(f"{result.dataset}: {descriptor}")
             accuracy.set(title=title, xlabel=axis, xscale="log", ylabel="mAP, %")
-            speed.set(xlabel=axis, xscale="log", ylabel="encoding, ms per picture", yscale="log")
+            speed.set(xlabel=axis, xscale="log", ylabel="encoding, CPU ms per picture", yscale="log")
             accuracy.legend(fontsize="small")
     return path

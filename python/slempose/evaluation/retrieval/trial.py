@@ -29,7 +29,7 @@ class Score:
     negatives: int | None = None
     rank: int | None = None
     encoding_seconds: float | None = None
-    """For one row, within a batch."""
+    """CPU time for one row, within a batch."""
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,9 @@ class Trial:
         accuracy = self._map(encoder.similarity)
         slem = encoder if isinstance(encoder, Slem) else None
         encode = slem._stored_side if slem and slem.kernel != "linear" else encoder.transform
-        timed, started = database[:_TIMED_ROWS], time.perf_counter()
+        timed, started = database[:_TIMED_ROWS], time.process_time()
         encode(timed)
-        seconds = (time.perf_counter() - started) / len(timed)
+        seconds = (time.process_time() - started) / len(timed)
         used = {"ridge": encoder.ridge_} if isinstance(encoder, Slem | ExemplarSvm) else {}
         if slem and slem.kernel in ("poly", "gaussian"):
             used["gamma"] = slem.gamma_
