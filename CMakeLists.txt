@@ -43,6 +43,8 @@ if(SLEMPOSE_WERROR)
 endif()
 if(SLEMPOSE_SANITIZE)
   target_compile_options(_core PRIVATE -fsanitize=${SLEMPOSE_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
+  # pybind11's templates would take three times as long to compile.
+  set_source_files_properties(${BINDING_SOURCES} PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize=undefined")
   target_compile_definitions(_core PRIVATE _GLIBCXX_ASSERTIONS)
   target_link_options(_core PRIVATE -fsanitize=${SLEMPOSE_SANITIZE})
 endif()
