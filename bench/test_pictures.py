@@ -17,7 +17,7 @@ def test_detector(people, time_in_mp):
 
 def test_two_threads_on_a_folder(data, tmp_path, compare):
     (tmp_path / "in").mkdir()
-    for path in sorted((data / "flic/images").iterdir())[::50]:
+    for path in sorted((data / "flic/images").iterdir())[::16]:
         shutil.copy(path, tmp_path / "in")
 
     def on(threads):
