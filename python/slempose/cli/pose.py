@@ -17,7 +17,7 @@ from slempose.cli._shared import (
 )
 from slempose.errors import describe
 from slempose.io.images import IMAGE_SUFFIXES
-from slempose.io.video import VIDEO_SUFFIXES
+from slempose.io.video import is_video
 from slempose.pose.batch import predict_files
 from slempose.pose.boxes import BoxKind
 from slempose.pose.export import write_poses
@@ -62,7 +62,7 @@ def command(
 
     def report(path: Path, error: Exception) -> None:
         failed.append(path)
-        hint = "; for video, use slempose track" * (path.suffix.lower() in VIDEO_SUFFIXES)
+        hint = "; for video, use slempose track" * is_video(path)
         warn(f"error: {describe(error)}{hint}")
 
     def results() -> Iterator[Poses]:

@@ -12,7 +12,7 @@ from slempose.cli._pose_options import box_kind_option, box_option, format_optio
 from slempose.cli._shared import PATH, json_option, print_json, print_table, threads_option, warn
 from slempose.datasets.pose.clip_boxes import read_clip_boxes
 from slempose.errors import InputError, describe
-from slempose.io.video import VIDEO_SUFFIXES, Video, VideoWriter
+from slempose.io.video import Video, VideoWriter, is_video
 from slempose.pose.batch import distinct
 from slempose.pose.drawing import draw_video
 from slempose.pose.export import extension_of, write_poses
@@ -133,7 +133,7 @@ def _sources(paths: Sequence[Path], of_frames: bool) -> list[Path]:
     for path in paths:
         if of_frames or not path.is_dir():
             sources.append(path)
-        elif inside := sorted(p for p in path.glob("[!.]*") if p.suffix.lower() in VIDEO_SUFFIXES):
+        elif inside := sorted(p for p in path.glob("[!.]*") if is_video(p)):
             sources += inside
         else:
             raise InputError(f"{path} holds no videos; if its images are the frames of one, add --frames")

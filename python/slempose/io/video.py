@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sized
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Self
 
 import cv2
@@ -117,6 +117,11 @@ class Video:
                 SlemposeWarning,
                 stacklevel=3,
             )
+
+
+def is_video(source: object) -> bool:
+    """Whether this is a path object that is named like a video file."""
+    return isinstance(source, PurePath) and source.suffix.lower() in VIDEO_SUFFIXES
 
 
 def frame_files(folder: PathLike) -> list[Path]:

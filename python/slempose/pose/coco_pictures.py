@@ -9,7 +9,7 @@ from typing import Any
 from slempose.errors import FormatError, InputError
 from slempose.io.atomic import PathLike
 from slempose.io.text import read_json
-from slempose.io.video import VIDEO_SUFFIXES, frame_files
+from slempose.io.video import frame_files, is_video
 from slempose.pose.poses import Poses
 
 _Name = tuple[str, str, int | None]  # folder, stem, frame of a video
@@ -64,7 +64,7 @@ class CocoPictures:
 def picture_keys(name: str, frame: int | None) -> list[_Name]:
     """Ways to name a picture, the more exact first. The extension is not part of any."""
     path = PureWindowsPath(name)  # It splits at both kinds of slash.
-    frame = frame if path.suffix.lower() in VIDEO_SUFFIXES else None
+    frame = frame if is_video(path) else None
     return [(path.parent.name, path.stem, frame), ("", path.stem, frame)]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from slempose.errors import FormatError
 from slempose.io.images import Rgb, read_image
-from slempose.io.video import VIDEO_SUFFIXES, Video
+from slempose.io.video import Video, is_video
 from slempose.pose.examples import Example
 from slempose.runtime import map_parallel
 
@@ -20,10 +20,6 @@ class Picture(NamedTuple):
     """The positions of the examples that it shows."""
     read: Callable[[], Rgb]
     """Decodes a still picture only when called, so that any thread can do that."""
-
-
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def pictures_of(examples: Sequence[Example]) -> Iterator[Picture]:

@@ -13,8 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from slempose.errors import InputError, SlemposeWarning, describe
 from slempose.io.images import ImageLike, Rgb, read_image, write_image
-from slempose.io.video import Video
-from slempose.retrieval.index.files import is_video
+from slempose.io.video import Video, is_video
 from slempose.retrieval.index.records import Hit
 
 MOST_TILES = 600

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from slempose.datasets.pose import _shared
 from slempose.errors import FormatError
 from slempose.io.text import read_json
+from slempose.io.video import is_video
 from slempose.pose.boxes import to_torso
 from slempose.pose.examples import Example, Labelling, Point, PoseDataset
-from slempose.pose.pictures import is_video
 from slempose.pose.skeleton import ARM_LIMBS
 
 OFFICIAL_FILES = "annotations/person_keypoints_*.json"

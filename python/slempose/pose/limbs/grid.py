@@ -60,9 +60,13 @@ def labelled_sticks(examples: Sequence[Example]) -> Array:
     return sticks
 
 
+def mirrored_points(points: Array) -> Array:
+    return points * (-1, 1) + (SIDE - 1, 0)
+
+
 def mirrored(sticks: Array) -> Array:
     """The sticks (..., 6, 2, 2) of the mirrored picture."""
-    return sticks[..., MIRROR_PARTS, :, :] * (-1, 1) + (SIDE - 1, 0)
+    return mirrored_points(sticks[..., MIRROR_PARTS, :, :])
 
 
 def directions(sticks: Array) -> Array:
@@ -73,6 +77,16 @@ def directions(sticks: Array) -> Array:
 
 def stick_lengths(sticks: Array) -> Array:
     return np.linalg.norm(sticks[..., 1, :] - sticks[..., 0, :], axis=-1)
+
+
+def end_gaps(sticks: Array, truth: Array, length: float) -> Array:
+    """How far each stick's worse end is from the true one's, at one length, since a window has none."""
+
+    def at_length(each: Array) -> Array:
+        anchors = each[..., 0, :]
+        return np.stack([anchors, anchors + length * along(directions(each))], axis=-2)
+
+    return np.linalg.norm(at_length(sticks) - at_length(truth), axis=-1).max(axis=-1)
 
 
 def nearest_states(sticks: Array) -> NDArray[np.int64]:

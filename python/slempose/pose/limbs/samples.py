@@ -61,12 +61,6 @@ def _wrong_sticks(
         drawn = population[random.integers(len(population), size=2 * count)]
         drawn[::2] += truth[0] - drawn[::2, :1]
         drawn += random.normal(0, spread, (len(drawn), 1, 2))
-        gaps = np.linalg.norm(_nominal(drawn) - _nominal(truth), axis=-1).max(axis=1)
+        gaps = grid.end_gaps(drawn, truth, _NOMINAL_LENGTH)
         wrong = np.concatenate([wrong, drawn[gaps > _WRONG_CELLS]])
     return wrong[:count]
-
-
-def _nominal(sticks: Array) -> Array:
-    """The same anchors and angles at one length, since a window has no length."""
-    anchors = sticks[..., 0, :]
-    return np.stack([anchors, anchors + _NOMINAL_LENGTH * grid.along(grid.directions(sticks))], axis=-2)

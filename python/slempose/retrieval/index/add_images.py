@@ -16,6 +16,7 @@ import numpy as np
 
 from slempose.cluster import Cluster, spread
 from slempose.errors import FormatError, InputError, SlemposeWarning, describe
+from slempose.io.video import is_video
 from slempose.retrieval.index.catalogue import Id, from_sql, path_from_sql, to_sql
 from slempose.retrieval.index.encoder import SAMPLE_ROWS
 from slempose.retrieval.index.files import (
@@ -24,7 +25,6 @@ from slempose.retrieval.index.files import (
     digest_of,
     emptied_folder,
     is_missing,
-    is_video,
     walk,
 )
 from slempose.retrieval.index.records import Changes, Entry, Source

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from slempose.errors import InputError
 from slempose.io.images import IMAGE_SUFFIXES, ImageLike, count_pages, read_image
-from slempose.io.video import VIDEO_SUFFIXES, Frame, Video
+from slempose.io.video import VIDEO_SUFFIXES, Frame, Video, is_video
 from slempose.retrieval.index.describer import Describer
 from slempose.retrieval.index.records import Entry, Source
 from slempose.runtime import map_parallel
@@ -29,10 +29,6 @@ class Job:
     vectors: NDArray[np.float32] | None = None
     entries: tuple[Entry, ...] = ()
     error: Exception | None = None
-
-
-def is_video(image: object) -> bool:
-    return isinstance(image, Path) and image.suffix.lower() in VIDEO_SUFFIXES
 
 
 def walk(folder: Path, videos: bool, on_error: Callable[[OSError], None]) -> Iterator[Path]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from slempose._core import cues as _kernels
 from slempose.pose.limbs import grid
-from slempose.pose.limbs.grid import SIDE, Array
+from slempose.pose.limbs.grid import Array
 from slempose.pose.methods.cps.cascade import Survivors
 from slempose.pose.methods.cps.channels import Appearance, Plane, to_cells
 from slempose.pose.methods.cps.colour import lab_colours, nearest_colours, palette
@@ -67,7 +67,7 @@ class ImageCues:
     ) -> Limbs:
         states, margins = survivors[part]
         sticks = grid.to_sticks(states, LENGTHS[part])
-        own = sticks * (-1, 1) + (SIDE - 1, 0) if mirrored else sticks
+        own = grid.mirrored_points(sticks) if mirrored else sticks
         axes = (own[:, 1] - own[:, 0]) / LENGTHS[part]
         twin = survivors[grid.MIRROR_PARTS[part]]
         twins_end = grid.to_sticks(twin.states[twin.margins.argmax()], LENGTHS[part])[1]

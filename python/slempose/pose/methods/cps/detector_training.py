@@ -94,7 +94,7 @@ def _sample_windows(
     for mirrored, truth in zip((False, True), truths, strict=True):
         jitter = random.normal(0, 0.7, (_POSITIVES, 2, 2)) * (np.arange(_POSITIVES) > 0)[:, None, None]
         sticks = np.concatenate([truth + jitter, _wrong_limbs(truth, population.reshape(-1, 2, 2), random)])
-        states = grid.nearest_states(sticks * (-1, 1) + (grid.SIDE - 1, 0) if mirrored else sticks)
+        states = grid.nearest_states(grid.mirrored_points(sticks) if mirrored else sticks)
         plain = _POSITIVES + _PLAIN_RIVALS
         if miner is not None:
             # Noise keeps the hard rivals from all being the same mistake.
@@ -111,11 +111,6 @@ def _wrong_limbs(truth: Array, population: Array, random: np.random.Generator) -
         drawn = population[random.integers(len(population), size=_DRAWN)]
         drawn[::3] += truth[0] - drawn[::3, :1]
         drawn += random.normal(0, _ANCHOR_SPREAD, (_DRAWN, 1, 2)) + random.normal(0, 1.5, drawn.shape)
-        gaps = np.linalg.norm(_nominal(drawn) - _nominal(truth), axis=-1).max(axis=1)
+        gaps = grid.end_gaps(drawn, truth, _NOMINAL_LENGTH)
         wrong = np.concatenate([wrong, drawn[gaps > _WRONG_CELLS]])
     return wrong
-
-
-def _nominal(sticks: Array) -> Array:
-    anchors = sticks[..., 0, :]
-    return np.stack([anchors, anchors + _NOMINAL_LENGTH * grid.along(grid.directions(sticks))], axis=-2)

@@ -11,7 +11,7 @@ from slempose.errors import InputError
 from slempose.inference.lists import ListResult
 from slempose.io.archive import State, Stored
 from slempose.io.images import ImageLike, Rgb, read_image
-from slempose.pose.boxes import BoxKind, check_boxes, to_torso
+from slempose.pose.boxes import BoxKind, check_boxes
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES, Array
@@ -119,7 +119,7 @@ class CascadedPictorialStructures(PoseModel):
             if not len(boxes):
                 raise InputError("nobody was found in the picture; give a box")
             return boxes[0]
-        return to_torso(check_boxes(np.asarray(box)[None], image.shape), box_kind or self.box_kind)[0]
+        return self._own_boxes(check_boxes(np.asarray(box)[None], image.shape), box_kind)[0]
 
     @classmethod
     def _fit(
