@@ -14,6 +14,8 @@ from slempose.cli import _root
 from slempose.pose.registry import method_class
 
 RECORD = Path(__file__).with_name("interface.txt")
+# Users get these from slempose and never make one, so their constructors may change.
+RESULTS = ("PoseResult",)
 
 
 def _parameters(name, function):
@@ -43,7 +45,7 @@ def _python(name, thing):
         members |= (
             {each.name for each in dataclasses.fields(thing)} if dataclasses.is_dataclass(thing) else set()
         )
-        if not inspect.isabstract(thing):
+        if not inspect.isabstract(thing) and thing.__name__ not in RESULTS:
             yield from _parameters(name, thing)
         for member in members:
             if not member.startswith("_"):

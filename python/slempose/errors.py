@@ -1,5 +1,7 @@
 """What slempose raises and warns about. Missing or unreadable files raise the usual `OSError`."""
 
+import warnings
+
 
 class InputError(ValueError):
     """A value that slempose cannot work with; the message names it."""
@@ -23,8 +25,16 @@ class SlemposeWarning(UserWarning):
     """Work went on, but the result may not be what was wanted."""
 
 
+class SkippedWarning(SlemposeWarning):
+    """One input among several failed, and was left out. The command then exits with 1."""
+
+
 def describe(error: BaseException) -> str:
     """One line for people, which names the file where the error has one."""
     if isinstance(error, OSError) and error.filename is not None and error.strerror:
         return f"{error.filename}: {error.strerror}"
     return " ".join(str(error).split()) or type(error).__name__
+
+
+def warn_skipped(error: BaseException) -> None:
+    warnings.warn(f"skipped: {describe(error)}", SkippedWarning, stacklevel=3)

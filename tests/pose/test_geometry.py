@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from slempose import InputError
-from slempose.pose.boxes import check_boxes, overlaps, to_torso
+from slempose.io.boxes import check_boxes
+from slempose.pose.boxes import overlaps, to_torso
 from slempose.pose.crop import Framing
 
 

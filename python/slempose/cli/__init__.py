@@ -10,7 +10,7 @@ import click
 
 from slempose import __version__
 from slempose.cli._shared import ModuleGroup, warn
-from slempose.errors import MissingExtraError, describe
+from slempose.errors import MissingExtraError, SkippedWarning, describe
 from slempose.runtime import show_progress
 
 _INTERRUPTED = 130
@@ -24,7 +24,7 @@ _INTERRUPTED = 130
 )
 @click.version_option(__version__, message="%(version)s")
 def _root() -> None:
-    """Find people's poses in pictures, and find pictures by example."""
+    """Find people's poses in pictures and video, and find pictures by example."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,10 +34,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     show_progress(True)
+    warned: set[type[Warning]] = set()
+
+    def show_warning(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+        warned.add(category)
+        warn(f"warning: {message}")
+
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: warn(f"warning: {message}")
-            return _root.main(arguments, prog_name="slempose", standalone_mode=False) or 0
+            warnings.simplefilter("default", SkippedWarning)  # The status must not depend on PYTHONWARNINGS.
+            warnings.showwarning = show_warning
+            status = _root.main(arguments, prog_name="slempose", standalone_mode=False)
+        return status or int(SkippedWarning in warned)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return error.exit_code

@@ -5,14 +5,14 @@ import importlib.util
 import os
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from slempose.errors import FormatError, InputError, SlemposeWarning, describe
+from slempose.errors import FormatError, InputError, SlemposeWarning, describe, warn_skipped
 from slempose.io.atomic import PathLike, replacing
 from slempose.io.pixels import MAX_PIXELS, check_size, samples_of, to_rgb
 from slempose.io.pixels import Rgb as Rgb
@@ -82,18 +82,24 @@ def count_pages(path: PathLike) -> int:
 
 
 def find_images(folder: PathLike) -> list[Path]:
-    """Every image below `folder`, sorted, hidden files and folders left out."""
+    """Every image below `folder`, sorted. A subfolder that cannot be listed is skipped with a warning."""
 
     def unreadable(error: OSError) -> None:
         if Path(error.filename) == Path(folder):
             raise error
-        warnings.warn(f"skipped {describe(error)}", SlemposeWarning, stacklevel=2)
+        warn_skipped(error)
 
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=unreadable):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in IMAGE_SUFFIXES)
+    return sorted(walk_files(folder, IMAGE_SUFFIXES, unreadable))
+
+
+def walk_files(
+    folder: PathLike, suffixes: Container[str], on_error: Callable[[OSError], None]
+) -> Iterator[Path]:
+    """The files below a folder, hidden ones left out, holding no more than one folder's names at a time."""
+    for parent, folders, names in os.walk(folder, onerror=on_error):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from (path for path in paths if path.suffix.lower() in suffixes)
 
 
 def write_image(path: PathLike, image: Rgb) -> None:

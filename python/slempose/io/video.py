@@ -13,7 +13,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from slempose.errors import FormatError, InputError, SlemposeWarning, describe
+from slempose.errors import FormatError, InputError, SlemposeWarning, warn_skipped
 from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike, Rgb, find_images, read_image
 
@@ -85,7 +85,7 @@ class Video:
             try:
                 pixels = read_image(image)
             except FormatError as error:
-                warnings.warn(f"skipped frame {number}: {describe(error)}", SlemposeWarning, stacklevel=2)
+                warn_skipped(FormatError(f"frame {number}: {error}"))
                 continue
             # Frames are held for a while, and a camera loop may reuse its buffer.
             yield Frame(number, number / self.fps, pixels.copy() if pixels is image else pixels)

@@ -1,4 +1,4 @@
-"""Boxes `[x1, y1, x2, y2]`: checking them, and converting between the kinds that people have."""
+"""Boxes `[x1, y1, x2, y2]`: their overlaps, and converting between the kinds that people have."""
 
 from typing import Literal, get_args
 
@@ -19,33 +19,6 @@ TORSO_ASPECT = 1.5
 _TORSO_WIDTH, _TORSO_TOP = 0.52, 0.62
 # The top of the head, in torso widths above the torso box.
 _HEAD_HEIGHT = 1.2
-_MAX_SIDE_IN_IMAGES = 20
-
-
-def check_boxes(boxes: ArrayLike, image_shape: tuple[int, ...]) -> Boxes:
-    """The boxes as an (n, 4) array. Each may reach outside the image, but must touch it."""
-    try:
-        checked = np.array(boxes, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"boxes must be rows of four numbers, x1, y1, x2, y2 ({error})") from error
-    if checked.size == 0 or checked.shape == (4,):
-        checked = checked.reshape(-1, 4)
-    if checked.ndim != 2 or checked.shape[1] != 4:
-        raise InputError(f"boxes must be rows of x1, y1, x2, y2, not an array of shape {checked.shape}")
-    height, width = image_shape[:2]
-    for x1, y1, x2, y2 in checked:
-        box = f"the box {x1:g},{y1:g},{x2:g},{y2:g}"
-        if not np.isfinite([x1, y1, x2, y2]).all():
-            raise InputError(f"{box} holds NaN or infinity")
-        if x2 - x1 < 1 or y2 - y1 < 1:
-            raise InputError(
-                f"{box} is empty: give its corners as x1,y1,x2,y2 in pixels, not a width and height"
-            )
-        if x2 <= 0 or y2 <= 0 or x1 >= width or y1 >= height:
-            raise InputError(f"{box} lies outside the {width} x {height} image")
-        if max(x2 - x1, y2 - y1) > _MAX_SIDE_IN_IMAGES * max(width, height):
-            raise InputError(f"{box} is far larger than the {width} x {height} image")
-    return checked
 
 
 def torso_boxes(centre_x: ArrayLike, top: ArrayLike, width: ArrayLike) -> Boxes:

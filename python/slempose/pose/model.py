@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored, write_archive
 from slempose.io.atomic import PathLike
+from slempose.io.boxes import check_boxes
 from slempose.io.images import ImageLike, Rgb, read_image
-from slempose.pose.boxes import BoxKind, ModelBoxKind, check_boxes, to_torso
+from slempose.pose.boxes import BoxKind, ModelBoxKind, to_torso
 from slempose.pose.calibration import Calibration
 from slempose.pose.detector.detector import bundled_detector
 from slempose.pose.examples import Example

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.errors import InputError, SlemposeWarning
+from slempose.io.boxes import check_boxes
 from slempose.io.video import Frame
-from slempose.pose.boxes import Boxes, check_boxes
+from slempose.pose.boxes import Boxes
 from slempose.pose.model import PoseModel
 from slempose.pose.tracking.cast import Cast, advance
 from slempose.pose.tracking.motion import View, is_cut

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from slempose.errors import InputError
 from slempose.inference.lists import ListResult
 from slempose.io.archive import State, Stored
+from slempose.io.boxes import check_boxes
 from slempose.io.images import ImageLike, Rgb, read_image
-from slempose.pose.boxes import BoxKind, check_boxes
+from slempose.pose.boxes import BoxKind
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES, Array
