@@ -30,7 +30,7 @@ def accuracy(precision: str, dimensions: int | None, learnt_on: str) -> float:
         scores = np.empty((len(labels.query_rows), len(rows)))
         for row, hits in zip(scores, index.search_many(rows[labels.query_rows], k=len(rows)), strict=True):
             row[[hit.id for hit in hits]] = [hit.score for hit in hits]
-    return 100 * mean_average_precision(scores, labels.positives, labels.ignored)
+    return 100 * mean_average_precision(scores, labels.positives, ignored=labels.ignored)
 
 
 def main() -> None:

@@ -12,35 +12,34 @@ from bench.harness import data_folder
 from bench.vectors import SPOC, described, negatives_and_distractors
 from slempose.cli._shared import print_table
 from slempose.evaluation.retrieval import evaluate_distractors
+from slempose.evaluation.retrieval.report import distractor_table
 from slempose.runtime import show_progress
 
 
 @click.command(help=__doc__)
 @click.option("--descriptor", default=SPOC)
 @click.option("--count", default=1_000_000)
-@click.option("--most-for-svm", default=3000)
 @click.option("--rank", type=int, help="Of the SLEMs.  [default: full]")
-@click.option("--plot", type=Path, help="A .png file.")
-def main(descriptor: str, count: int, most_for_svm: int, rank: int | None, plot: Path | None) -> None:
+@click.option("--plots", type=Path, help="A folder.")
+def main(descriptor: str, count: int, rank: int | None, plots: Path | None) -> None:
     show_progress(True)
-    holidays = sp.read_retrieval_dataset(data_folder() / "holidays").with_vectors(
+    holidays = sp.read_retrieval_dataset(data_folder() / "holidays")._with_vectors(
         described(descriptor, "holidays")
     )
     negatives, real = negatives_and_distractors(descriptor)
     options = {"negatives": negatives, "rank": rank}
-    result = evaluate_distractors(holidays, real, count=count, most_for_svm=most_for_svm, **options)
-    print_table(*result.table())
+    result = evaluate_distractors(holidays, real, count=count, **options)
+    print_table(*distractor_table(result))
     print(
         "\nAre synthetic distractors as hard as real ones? A tenth of the real ones, made up to their number:"
     )
     methods = ["base", "linear", "poly"]
-    print_table(
-        *evaluate_distractors(
-            holidays, real[: len(real) // 10], count=len(real), methods=methods, **options
-        ).table()
+    tenth = evaluate_distractors(
+        holidays, real[: len(real) // 10], count=len(real), methods=methods, **options
     )
-    if plot:
-        result.plot(plot)
+    print_table(*distractor_table(tenth))
+    if plots:
+        sp.plot_retrieval(result, plots)
 
 
 if __name__ == "__main__":

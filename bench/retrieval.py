@@ -15,7 +15,7 @@ import slempose as sp
 from bench.harness import cache_folder, data_folder
 from slempose.cli._shared import print_table
 from slempose.evaluation.retrieval.comparison import PAPER_DESCRIPTORS
-from slempose.evaluation.retrieval.inputs import Describer
+from slempose.evaluation.retrieval.inputs import Inputs
 from slempose.evaluation.retrieval.methods import TITLES, choose_methods, encoder_for
 from slempose.evaluation.retrieval.metrics import precisions_by
 from slempose.evaluation.retrieval.search import SlemSearch, svm_curves
@@ -94,9 +94,9 @@ def main(names, methods, joined, negatives, rank, precision, fresh):
             for part in name.split("+")
         ]
         descriptor = sp.load_descriptor("+".join(parts))
-        describer, count = Describer([descriptor]), negatives or _NEGATIVES.get(name, _OTHER_NEGATIVES)
-        sets = [describer.labelled(each)[0] for each in labelled]
-        (pool,) = describer.pools([pictures[row] for row in spread_rows(len(pictures), count)])
+        inputs, count = Inputs([descriptor]), negatives or _NEGATIVES.get(name, _OTHER_NEGATIVES)
+        sets = [inputs.labelled(each)[0] for each in labelled]
+        (pool,) = inputs.pools([pictures[row] for row in spread_rows(len(pictures), count)])
         digest = hashlib.sha256(b"".join(rows.tobytes() for rows in (pool, *(s.database for s in sets))))
         rows = []
         for method in choose_methods(methods, descriptor, has_pool=True) + ["joined"] * joined:

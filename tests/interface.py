@@ -15,7 +15,17 @@ from slempose.pose.registry import method_class
 
 RECORD = Path(__file__).with_name("interface.txt")
 # Users get these from slempose and never make one, so their constructors may change.
-RESULTS = ("PoseResult",)
+RESULTS = (
+    "Changes",
+    "DistractorResult",
+    "Hit",
+    "Index",
+    "RetrievalResult",
+    "RetrievalScore",
+    "Tuning",
+    "Vectors",
+    "PoseResult",
+)
 
 
 def _parameters(name, function):

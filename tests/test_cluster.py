@@ -87,7 +87,7 @@ def test_commands_take_an_address_and_relative_paths(client, slempose, photos, m
 
 def test_a_worker_killed_in_the_middle_changes_nothing(client, photos, tmp_path, monkeypatch):
     alone = sp.Index.create(tmp_path / "alone", images=photos, descriptor=Thumbnails())
-    before, accept = set(client.run(os.getpid).values()), add_images.ImageAdder._accept
+    before, accept = set(client.run(os.getpid).values()), add_images._Adder._accept
 
     def accept_and_kill(adder, job):
         if job.source.id == "03.png":
@@ -95,7 +95,7 @@ def test_a_worker_killed_in_the_middle_changes_nothing(client, photos, tmp_path,
         accept(adder, job)
 
     monkeypatch.setattr(add_images, "_FILES_PER_TASK", 1)
-    monkeypatch.setattr(add_images.ImageAdder, "_accept", accept_and_kill)
+    monkeypatch.setattr(add_images._Adder, "_accept", accept_and_kill)
     shared = sp.Index.create(tmp_path / "shared", images=photos, descriptor=Thumbnails(), client=client)
     assert min(before) not in client.run(os.getpid, on_error="ignore").values()
     assert shared.ids == alone.ids

@@ -10,7 +10,9 @@ from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.result import PoseResult
 from slempose.evaluation.pose.statistics import count_labels, plot_dataset
 from slempose.evaluation.retrieval import (
+    DistractorResult,
     RetrievalResult,
+    RetrievalScore,
     Tuning,
     altered_copies,
     evaluate_distractors,
@@ -20,7 +22,7 @@ from slempose.evaluation.retrieval import (
     tune_slem,
 )
 from slempose.io.images import read_image
-from slempose.io.vectors import read_vectors
+from slempose.io.vectors import Vectors, read_vectors
 from slempose.pose import descriptor as _pose_descriptor  # noqa: F401  (makes "pose" known to indexes)
 from slempose.pose.batch import predict_files
 from slempose.pose.drawing import draw_poses
@@ -52,6 +54,7 @@ __all__ = [
     "Changes",
     "DecodedPoses",
     "Descriptor",
+    "DistractorResult",
     "Example",
     "ExemplarSvm",
     "FormatError",
@@ -66,10 +69,12 @@ __all__ = [
     "Region",
     "RetrievalDataset",
     "RetrievalResult",
+    "RetrievalScore",
     "Skeleton",
     "Slem",
     "SlemposeWarning",
     "Tuning",
+    "Vectors",
     "Whitening",
     "altered_copies",
     "bundled_models",

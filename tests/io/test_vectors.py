@@ -56,7 +56,7 @@ def test_matlab_with_two_matrices_needs_a_choice(tmp_path):
     with pytest.raises(InputError, match=r"a, b: choose one, as .*v\.mat:a"):
         read_vectors(tmp_path / "v.mat")
     with pytest.raises(InputError, match="no matrix 'c'"):
-        read_vectors(tmp_path / "v.mat", variable="c")
+        read_vectors(tmp_path / "v.mat:c")
     assert is_vector_file(tmp_path / "v.mat:b")
     np.testing.assert_array_equal(read_vectors(tmp_path / "v.mat:b").values, 2 * VALUES)
 

@@ -110,7 +110,7 @@ def test_every_person_of_a_folder_and_its_videos_is_an_entry(slempose, tmp_path,
     index = sp.Index.open(tmp_path / "index")
     assert index.ids == ["two.png#0", "two.png#1", "clip.avi@0#0", "clip.avi@2#0", "clip.avi@2#1"]
     assert index["clip.avi@2#1"] == sp.Hit(
-        "clip.avi@2#1", 1, folder / "clip.avi", 2, 0.4, (130, 40, 170, 100)
+        id="clip.avi@2#1", score=1, path=folder / "clip.avi", frame=2, time=0.4, box=(130, 40, 170, 100)
     )
     found = slempose("search", index.path, folder / "two.png", "--sheet", tmp_path / "sheet.png")
     assert found.out.split()[:5] == ["rank", "score", "id", "frame", "box"]

@@ -73,7 +73,9 @@ def test_a_box_is_a_crop_and_may_reach_outside():
         ([200, 0, 300, 9], "outside"),
         ([9, 9, 3, 20], "empty"),
         ([0, 0, np.nan, 9], "NaN"),
-        ([1], "four"),
+        ([1], "x1, y1"),
+        ([[0, 0, 9, 9]] * 2, "one box"),
+        ([0, 0, 9, 1e300], "far larger"),
     ]:
         with pytest.raises(sp.InputError, match=cause):
             vlad.describe(image, box=box)
@@ -108,6 +110,26 @@ def test_a_damaged_cache_changes_no_vector(photos, tmp_path):
         assert np.array_equal(sp.describe_images("vlad", photos, cache=tmp_path / "cache"), first)
 
 
+def test_the_cache_keeps_to_its_limit(photos, described, tmp_path, monkeypatch, threads):
+    threads(1)
+    (cache := tmp_path / "cache").mkdir()
+    (cache / "mine.db").write_bytes(bytes(99_000))
+    sp.describe_images("pyramid", photos, cache=cache)
+    monkeypatch.setenv("SLEMPOSE_CACHE_GB", "0.00008")  # Two of VLAD's vectors.
+    sp.describe_images("vlad", photos, cache=cache)
+    assert sorted(path.name[:4] for path in cache.iterdir()) == ["mine", "vlad"]
+    for name, count in [("1.png", 3), ("2.png", 3), ("0.png", 4)]:
+        sp.describe_images("vlad", photos / name, cache=cache)
+        assert len(described) == count
+    assert next(cache.glob("vlad*")).stat().st_size < 3 * 4 * 8192
+    monkeypatch.setenv("SLEMPOSE_CACHE_GB", "0")
+    sp.describe_images("vlad", photos, cache=tmp_path / "unused")
+    assert not (tmp_path / "unused").exists()
+    monkeypatch.setenv("SLEMPOSE_CACHE_GB", "4 GB")
+    with pytest.raises(sp.InputError, match="SLEMPOSE_CACHE_GB"):
+        sp.describe_images("vlad", photos)
+
+
 def test_threads_change_nothing(photos, threads):
     alone = sp.describe_images("vlad", photos, cache=False)
     threads(3)
@@ -135,7 +157,7 @@ def test_fit_learns_a_codebook_and_a_pool_from_own_pictures(photos, tmp_path, sl
     Vlad.learn([scene(7)], words=4).save(tmp_path / "small")
     (photos / "bad.png").write_bytes(b"broken")
     finished = slempose("fit", tmp_path / "small", photos, "--kernel", "poly", "--out", tmp_path / "own")
-    assert finished.status == 0 and "bad.png" in finished.err
+    assert finished.status == 1 and "bad.png" in finished.err
     small, own = sp.load_descriptor(tmp_path / "small"), sp.load_descriptor(tmp_path / "own")
     assert own.dimensions == 512 and own.default_slem().n_samples_seen_ == 3
     # The cache must not hand one codebook's vectors to another.

@@ -6,7 +6,9 @@ import click
 
 from slempose.cli._shared import PATH, cluster_option, json_option, print_json, threads_option
 from slempose.retrieval.index import Index, update_index
+from slempose.retrieval.index.describer import load_describer
 from slempose.retrieval.index.index import WAIT_SECONDS
+from slempose.retrieval.index.settings import default_kernel
 from slempose.retrieval.slem import Slem
 from slempose.retrieval.solvers.kernel import KERNELS
 
@@ -20,7 +22,11 @@ from slempose.retrieval.solvers.kernel import KERNELS
 )
 @click.option("--slem", metavar="FILE|none", help="A saved SLEM, or none.  [default: the descriptor's own]")
 @click.option("--negatives", type=PATH, metavar="FOLDER|VECTORS", help="Fit a SLEM on this unrelated pool.")
-@click.option("--kernel", type=click.Choice(KERNELS), help="That SLEM's kernel.  [default: linear]")
+@click.option(
+    "--kernel",
+    type=click.Choice(KERNELS),
+    help="That SLEM's kernel.  [default: linear; for histograms, intersection]",
+)
 @click.option("--rank", type=click.IntRange(1), metavar="N", help="That SLEM's rank.  [default: full]")
 @click.option(
     "--join-collection", is_flag=True, default=None, help="Add the first entries to the SLEM's pool."
@@ -59,7 +65,10 @@ def command(
     if kernel or rank:
         if "negatives" not in options or "slem" in options:
             raise click.UsageError("--kernel and --rank need --negatives, and cannot go with --slem")
-        options["slem"] = Slem(kernel=kernel or "linear", rank=rank)
+        if kernel is None:
+            describer = load_describer(options["descriptor"]) if "descriptor" in options else None
+            kernel = default_kernel(describer, options.get("dimensions"))
+        options["slem"] = Slem(kernel=kernel, rank=rank)
     elif options.get("slem") == "none":
         options["slem"] = None
     changes = update_index(source, path, shortlist=shortlist, **options)

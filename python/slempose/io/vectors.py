@@ -19,7 +19,7 @@ VECTOR_SUFFIXES = frozenset({".npy", ".mat", ".csv", ".tsv", *_TEXMEX_TYPES})
 _NUMERIC_CLASSES = (b"double", b"single", b"int", b"uint", b"logical")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Vectors:
     """One descriptor per row, with whatever the file says about the rows."""
 
@@ -29,31 +29,30 @@ class Vectors:
     groups: list[str] | None = None
 
 
-def read_vectors(path: PathLike, *, variable: str | None = None) -> Vectors:
+def read_vectors(path: PathLike) -> Vectors:
     """Read a `.npy`, `.fvecs`, `.ivecs`, `.bvecs`, `.mat`, `.csv` or `.tsv` file.
 
-    A MATLAB file with several matrices needs `variable`, or a path that ends in `.mat:NAME`. A cell array
-    of as many names gives the ids, and tells whether vectors are rows or columns; otherwise they are rows.
+    A MATLAB file with several matrices needs a path that ends in `.mat:NAME`. A cell array of as many
+    names gives the ids, and tells whether vectors are rows or columns; otherwise they are rows.
     A table may have a header, a column of ids and one headed `group`, `label` or `class`.
     Values are not checked for NaN here, so that a large file is not read twice.
     """
-    file, named = split_variable(path)
+    file, variable = split_variable(path)
     suffix = file.suffix.lower()
     if suffix not in VECTOR_SUFFIXES:
         raise FormatError(f"{file} is not a vector file: use {', '.join(sorted(VECTOR_SUFFIXES))}")
-    if variable is not None and suffix != ".mat":
-        raise InputError(f"{file} has no variables: only MATLAB files do")
     with file.open("rb") as opened:
         if not opened.read(1):
             raise FormatError(f"{file} is empty")
     if suffix == ".npy":
-        vectors = Vectors(_read_npy(file))
+        vectors = Vectors(values=_read_npy(file))
     elif suffix == ".mat":
-        vectors = _read_matlab(file, variable or named)
+        vectors = _read_matlab(file, variable)
     elif suffix in _TEXMEX_TYPES:
-        vectors = Vectors(_read_texmex(file, np.dtype(_TEXMEX_TYPES[suffix])))
+        vectors = Vectors(values=_read_texmex(file, np.dtype(_TEXMEX_TYPES[suffix])))
     else:
-        vectors = Vectors(*read_vector_table(file))
+        table, ids, groups = read_vector_table(file)
+        vectors = Vectors(values=table, ids=ids, groups=groups)
     values = vectors.values
     if values.ndim != 2 or values.size == 0 or values.dtype.kind not in "biuf":
         raise FormatError(f"{file} holds {values.dtype} of shape {values.shape}, not rows of real numbers")
@@ -117,8 +116,8 @@ def _read_matlab(path: Path, variable: str | None) -> Vectors:
     for values in (matrices[variable], matrices[variable].T):
         for names in name_lists:
             if len(set(names)) == len(names) == len(values):
-                return Vectors(values, names)
-    return Vectors(matrices[variable])
+                return Vectors(values=values, ids=names)
+    return Vectors(values=matrices[variable])
 
 
 def _classic_variables(path: Path) -> tuple[dict[str, NDArray[Any]], list[list[str]]]:

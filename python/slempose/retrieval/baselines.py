@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from slempose._core import exemplar_svm as native
-from slempose.retrieval.estimator import Encoder, check_pool
+from slempose.retrieval.estimator import Estimator, check_pool
 from slempose.retrieval.memory import available_memory
 from slempose.retrieval.rows import (
     Rows,
     blocks,
     check_positive,
+    check_seed,
     check_whole,
     is_auto,
     spread_sample,
@@ -27,13 +28,10 @@ _GRAM_BREAK_EVEN = 1 / 16
 Floats = NDArray[np.float32]
 
 
-class Whitening(Encoder):
+class Whitening(Estimator):
     """PCA whitening learnt on the negatives, with every component kept, and then unit length."""
 
     _learnt: tuple[NDArray[np.float64], Floats] | None = None
-
-    def __init__(self) -> None:
-        pass
 
     @property
     def n_features_in_(self) -> int:
@@ -53,7 +51,7 @@ class Whitening(Encoder):
         return np.concatenate([unit_rows(block.astype(np.float32) @ projection) for block in centred])
 
 
-class ExemplarSvm(Encoder):
+class ExemplarSvm(Estimator):
     """Replaces each row by the unit weights of a hinge-loss SVM against the pool (Zepeda and Pérez, 2015).
 
     Args:
@@ -81,15 +79,10 @@ class ExemplarSvm(Encoder):
     def ridge_(self) -> float:
         return self._require_fit(self._stages)[0].ridge
 
-    @staticmethod
-    def auto_ridge(pool: Rows) -> float:
-        variance = spread_sample(pool, 1024).var(axis=0, dtype=np.float64).sum()
-        return _SVM_RIDGE_PER_VARIANCE * (float(variance) or 1)
-
     def fit(self, negatives: ArrayLike, y: object = None) -> Self:
         order, steps = check_whole(self.order, "order", 1, 2), check_whole(self.steps, "steps", 1, 1 << 24)
         ridge = None if is_auto(self.ridge) else check_positive(self.ridge, "ridge", " or 'auto'")
-        random = np.random.default_rng(check_whole(self.seed, "seed", 0, 2**63 - 1))
+        random = np.random.default_rng(check_seed(self.seed))
         pool = check_pool(negatives)
         epochs = np.tile(np.arange(len(pool), dtype=np.int32), (-(-steps // len(pool)), 1))
         visits = random.permuted(epochs, axis=1).ravel()[:steps]
@@ -106,13 +99,18 @@ class ExemplarSvm(Encoder):
         return rows
 
 
+def auto_svm_ridge(pool: Rows) -> float:
+    variance = spread_sample(pool, 1024).var(axis=0, dtype=np.float64).sum()
+    return _SVM_RIDGE_PER_VARIANCE * (float(variance) or 1)
+
+
 class _Stage:
     """One pool, centred so that single precision suffices; the machines do not depend on the origin."""
 
     def __init__(self, pool: Rows, ridge: float | None, visits: NDArray[np.int32]) -> None:
         self.mean = pool.mean(axis=0, dtype=np.float64)
         self._pool = np.concatenate([self._centred(block) for block in blocks(pool, np.float64)])
-        self.ridge = ridge or ExemplarSvm.auto_ridge(pool)
+        self.ridge = ridge or auto_svm_ridge(pool)
         self._visits = visits
         count, dimensions = pool.shape
         on_gram = dimensions > _GRAM_BREAK_EVEN * count and 8 * count**2 < available_memory()

@@ -17,7 +17,7 @@ class NotFittedError(InputError, AttributeError):
     """Also an AttributeError, so that `hasattr(estimator, "ridge_")` is false until it is fitted."""
 
 
-class Encoder(ABC):
+class Estimator(ABC):
     """Learns from a pool of negatives how to compare descriptors. Constructors only store keywords."""
 
     @abstractmethod

@@ -53,6 +53,10 @@ def check_whole(value: object, name: str, lowest: int = 1, highest: int = 2**31 
     return int(value)
 
 
+def check_seed(seed: object) -> int:
+    return check_whole(seed, "seed", 0, 2**63 - 1)
+
+
 def fits_single(rows: Rows) -> bool:
     """True if float32 holds every value of this type."""
     return np.can_cast(rows.dtype, np.float32)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
 from slempose.errors import InputError, SlemposeWarning, describe
+from slempose.io.boxes import check_boxes
 from slempose.io.images import ImageLike, Rgb, read_image, write_image
 from slempose.io.video import Video, is_video
 from slempose.retrieval.index.records import Hit
@@ -105,7 +106,7 @@ def _thumbnail(image: Rgb, box: ArrayLike | None) -> Image.Image:
     size = max(1, round(width * scale)), max(1, round(height * scale))
     small = Image.fromarray(image).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
     if box is not None:
-        corners = np.clip(np.sort(np.reshape(box, (2, 2)), axis=0) * scale, -_WIDTH, 2 * _WIDTH)
+        corners = np.clip(check_boxes(box, image.shape)[:1] * scale, -_WIDTH, 2 * _WIDTH)
         ImageDraw.Draw(small).rectangle(corners.ravel().tolist(), outline=_MARK, width=2)
     return small
 

@@ -12,8 +12,16 @@ from slempose._core import slem as native
 from slempose.errors import InputError, SlemposeWarning
 from slempose.io.archive import State, Stored, read_archive, write_archive
 from slempose.io.atomic import PathLike
-from slempose.retrieval.estimator import Encoder, check_pool
-from slempose.retrieval.rows import Rows, blocks, check_positive, check_whole, is_auto, spread_sample
+from slempose.retrieval.estimator import Estimator, check_pool
+from slempose.retrieval.rows import (
+    Rows,
+    blocks,
+    check_positive,
+    check_seed,
+    check_whole,
+    is_auto,
+    spread_sample,
+)
 from slempose.retrieval.solvers.full_rank import FullRank
 from slempose.retrieval.solvers.kernel import KERNELS, Kernel, Setting
 from slempose.retrieval.solvers.linear import Linear
@@ -27,7 +35,7 @@ _COLLECTION_RIDGE_PER_VARIANCE = 3e-2
 Side = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
-class Slem(Encoder):
+class Slem(Estimator):
     """Compares descriptors by the classifiers that separate each from a pool of unrelated *negatives*.
 
     Args:
@@ -151,6 +159,11 @@ class Slem(Encoder):
     def _fitted(self) -> Linear | FullRank | LowRank:
         return self._require_fit(self._solver)
 
+    def _unfitted(self) -> Self:
+        """A new machine with the same parameters, which are checked now and not after a long wait."""
+        self._check_parameters()
+        return type(self)(**self.get_params())
+
     def _linear(self, purpose: str) -> Linear:
         if not isinstance(solver := self._fitted, Linear):
             raise InputError(f"{purpose} needs kernel='linear'; with {solver.kernel.name!r}, use similarity")
@@ -174,7 +187,7 @@ class Slem(Encoder):
                 check_positive(value, name, " or 'auto'")
         if self.rank is not None:
             check_whole(self.rank, "rank")
-        check_whole(self.seed, "seed", 0, 2**63 - 1)
+        check_seed(self.seed)
 
     def _checked(self, x: ArrayLike, name: str) -> Rows:
         return self._check_sign(super()._checked(x, name), name)

@@ -17,7 +17,7 @@ def area_under_curve(scores, positives, ignored):
 def test_it_is_the_trapezoidal_area_with_ties_and_junk(rng):
     for _ in range(50):
         scores, rows = rng.integers(0, 9, 20), rng.permutation(20)
-        found = sp.mean_average_precision([scores], [rows[:5]], [rows[4:8]])
+        found = sp.mean_average_precision([scores], [rows[:5]], ignored=[rows[4:8]])
         assert found == pytest.approx(area_under_curve(scores, rows[:5], rows[4:8]))
 
 

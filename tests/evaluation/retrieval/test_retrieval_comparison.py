@@ -35,7 +35,7 @@ def pictures(tmp_path):
 
 def map_of(slem, rows):
     labels = from_groups("x", rows, GROUPS)
-    return sp.mean_average_precision(slem.similarity(rows, rows), labels.positives, labels.ignored)
+    return sp.mean_average_precision(slem.similarity(rows, rows), labels.positives, ignored=labels.ignored)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly", "gaussian", "intersection"])
@@ -117,6 +117,27 @@ def test_an_array_with_groups_is_a_data_set_and_shared_negatives_are_noticed(row
             rows, groups=np.where(GROUPS < 5, -1, GROUPS), negatives=rows[:40], methods="base"
         )
     assert (result.queries, result.database) == (75, 90)
+
+
+def test_groups_are_labels_or_their_file_wherever_they_are_taken(rows, tmp_path):
+    np.save(tmp_path / "rows.npy", rows)
+    np.savetxt(tmp_path / "groups.txt", GROUPS, "group %d")
+    maps = {
+        sp.evaluate_retrieval(vectors, groups=groups).scores[0].map
+        for vectors in (rows, tmp_path / "rows.npy")
+        for groups in (GROUPS, str(tmp_path / "groups.txt"))
+    }
+    assert len(maps) == 1
+
+
+def test_a_data_set_can_be_built_by_hand():
+    labels = {"name": "own", "database": np.eye(3), "positives": [[1], [2]]}
+    dataset = sp.RetrievalDataset(queries=np.eye(3)[1:], ignored=[[], []], **labels)
+    assert sp.evaluate_retrieval(dataset).scores[0].map == 1
+    with pytest.raises(sp.InputError, match="for each query"):
+        sp.RetrievalDataset(queries=np.eye(3)[1:], ignored=[], **labels)
+    with pytest.raises(sp.InputError, match="both be arrays"):
+        sp.RetrievalDataset(queries=["a.jpg", "b.jpg"], ignored=[[], []], **labels)
 
 
 def test_the_collection_can_join_the_pool(pool, rows):

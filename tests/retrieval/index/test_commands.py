@@ -61,6 +61,12 @@ def test_vector_files_with_a_kernel(slempose, path, tmp_path, vectors):
         assert {hit["id"]: hit["score"] for hit in json.loads(line)["hits"]} == pytest.approx(best, abs=1e-4)
 
 
+@pytest.mark.parametrize(("options", "kernel"), [((), "intersection"), (("--dimensions", 3), "linear")])
+def test_a_rank_does_not_change_the_default_kernel(slempose, path, photos, options, kernel):
+    slempose("index", photos, path, "--descriptor", "bow", "--negatives", photos, "--rank", 2, *options)
+    assert sp.Index.open(path)._latest().encoder.slem.kernel == kernel
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [

@@ -8,7 +8,7 @@ from PIL import Image
 import slempose as sp
 from slempose import Changes
 from slempose.io.video import VideoWriter
-from slempose.retrieval.index import add_images
+from slempose.retrieval.index import pending
 from tests.retrieval.index.pictures import Thumbnails, picture, write_picture
 
 IDS = ["a.png", "b.PNG", "été 2020/c d.png", "été 2020/e.png"]
@@ -157,6 +157,8 @@ def test_arrays_and_files_can_be_given_ids(index, photos):
     assert (index[7].path, index["own"].path) == (None, photos / "a.png")
     with pytest.raises(sp.InputError, match="need ids"):
         index.add(picture(1))
+    with pytest.raises(sp.InputError, match="not NoneType"):
+        index.add([None], ids=[1])
 
 
 def test_pages_and_frames_are_entries_that_go_with_their_file(index, photos):
@@ -178,7 +180,7 @@ def test_pages_and_frames_are_entries_that_go_with_their_file(index, photos):
 
 
 def test_an_interrupted_run_resumes(path, photos, described, monkeypatch):
-    monkeypatch.setattr(add_images, "COMMIT_SECONDS", 0)
+    monkeypatch.setattr(pending, "COMMIT_SECONDS", 0)
     counting = Thumbnails._entries
 
     def interrupted(*given):

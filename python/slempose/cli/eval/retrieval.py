@@ -6,11 +6,17 @@ import click
 
 from slempose.cli._shared import PATH, json_option, print_json, print_table, printable, threads_option, warn
 from slempose.datasets.retrieval import PROTOCOLS, read_retrieval_dataset
-from slempose.evaluation.retrieval import evaluate_distractors, evaluate_retrieval, plot_retrieval
+from slempose.evaluation.retrieval import (
+    DistractorResult,
+    RetrievalResult,
+    evaluate_distractors,
+    evaluate_retrieval,
+    plot_retrieval,
+)
 from slempose.evaluation.retrieval.comparison import PAPER_DESCRIPTORS
 from slempose.evaluation.retrieval.methods import TITLES
 from slempose.evaluation.retrieval.metrics import score_holidays_results
-from slempose.evaluation.retrieval.report import tables
+from slempose.evaluation.retrieval.report import distractor_table, tables
 
 
 @click.command("retrieval")
@@ -33,17 +39,15 @@ from slempose.evaluation.retrieval.report import tables
 @click.option(
     "--count", type=click.IntRange(1), metavar="N", help="Of distractors; any lacking are synthetic."
 )
-@click.option("--plots", type=PATH, metavar="DIR", help="Plot mAP and time against pool size and rank.")
+@click.option(
+    "--plots", type=PATH, metavar="DIR", help="Plot mAP against pool size and rank, or distractors."
+)
 @json_option
 @threads_option
 def command(
     dataset: Path,
-    negatives: Path | None,
     descriptors: tuple[str, ...],
     paper: bool,
-    methods: tuple[str, ...],
-    tune_on: Path | None,
-    rank: int | None,
     join_collection: bool,
     protocol: str,
     groups: Path | None,
@@ -52,58 +56,50 @@ def command(
     count: int | None,
     plots: Path | None,
     as_json: bool,
+    **fitting: Any,
 ) -> int:
     """Compare descriptors and methods by mean average precision.
 
     DATASET is Holidays, Oxford5k, a folder with one subfolder per group, or a file of vectors. Without
     --negatives, only the plain descriptors and the SLEMs stored with them are scored.
     """
+    descriptors = tuple(dict.fromkeys(PAPER_DESCRIPTORS * paper + descriptors))
+    if count is not None and distractors is None:
+        raise click.UsageError("--count needs --distractors")
+    if distractors is not None and (join_collection or len(descriptors) > 1):
+        raise click.UsageError("--distractors takes one descriptor, and no --join-collection")
     if results is not None:
-        if any([negatives, descriptors, paper, methods, tune_on, rank, groups, distractors, plots]):
+        if any([descriptors, join_collection, groups, distractors, plots, *fitting.values()]):
             raise click.UsageError("--results scores finished rankings, and takes no descriptor or method")
         score = score_holidays_results(dataset, results)
         print_json({"map": score}) if as_json else click.echo(f"mAP {100 * score:.3f}%")
         return 0
+
     labelled = read_retrieval_dataset(dataset, protocol=protocol, groups=groups)
-    if tune_on is not None and tune_on.resolve() == dataset.resolve():
+    if fitting["tune_on"] is not None and fitting["tune_on"].resolve() == dataset.resolve():
         warn("warning: the parameters are chosen on the data set that is scored, which flatters them")
     if plots is not None:
         plots.mkdir(parents=True, exist_ok=True)
-    if distractors is not None:
-        if paper or join_collection or len(descriptors) > 1:
-            raise click.UsageError("--distractors takes one descriptor, and no --join-collection")
-        options: dict[str, Any] = {
-            "negatives": negatives,
-            "methods": methods,
-            "tune_on": tune_on,
-            "rank": rank,
-        }
-        descriptor = descriptors[0] if descriptors else None
-        curves = evaluate_distractors(labelled, distractors, descriptor=descriptor, count=count, **options)
-        print_json(asdict(curves)) if as_json else print_table(*curves.table())
-        if plots is not None:
-            curves.plot(plots / "distractors.png")
-        return 0
-    if count is not None:
-        raise click.UsageError("--count needs --distractors")
-    result = evaluate_retrieval(
-        labelled,
-        descriptors=list(dict.fromkeys(PAPER_DESCRIPTORS * paper + descriptors)),
-        negatives=negatives,
-        methods=methods,
-        tune_on=tune_on,
-        rank=rank,
-        join_collection=join_collection,
-        sweeps=plots is not None,
-    )
-    if as_json:
-        print_json(asdict(result))
+    result: RetrievalResult | DistractorResult
+    if distractors is None:
+        result = evaluate_retrieval(
+            labelled, descriptors=descriptors, join_collection=join_collection, sweeps=bool(plots), **fitting
+        )
     else:
-        tuned = f"; parameters chosen on {result.tuned_on}" if result.tuned_on else ""
-        click.echo(printable(f"{result.dataset}: {result.queries} queries among {result.database}{tuned}"))
-        for header, rows in tables(result.scores):
-            click.echo()
-            print_table(header, rows)
+        descriptor = descriptors[0] if descriptors else None
+        result = evaluate_distractors(labelled, distractors, descriptor=descriptor, count=count, **fitting)
+    print_json(asdict(result)) if as_json else _print(result)
     for path in plot_retrieval(result, plots) if plots is not None else ():
         warn(f"wrote {path}")
     return 1 if result.unreadable else 0
+
+
+def _print(result: RetrievalResult | DistractorResult) -> None:
+    if isinstance(result, DistractorResult):
+        print_table(*distractor_table(result))
+        return
+    tuned = f"; parameters chosen on {result.tuned_on}" if result.tuned_on else ""
+    click.echo(printable(f"{result.dataset}: {result.queries} queries among {result.database}{tuned}"))
+    for header, rows in tables(result.scores):
+        click.echo()
+        print_table(header, rows)

@@ -1,5 +1,6 @@
 """Retrieval data sets, recognised from their files."""
 
+import os
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -17,18 +18,21 @@ from slempose.io.text import read_text
 from slempose.io.vectors import is_vector_file, read_vectors
 from slempose.retrieval.rows import check_rows
 
-__all__ = ["PROTOCOLS", "RetrievalDataset", "from_groups", "read_retrieval_dataset"]
+__all__ = ["PROTOCOLS", "Groups", "RetrievalDataset", "from_groups", "labels_of", "read_retrieval_dataset"]
+
+Groups = PathLike | Sequence[Hashable]
 
 
 def read_retrieval_dataset(
-    path: PathLike, *, protocol: str = "original", groups: PathLike | None = None
+    path: PathLike, *, protocol: str = "original", groups: Groups | None = None
 ) -> RetrievalDataset:
     """Holidays, Oxford5k, a folder with one subfolder per group, or a file of vectors. Opens no picture.
 
     Args:
         protocol: Oxford's "original" labels, or the revisited "easy", "medium" or "hard".
-        groups: for vectors, a text file with one label a line, or a `.npy` of numbers. It is not needed
-            if the vectors have a column of groups, or Holidays' names as ids.
+        groups: For vectors, a label for each row: a sequence, a text file with one a line, or a `.npy`.
+            Equal labels match, and -1 matches nothing. It is not needed if the vectors have a column of
+            groups, or Holidays' names as ids.
     """
     if protocol not in PROTOCOLS:
         raise InputError(f"protocol must be one of {', '.join(PROTOCOLS)}, not {protocol!r}")
@@ -39,7 +43,7 @@ def read_retrieval_dataset(
     if is_vector_file(path):
         return _read_labelled_vectors(path, groups)
     if groups is not None:
-        raise InputError(f"a file of groups goes with a file of vectors, and {path} is not one")
+        raise InputError(f"groups go with a file of vectors, and {path} is not one")
     if oxford:
         return read_oxford(folder, protocol)
     if not (images := find_images(folder)):
@@ -58,16 +62,20 @@ def read_retrieval_dataset(
     return from_groups(folder.resolve().name, images, labels)
 
 
-def _read_labelled_vectors(path: PathLike, groups: PathLike | None) -> RetrievalDataset:
+def _read_labelled_vectors(path: PathLike, groups: Groups | None) -> RetrievalDataset:
     vectors = read_vectors(path)
     rows = check_rows(vectors.values, str(path))
     if groups is not None:
-        return from_groups(Path(path).name, rows, _read_groups(groups, len(rows)))
+        return from_groups(Path(path).name, rows, labels_of(groups, len(rows)))
     if vectors.groups is not None:
         return from_groups(Path(path).name, rows, [group or None for group in vectors.groups])
     if vectors.ids is not None and has_holidays_names(vectors.ids):
         return holidays(rows, vectors.ids)
     raise InputError(f"{path} has no labels: give it a column headed 'group', or a file of groups")
+
+
+def labels_of(groups: Groups, count: int) -> Sequence[Hashable]:
+    return _read_groups(groups, count) if isinstance(groups, str | os.PathLike) else list(groups)
 
 
 def _read_groups(path: PathLike, count: int) -> Sequence[Hashable]:

@@ -67,7 +67,10 @@ def read_oxford(folder: Path, protocol: str) -> RetrievalDataset:
     if not regions:
         raise FormatError(f"{folder} has Oxford's labels, but no query's picture together with a match")
     name = "Oxford" if protocol == "original" else f"Oxford (revisited, {protocol})"
-    return RetrievalDataset(name, [images[name] for name in names], regions, positives, ignored)
+    database = [images[stem] for stem in names]
+    return RetrievalDataset(
+        name=name, database=database, queries=regions, positives=positives, ignored=ignored
+    )
 
 
 def _query_files(folder: Path) -> list[Path]:

@@ -17,12 +17,14 @@ from slempose.retrieval.rows import Rows, check_rows, spread_rows
 Indices = NDArray[np.intp]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class RetrievalDataset:
+    """Queries, a database, and which of its rows each query should find."""
+
     name: str
     database: Sequence[ImageLike] | Rows
     """Pictures, or their vectors."""
-    queries: Sequence[Region] | Rows
+    queries: Sequence[ImageLike | Region] | Rows
     positives: Sequence[Indices]
     """For each query, its matches among the database's rows. At least one is not also ignored."""
     ignored: Sequence[Indices]
@@ -33,17 +35,21 @@ class RetrievalDataset:
     def __post_init__(self) -> None:
         if not len(self.queries):
             raise InputError(f"{self.name} has no query with a match: a group needs at least two members")
+        if not len(self.queries) == len(self.positives) == len(self.ignored):
+            raise InputError(f"{self.name} needs a list of positives and one of ignored rows for each query")
+        if self._has_vectors != isinstance(self.queries, np.ndarray):
+            raise InputError(f"{self.name}'s database and queries must both be arrays, or both be pictures")
 
     @property
-    def has_vectors(self) -> bool:
+    def _has_vectors(self) -> bool:
         return isinstance(self.database, np.ndarray)
 
-    def vectors(self, dimensions: int | None = None) -> tuple[Rows, Rows]:
+    def _vectors(self, dimensions: int | None = None) -> tuple[Rows, Rows]:
         """The queries and the database, checked."""
         database = check_rows(np.asarray(self.database), self.name, dimensions)
         return check_rows(np.asarray(self.queries), f"{self.name}'s queries", database.shape[1]), database
 
-    def thinned(self, queries: int = 500, rows: int = 6000) -> "RetrievalDataset":
+    def _thinned(self, queries: int = 500, rows: int = 6000) -> "RetrievalDataset":
         """Evenly spaced queries and rows, and also each query's own row and a few of its matches."""
         if len(self.queries) <= queries and len(self.database) <= rows:
             return self
@@ -55,12 +61,16 @@ class RetrievalDataset:
             [np.searchsorted(kept, np.intersect1d(lists[query], kept)) for query in asked]
             for lists in (self.positives, self.ignored)
         )
-        items = _take(self.database, kept), _take(self.queries, asked)
         return RetrievalDataset(
-            self.name, *items, positives, ignored, *(np.searchsorted(kept, r) for r in own)
+            name=self.name,
+            database=_take(self.database, kept),
+            queries=_take(self.queries, asked),
+            positives=positives,
+            ignored=ignored,
+            query_rows=np.searchsorted(kept, own[0]) if own else None,
         )
 
-    def with_vectors(self, database: Rows, queries: Rows | None = None) -> "RetrievalDataset":
+    def _with_vectors(self, database: Rows, queries: Rows | None = None) -> "RetrievalDataset":
         """The same labels on the pictures' vectors. Queries from the database need not be given."""
         return replace(
             self, database=database, queries=database[self.query_rows] if queries is None else queries
@@ -88,11 +98,11 @@ def from_groups(
     candidates = range(len(items)) if queries is None else queries
     rows = np.array([row for row in candidates if groups[row] in matches], np.intp)
     return RetrievalDataset(
-        name,
-        items,
-        items[rows] if isinstance(items, np.ndarray) else [Region(items[row]) for row in rows],
+        name=name,
+        database=items,
+        queries=items[rows] if isinstance(items, np.ndarray) else [Region(items[row]) for row in rows],
         # A query is ignored in its own ranking, so a group's queries can share one list that includes it.
-        [matches[groups[row]] for row in rows],
-        list(rows[:, None]),
-        rows,
+        positives=[matches[groups[row]] for row in rows],
+        ignored=list(rows[:, None]),
+        query_rows=rows,
     )

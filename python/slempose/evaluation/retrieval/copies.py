@@ -2,18 +2,17 @@
 
 import io
 import math
-import warnings
 
 import numpy as np
 from PIL import Image
 
 from slempose.datasets.retrieval import RetrievalDataset
-from slempose.errors import InputError, SlemposeWarning, describe
+from slempose.errors import InputError, warn_skipped
 from slempose.io.images import Rgb, read_image
 from slempose.retrieval.descriptors import Region
 from slempose.retrieval.descriptors.base import crop
-from slempose.retrieval.descriptors.batch import Images, list_images
-from slempose.retrieval.rows import check_whole, spread_rows
+from slempose.retrieval.descriptors.batch import Images, whole_pictures
+from slempose.retrieval.rows import check_seed, check_whole, spread_rows
 from slempose.runtime import map_parallel
 
 _MAX_PICTURES = 2000
@@ -31,15 +30,15 @@ def altered_copies(images: Images, *, count: int = 300, seed: int = 0) -> Retrie
     a JPEG of low quality, and matches only that one.
     """
     check_whole(count, "count")
-    check_whole(seed, "seed", 0, 2**63 - 1)
-    pictures = [each.image if isinstance(each, Region) else each for each in list_images(images)]
+    check_seed(seed)
+    pictures = whole_pictures(images)
     pictures = [pictures[row] for row in spread_rows(len(pictures), _MAX_PICTURES)]
 
     def copy_of(row: int) -> Rgb | None:
         try:
             return _alter(read_image(pictures[row]), np.random.default_rng([seed, row]))
         except (InputError, OSError) as error:
-            warnings.warn(f"skipped: {describe(error)}", SlemposeWarning, stacklevel=2)
+            warn_skipped(error)
             return None
 
     rows = spread_rows(len(pictures), count)
@@ -48,8 +47,13 @@ def altered_copies(images: Images, *, count: int = 300, seed: int = 0) -> Retrie
     }
     if len(copies) < min(2, count) or len(pictures) < 2:
         raise InputError("altered copies need at least two readable pictures")
-    matches, nothing = [np.array([row]) for row in copies], [np.empty(0, np.intp)] * len(copies)
-    return RetrievalDataset("altered copies", pictures, [*map(Region, copies.values())], matches, nothing)
+    return RetrievalDataset(
+        name="altered copies",
+        database=pictures,
+        queries=[*map(Region, copies.values())],
+        positives=[np.array([row]) for row in copies],
+        ignored=[np.empty(0, np.intp)] * len(copies),
+    )
 
 
 def _alter(image: Rgb, random: np.random.Generator) -> Rgb:

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.datasets.retrieval import RetrievalDataset
+from slempose.datasets.retrieval import Groups, RetrievalDataset
 from slempose.errors import InputError, SlemposeWarning
-from slempose.evaluation.figures import figure_file, literal
-from slempose.evaluation.retrieval.inputs import Describer, Negatives, as_set
-from slempose.evaluation.retrieval.methods import TITLES, choose_methods, cosine, encoder_for
+from slempose.evaluation.retrieval.inputs import Inputs, Negatives, as_set
+from slempose.evaluation.retrieval.methods import check_fitting, choose_methods, cosine, encoder_for
 from slempose.evaluation.retrieval.metrics import average_precision
 from slempose.evaluation.retrieval.synthetic import synthetic_blocks
 from slempose.evaluation.retrieval.trial import Trial
@@ -22,58 +21,41 @@ from slempose.io.atomic import PathLike
 from slempose.io.vectors import is_vector_file, read_vectors
 from slempose.retrieval.descriptors import Descriptor, load_descriptor
 from slempose.retrieval.descriptors.batch import list_images
-from slempose.retrieval.rows import Rows, check_rows, check_whole, row_key
+from slempose.retrieval.rows import Rows, check_rows, check_seed, check_whole, row_key
 from slempose.runtime import progress
 
-METHODS = ("base", "svm2", "linear", "poly")
-MOST_FOR_SVM = 10_000
+_METHODS = ("base", "svm2", "linear", "poly")
+_LAST_MARK_FOR_SVM = 3000
 _BLOCK_VALUES = 1 << 22
 _PARENT_BLOCKS = 16
 
 Scorer = Callable[[Rows], NDArray[Any]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DistractorResult:
+    """What `evaluate_distractors` found."""
+
     dataset: str
     real: int
     """Distractors beyond this many are synthetic."""
     maps: dict[str, dict[int, float]]
     """For each method, the mAP from 0 to 1 by the number of distractors."""
-
-    def table(self) -> tuple[list[str], list[list[str]]]:
-        """A header, and rows of mAP in percent."""
-        rows = [
-            [
-                f"{count:,}" + f" ({count - self.real:,} synthetic)" * (count > self.real),
-                *(f"{100 * curve[count]:.1f}" if count in curve else "-" for curve in self.maps.values()),
-            ]
-            for count in sorted(set().union(*self.maps.values()))
-        ]
-        return ["distractors", *(TITLES[method] for method in self.maps)], rows
-
-    def plot(self, path: PathLike) -> None:
-        with figure_file(path, 1, 1, (6.4, 4.2)) as ((axes,),):
-            for method, curve in self.maps.items():
-                axes.plot(list(curve), [100 * value for value in curve.values()], "o-", label=TITLES[method])
-            if (most := max(map(max, self.maps.values()))) > self.real:
-                axes.axvspan(self.real, most, color="0.9", label="synthetic distractors")
-            axes.set_xscale("symlog", linthresh=100)
-            axes.set(title=literal(self.dataset), xlabel="distractors", ylabel="mAP, %", xlim=(0, None))
-            axes.legend(fontsize="small")
+    unreadable: list[str]
+    """The error of each picture that could not be read."""
 
 
 def evaluate_distractors(
-    dataset: PathLike | RetrievalDataset,
+    dataset: PathLike | RetrievalDataset | Rows,
     distractors: Negatives,
     *,
-    negatives: Negatives | None = None,
+    groups: Groups | None = None,
     descriptor: PathLike | Descriptor | None = None,
-    methods: Sequence[str] = (),
-    count: int | None = None,
-    most_for_svm: int = MOST_FOR_SVM,
+    negatives: Negatives | None = None,
+    methods: str | Sequence[str] = (),
     tune_on: PathLike | RetrievalDataset | None = None,
     rank: int | None = None,
+    count: int | None = None,
     seed: int = 0,
     cache: bool | PathLike = True,
 ) -> DistractorResult:
@@ -84,44 +66,49 @@ def evaluate_distractors(
     Args:
         distractors: Pictures, or an array or a file of vectors. Those that are also negatives or in the
             data set are left out.
-        methods: By default "base", "svm2", "linear" and "poly"; without negatives, "base" and "stored".
+        methods: By default "base", "linear", "poly", and up to 3,000 distractors the slow "svm2". Without
+            negatives, "base" and "stored".
         count: Stop at this many. If there are fewer real ones, synthetic vectors follow them.
-        most_for_svm: The exemplar SVMs, which are slow, stop at this many.
+        seed: Orders the real distractors, and draws the synthetic ones.
     """
     limit = np.inf if count is None else check_whole(count, "count")
-    check_whole(most_for_svm, "most_for_svm")
-    test = as_set(dataset)
-    chosen = None if descriptor is None and test.has_vectors else load_descriptor(descriptor or "vlad")
-    default = METHODS if negatives is not None else ("base", "stored")
+    check_seed(seed)
+    check_fitting(negatives, tune_on, rank)
+    test = as_set(dataset, groups)
+    chosen = None if descriptor is None and test._has_vectors else load_descriptor(descriptor or "vlad")
+    default = _METHODS if negatives is not None else ("base", "stored")
     names = choose_methods(methods or default, chosen, negatives is not None)
     if not names or {"bow", "pyramid"} & set(names):
-        raise InputError(f"among distractors, compare methods such as {', '.join(METHODS)}")
-    describer = Describer([chosen] if chosen else [], cache)
-    pool = None if negatives is None else describer.pools(negatives)[0]
-    trial = Trial(test.name, chosen, describer.labelled(test)[0], pool)
-    database = trial.test.vectors(None if pool is None else pool.shape[1])[1]
+        raise InputError(f"among distractors, compare methods such as {', '.join(_METHODS)}")
+    inputs = Inputs([chosen] if chosen else [], cache)
+    pool = None if negatives is None else inputs.pools(negatives)[0]
+    trial = Trial(test.name, chosen, inputs.labelled(test)[0], pool)
+    database = trial.test._vectors(None if pool is None else pool.shape[1])[1]
     rows = max(256, min(8192, _BLOCK_VALUES // database.shape[1]))
-    stream = _Stream(_real_blocks(distractors, describer, rows, database.shape[1], seed), [database, pool])
-    validation = None if tune_on is None else describer.labelled(as_set(tune_on).thinned())[0]
+    stream = _Stream(_real_blocks(distractors, inputs, rows, database.shape[1], seed), [database, pool])
+    validation = None if tune_on is None else inputs.labelled(as_set(tune_on)._thinned())[0]
     tallies = {name: _Tally(trial.test, _scorer(trial, name, validation, rank)) for name in names}
 
     maps, seen = {name: {0: tally.map()} for name, tally in tallies.items()}, 0
     for block in progress(stream.blocks(rows, seed, endless=count is not None), "distractors"):
         while len(block) and seen < limit:
-            stop = min(_next_mark(seen), limit, most_for_svm if seen < most_for_svm else np.inf)
+            stop = min(_next_mark(seen), limit)
             part, block = np.split(block, [int(stop - seen)])
             seen += len(part)
+            if seen > _LAST_MARK_FOR_SVM and not methods:
+                tallies.pop("svm2", None)
             for name, tally in tallies.items():
-                if not name.startswith("svm") or seen <= most_for_svm:
-                    tally.add(part)
-                    if seen == stop or (stream.exhausted and seen == stream.real):
-                        maps[name][seen] = tally.map()
+                tally.add(part)
+                if seen == stop or (stream.exhausted and seen == stream.real):
+                    maps[name][seen] = tally.map()
         if seen == limit:
             break
     if stream.repeated:
         message = f"{stream.repeated} distractors were left out: they are also negatives or in the data set"
         warnings.warn(message, SlemposeWarning, stacklevel=2)
-    return DistractorResult(test.name, min(stream.real, seen), maps)
+    return DistractorResult(
+        dataset=test.name, real=min(stream.real, seen), maps=maps, unreadable=inputs.unreadable
+    )
 
 
 class _Tally:
@@ -130,7 +117,7 @@ class _Tally:
     def __init__(self, test: RetrievalDataset, scorer: Scorer) -> None:
         self._scorer, self._scores, self._ranks = scorer, [], []
         for row, matches, ignored in zip(
-            scorer(test.vectors()[1]), test.positives, test.ignored, strict=True
+            scorer(test._vectors()[1]), test.positives, test.ignored, strict=True
         ):
             order = np.argsort(-row, kind="stable")
             order = order[~np.isin(order, ignored)]
@@ -158,7 +145,7 @@ class _Stream:
         parents: list[Rows] = []
         usable = filter(len, map(self._unrelated, self._blocks))
         if (block := next(usable, None)) is None:
-            raise InputError("every distractor is also a negative or in the data set")
+            raise InputError("every distractor is unreadable, blank, a negative or in the data set")
         while block is not None:
             following = next(usable, None)
             self.real, self.exhausted = self.real + len(block), following is None
@@ -178,7 +165,7 @@ def _next_mark(seen: int) -> int:
     return next(mark for power in range(2, 20) for mark in (10**power, 3 * 10**power) if mark > seen)
 
 
-def _real_blocks(source: Any, describer: Describer, rows: int, width: int, seed: int) -> Iterator[Rows]:
+def _real_blocks(source: Any, inputs: Inputs, rows: int, width: int, seed: int) -> Iterator[Rows]:
     """In random order, because collections are often sorted by their origin."""
     if isinstance(source, str | os.PathLike) and is_vector_file(source):
         source = read_vectors(source).values
@@ -189,11 +176,11 @@ def _real_blocks(source: Any, describer: Describer, rows: int, width: int, seed:
     parts = (order[first : first + rows] for first in range(0, len(order), rows))
     if isinstance(items, np.ndarray):
         return (items[part] for part in parts)
-    return (describer.pools([items[i] for i in part])[0] for part in parts)
+    return (inputs.usable([items[i] for i in part])[0] for part in parts)
 
 
 def _scorer(trial: Trial, method: str, validation: RetrievalDataset | None, rank: int | None) -> Scorer:
-    queries = trial.test.vectors()[0]
+    queries = trial.test._vectors()[0]
     encoder = encoder_for(method, rank)
     if method == "stored" and trial.descriptor:
         encoder = trial.descriptor.default_slem()

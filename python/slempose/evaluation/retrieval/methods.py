@@ -9,8 +9,8 @@ from slempose._core import slem as native
 from slempose.errors import InputError
 from slempose.retrieval.baselines import ExemplarSvm, Whitening
 from slempose.retrieval.descriptors import Descriptor
-from slempose.retrieval.estimator import Encoder
-from slempose.retrieval.rows import Rows, unit_rows
+from slempose.retrieval.estimator import Estimator
+from slempose.retrieval.rows import Rows, check_whole, unit_rows
 from slempose.retrieval.slem import Slem
 from slempose.retrieval.solvers.kernel import KERNELS
 
@@ -29,26 +29,34 @@ TITLES = {
 }
 _WITHOUT_POOL = ("base", "bow", "pyramid", "stored")
 _FOR_VECTORS = ("base", "whitening", "svm", "linear", "gaussian", "poly")
-_FOR_HISTOGRAMS = ("bow", "pyramid", "intersection")
+HISTOGRAM_METHODS = ("bow", "pyramid", "intersection")
 
 
-def choose_methods(asked: Sequence[str] | None, descriptor: Descriptor | None, has_pool: bool) -> list[str]:
+def choose_methods(asked: str | Sequence[str], descriptor: Descriptor | None, has_pool: bool) -> list[str]:
     """By default the paper's, as far as there is a pool. Methods that do not apply are left out."""
-    histograms = descriptor is not None and descriptor.kernel == "intersection"
+    histograms = descriptor is not None and descriptor._is_histogram
     stored = descriptor is not None and descriptor.default_slem() is not None
     if not asked:
-        papers = _FOR_HISTOGRAMS if histograms else _FOR_VECTORS
+        papers = HISTOGRAM_METHODS if histograms else _FOR_VECTORS
         return [name for name in papers if has_pool or name in _WITHOUT_POOL] + ["stored"] * stored
+    asked = [asked] if isinstance(asked, str) else asked
     for name in asked:
         if name not in TITLES:
             raise InputError(f"a method is one of {', '.join(TITLES)}, not {name!r}")
         if not has_pool and name not in _WITHOUT_POOL:
             raise InputError(f"the method {name!r} needs negatives")
-    unfit = ["stored"] * (not stored) + [*_FOR_HISTOGRAMS] * (descriptor is not None and not histograms)
+    unfit = ["stored"] * (not stored) + [*HISTOGRAM_METHODS] * (descriptor is not None and not histograms)
     return [name for name in dict.fromkeys(asked) if name not in unfit]
 
 
-def encoder_for(method: str, rank: int | None = None) -> Encoder | None:
+def check_fitting(negatives: object, tune_on: object, rank: int | None) -> None:
+    if negatives is None and (tune_on is not None or rank is not None):
+        raise InputError("tuning and a rank need negatives")
+    if rank is not None:
+        check_whole(rank, "rank")
+
+
+def encoder_for(method: str, rank: int | None = None) -> Estimator | None:
     """Not yet fitted; None if the method learns nothing from the pool."""
     if method in KERNELS:
         return Slem(kernel=method, rank=rank)

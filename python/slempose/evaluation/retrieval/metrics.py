@@ -52,7 +52,7 @@ def average_precisions(
 
 
 def mean_average_precision(
-    scores: ArrayLike, positives: Sequence[ArrayLike], ignored: Sequence[ArrayLike] | None = None
+    scores: ArrayLike, positives: Sequence[ArrayLike], *, ignored: Sequence[ArrayLike] | None = None
 ) -> float:
     """From 0 to 1. For each query, `positives` and `ignored` list columns of `scores`."""
     if not len(positives):
@@ -62,7 +62,7 @@ def mean_average_precision(
 
 def precisions_by(similarity: Similarity, dataset: RetrievalDataset) -> NDArray[np.float64]:
     """Each query's average precision, on a data set of vectors."""
-    queries, database = dataset.vectors()
+    queries, database = dataset._vectors()
     if dataset.query_rows is not None and len(database) ** 2 <= _SCORES_AT_ONCE // 8:
         # Encodes each row once.
         scores = similarity(database, database)[dataset.query_rows]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from slempose.datasets.retrieval import RetrievalDataset
 from slempose.evaluation.retrieval.metrics import average_precisions, precisions_by
-from slempose.retrieval.baselines import ExemplarSvm
+from slempose.retrieval.baselines import ExemplarSvm, auto_svm_ridge
 from slempose.retrieval.rows import Rows, is_auto, spread_sample
 from slempose.retrieval.slem import Slem
 from slempose.retrieval.solvers.kernel import Kernel
@@ -75,7 +75,7 @@ class SlemSearch:
         spectrum = self._spectrum(gamma, min(rows or len(self._pool), len(self._pool)))
         auto = spectrum.kernel.ridge(self._slem.ridge)
         ridges = auto * (_RIDGES if is_auto(self._slem.ridge) else np.ones(1))
-        queries, database = dataset.vectors(self._pool.shape[1])
+        queries, database = dataset._vectors(self._pool.shape[1])
         comparison = spectrum.compare(queries, self._slem._check_sign(database, dataset.name))
         precisions = [
             average_precisions(comparison.similarity(ridge), dataset.positives, dataset.ignored)
@@ -91,7 +91,7 @@ def _decompose(slem: Slem, pool: Rows, gamma: float | None, rows: int) -> Spectr
 
 def svm_curves(svm: ExemplarSvm, pool: Rows, datasets: list[RetrievalDataset]) -> list[Curve]:
     """The hinge loss shares nothing between ridges, so fewer are tried."""
-    auto = ExemplarSvm.auto_ridge(pool)
+    auto = auto_svm_ridge(pool)
     ridges = auto * _SVM_RIDGES
     fitted = (ExemplarSvm(**svm.get_params() | {"ridge": ridge}).fit(pool) for ridge in ridges)
     found = [[precisions_by(each.similarity, dataset) for dataset in datasets] for each in fitted]

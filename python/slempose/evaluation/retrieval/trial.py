@@ -11,15 +11,17 @@ from slempose.evaluation.retrieval.metrics import Similarity, precisions_by
 from slempose.evaluation.retrieval.search import SlemSearch, svm_curves
 from slempose.retrieval.baselines import ExemplarSvm
 from slempose.retrieval.descriptors import Descriptor
-from slempose.retrieval.estimator import Encoder
+from slempose.retrieval.estimator import Estimator
 from slempose.retrieval.rows import Rows, spread_sample
 from slempose.retrieval.slem import Slem
 
 _TIMED_ROWS = 128
 
 
-@dataclass(frozen=True)
-class Score:
+@dataclass(frozen=True, kw_only=True)
+class RetrievalScore:
+    """One descriptor with one method."""
+
     descriptor: str
     method: str
     map: float
@@ -50,19 +52,19 @@ class Trial:
 
     def score(
         self, method: str, parameters: Any = None, *, rank: int | None = None, negatives: int | None = None
-    ) -> Score:
+    ) -> RetrievalScore:
         """With `negatives`, only that many rows of the pool are used."""
         if method == "stored" and self.descriptor and (stored := self.descriptor.default_slem()):
             return self._score_fitted(method, stored, stored.n_samples_seen_)
         if (encoder := encoder_for(method, rank)) is None or self.pool is None:
             words = self.descriptor._words if method == "bow" and self.descriptor else None
             plain = intersection if method == "pyramid" else functools.partial(cosine, columns=words)
-            return Score(self.name, method, self._map(plain))
+            return RetrievalScore(descriptor=self.name, method=method, map=self._map(plain))
         pool = spread_sample(self.pool, negatives or len(self.pool))
         return self._score_fitted(method, encoder.set_params(**parameters or {}).fit(pool), len(pool))
 
-    def _score_fitted(self, method: str, encoder: Encoder, negatives: int) -> Score:
-        database = self.test.vectors(encoder.n_features_in_)[1]
+    def _score_fitted(self, method: str, encoder: Estimator, negatives: int) -> RetrievalScore:
+        database = self.test._vectors(encoder.n_features_in_)[1]
         if self.join_collection and isinstance(encoder, Slem):
             encoder = encoder.with_collection(database)
         accuracy = self._map(encoder.similarity)
@@ -74,7 +76,15 @@ class Trial:
         used = {"ridge": encoder.ridge_} if isinstance(encoder, Slem | ExemplarSvm) else {}
         if slem and slem.kernel in ("poly", "gaussian"):
             used["gamma"] = slem.gamma_
-        return Score(self.name, method, accuracy, used, negatives, slem.rank if slem else None, seconds)
+        return RetrievalScore(
+            descriptor=self.name,
+            method=method,
+            map=accuracy,
+            parameters=used,
+            negatives=negatives,
+            rank=slem.rank if slem else None,
+            encoding_seconds=seconds,
+        )
 
     def _map(self, similarity: Similarity) -> float:
         return float(precisions_by(similarity, self.test).mean())

@@ -1,24 +1,27 @@
 """Choosing a Slem's parameters by cross-validation."""
 
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from slempose.datasets.retrieval import RetrievalDataset
+from slempose.datasets.retrieval import Groups, RetrievalDataset
 from slempose.errors import InputError
-from slempose.evaluation.retrieval.inputs import Describer, Negatives, as_set
+from slempose.evaluation.retrieval.inputs import Inputs, Negatives, as_set
 from slempose.evaluation.retrieval.methods import cosine
 from slempose.evaluation.retrieval.metrics import precisions_by
 from slempose.evaluation.retrieval.search import Curve, SlemSearch
 from slempose.io.atomic import PathLike
 from slempose.retrieval.descriptors import Descriptor, load_descriptor
-from slempose.retrieval.rows import Rows, check_whole
+from slempose.retrieval.rows import Rows
 from slempose.retrieval.slem import Slem
 
+_FOLDS = 5
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Tuning:
+    """What `tune_slem` chose, and how well it does."""
+
     slem: Slem
     """Fitted, with the chosen `gamma` and `ridge`."""
     map: float
@@ -34,9 +37,8 @@ def tune_slem(
     negatives: Negatives,
     validation: PathLike | RetrievalDataset | Rows,
     *,
-    groups: Sequence[Hashable] | None = None,
+    groups: Groups | None = None,
     descriptor: PathLike | Descriptor | None = None,
-    folds: int = 5,
     cache: bool | PathLike = True,
 ) -> Tuning:
     """Choose those of `slem`'s `gamma` and `ridge` that are "auto". `slem` itself is left as it is.
@@ -45,29 +47,26 @@ def tune_slem(
         negatives: The pool: an array or a file of vectors, or pictures.
         validation: A data set, its path, `altered_copies` of unlabelled pictures, or vectors with `groups`.
             At most 500 queries and about 8,000 rows of it are used.
-        groups: A label for each row of `validation`; equal labels match, and -1 matches nothing.
+        groups: For vectors, as in `read_retrieval_dataset`.
         descriptor: Needed for pictures.
         cache: As in `describe_images`.
     """
-    slem._check_parameters()
-    check_whole(folds, "folds", 2)
-    describer = Describer([] if descriptor is None else [load_descriptor(descriptor)], cache)
-    (labelled,), (pool,) = (
-        describer.labelled(as_set(validation, groups).thinned()),
-        describer.pools(negatives),
-    )
+    tuned = slem._unfitted()
+    inputs = Inputs([] if descriptor is None else [load_descriptor(descriptor)], cache)
+    (labelled,) = inputs.labelled(as_set(validation, groups)._thinned())
+    (pool,) = inputs.pools(negatives)
     curve = SlemSearch(slem, pool).run(labelled)
     return Tuning(
-        Slem(**slem.get_params()).set_params(**curve.parameters).fit(pool),
-        _cross_validate(curve, labelled, folds),
-        float(precisions_by(cosine, labelled).mean()),
-        dict(zip(curve.ridges.tolist(), curve.precisions.mean(axis=1).tolist(), strict=True)),
+        slem=tuned.set_params(**curve.parameters).fit(pool),
+        map=_cross_validate(curve, labelled),
+        base_map=float(precisions_by(cosine, labelled).mean()),
+        by_ridge=dict(zip(curve.ridges.tolist(), curve.precisions.mean(axis=1).tolist(), strict=True)),
     )
 
 
-def _cross_validate(curve: Curve, labelled: RetrievalDataset, folds: int) -> float:
+def _cross_validate(curve: Curve, labelled: RetrievalDataset) -> float:
     # Queries of one group have the same matches, and must not be on both sides.
-    fold_of = np.unique([matches.min() for matches in labelled.positives], return_inverse=True)[1] % folds
+    fold_of = np.unique([matches.min() for matches in labelled.positives], return_inverse=True)[1] % _FOLDS
     if not fold_of.any():
         raise InputError(f"cross-validation needs at least two groups with matches; {labelled.name} has one")
     held_out = [curve.precisions[curve.best(fold_of != fold), fold_of == fold] for fold in np.unique(fold_of)]

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from slempose.errors import InputError, SlemposeWarning
 from slempose.io.archive import State, write_archive
 from slempose.io.atomic import PathLike
+from slempose.io.boxes import check_boxes
 from slempose.io.images import ImageLike, Rgb, read_image
 from slempose.retrieval.slem import Slem
 
@@ -29,6 +30,7 @@ class Descriptor(ABC):
     """Gives a picture one vector; get one from `load_descriptor`. Safe to share between threads."""
 
     _kind: ClassVar[str]
+    _is_histogram = False
     _levels = 0
     _slem: Slem | None = None
 
@@ -40,11 +42,6 @@ class Descriptor(ABC):
     @abstractmethod
     def dimensions(self) -> int: ...
 
-    @property
-    def kernel(self) -> str:
-        """The kernel of `Slem` that suits these vectors."""
-        return "poly"
-
     def describe(self, image: ImageLike, *, box: ArrayLike | None = None) -> Vector:
         """The vector of a path, an RGB array or a PIL image, or of the box x1, y1, x2, y2 in it.
 
@@ -53,10 +50,6 @@ class Descriptor(ABC):
         vector = self._describe(crop(read_image(image), box))
         warn_if_blank(vector, image)
         return vector
-
-    def fit(self, images: Sequence[ImageLike], *, seed: int = 0) -> Self:
-        """A copy whose codebook, if it has one, is learnt from these pictures. It carries no `Slem`."""
-        return self.with_slem(None)
 
     def default_slem(self) -> Slem | None:
         """The fitted `Slem` that was stored with this descriptor, if any."""
@@ -80,6 +73,11 @@ class Descriptor(ABC):
         return f"<Descriptor {self.name}, {self.dimensions} dimensions>"
 
     @property
+    def _default_kernel(self) -> str:
+        """Of the SLEM that an index or the command fits."""
+        return "intersection" if self._is_histogram else "linear"
+
+    @property
     def _words(self) -> int:
         """How many of a spatial pyramid's first values are its bag of words."""
         return self.dimensions * 3 // (4 ** (self._levels + 1) - 1)
@@ -89,6 +87,10 @@ class Descriptor(ABC):
 
     @abstractmethod
     def _parameters(self) -> State: ...
+
+    def _fit(self, images: Sequence[ImageLike], seed: int) -> Self:
+        """A copy whose codebook, if it has one, is learnt from these pictures. It carries no `Slem`."""
+        return self.with_slem(None)
 
     def _state(self) -> State:
         """Everything that the vectors depend on, for `restore_descriptor`. The `Slem` is no part of it."""
@@ -115,18 +117,9 @@ def crop(image: Rgb, box: ArrayLike | None) -> Rgb:
     """The part of the image that lies inside the box, which may reach beyond it."""
     if box is None:
         return image
-    try:
-        x1, y1, x2, y2 = np.asarray(box, np.float64).reshape(4)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"a box is four numbers, x1, y1, x2, y2, not {box!r}") from error
-    height, width = image.shape[:2]
-    label = f"the box {x1:g},{y1:g},{x2:g},{y2:g}"
-    if not np.isfinite([x1, y1, x2, y2]).all():
-        raise InputError(f"{label} holds NaN or infinity")
-    if x2 - x1 < 1 or y2 - y1 < 1:
-        raise InputError(f"{label} is empty: give its corners as x1,y1,x2,y2 in pixels")
-    if x2 <= 0 or y2 <= 0 or x1 >= width or y1 >= height:
-        raise InputError(f"{label} lies outside the {width} x {height} image")
+    if len(boxes := check_boxes(box, image.shape)) != 1:
+        raise InputError(f"give one box, x1, y1, x2, y2, not {len(boxes)}")
+    x1, y1, x2, y2 = boxes[0]
     return np.ascontiguousarray(image[max(int(y1), 0) : math.ceil(y2), max(int(x1), 0) : math.ceil(x2)])
 
 

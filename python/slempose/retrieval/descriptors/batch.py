@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from slempose.errors import InputError
 from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike, find_images, read_image
 from slempose.retrieval.descriptors.base import Descriptor, Vector, crop, warn_if_blank
-from slempose.retrieval.descriptors.cache import Cache, content_key, default_folder
+from slempose.retrieval.descriptors.cache import Cache, content_key, open_caches
 from slempose.retrieval.descriptors.registry import load_descriptor
 from slempose.runtime import map_parallel, progress
 
@@ -44,6 +44,10 @@ def list_images(images: Images) -> list[ImageLike | Region]:
     return list(found)
 
 
+def whole_pictures(images: Images) -> list[ImageLike]:
+    return [each.image if isinstance(each, Region) else each for each in list_images(images)]
+
+
 def describe_images(
     descriptor: PathLike | Descriptor,
     images: Images,
@@ -56,7 +60,7 @@ def describe_images(
     Args:
         descriptor: anything that `load_descriptor` takes.
         cache: the folder where the vectors of files are kept for next time. True is `SLEMPOSE_CACHE`, or
-            else `~/.cache/slempose`.
+            else `~/.cache/slempose`. It is kept to `SLEMPOSE_CACHE_GB` gigabytes, by default 4.
         on_error: called with each unreadable picture and its error, which then leaves a row of zeros.
             By default the error is raised.
     """
@@ -73,16 +77,12 @@ def describe_together(
     """`describe_images` for several descriptors, decoding each picture and running each network once."""
     regions = [each if isinstance(each, Region) else Region(each) for each in list_images(images)]
     results = [np.zeros((len(regions), descriptor.dimensions), np.float32) for descriptor in descriptors]
-    with ExitStack() as stack:
-        caches = {
-            part: stack.enter_context(closing(Cache(default_folder() if cache is True else cache, part)))
-            for descriptor in descriptors
-            for part in descriptor._parts()
-            if cache is not False
-        }
-        described = stack.enter_context(
-            closing(each for each in map_parallel(functools.partial(_describe, descriptors, caches), regions))
-        )
+    with (
+        open_caches(cache, _parts(descriptors)) as caches,
+        closing(
+            each for each in map_parallel(functools.partial(_describe, descriptors, caches), regions)
+        ) as described,
+    ):
         for row, vectors in enumerate(progress(described, "describing", len(regions))):
             if isinstance(vectors, Exception):
                 if on_error is None:
@@ -95,11 +95,15 @@ def describe_together(
     return results
 
 
+def _parts(descriptors: Sequence[Descriptor]) -> list[Descriptor]:
+    return list(dict.fromkeys(part for descriptor in descriptors for part in descriptor._parts()))
+
+
 def _describe(
     descriptors: Sequence[Descriptor], caches: dict[Descriptor, Cache], region: Region
 ) -> list[Vector] | Exception:
     """A picture's own faults are returned. A descriptor's are raised, since every picture would meet them."""
-    parts = [part for descriptor in descriptors for part in descriptor._parts()]
+    parts = _parts(descriptors)
     try:
         image = region.image
         key = content_key(image, region.box) if caches and isinstance(image, str | os.PathLike) else None

@@ -1,30 +1,69 @@
-"""Vectors that were computed before, found by a picture's content. The folder may be deleted at any time."""
+"""Vectors that were computed before, found by a picture's content. The folder may be deleted at any time.
+
+It keeps to its limit by forgetting a descriptor's oldest vectors, and the descriptors least recently used.
+"""
 
 import hashlib
 import json
 import os
+import re
 import sqlite3
 import threading
 import warnings
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from slempose.errors import SlemposeWarning, describe
+from slempose.errors import InputError, SlemposeWarning, describe
 from slempose.io.atomic import PathLike
 from slempose.retrieval.descriptors.base import Descriptor, Vector
 
 # Raise this whenever the same descriptor starts to give other vectors.
 _VERSION = 1
 _SECONDS_TO_WAIT = 30
+_DEFAULT_GIGABYTES = "4"
+_ROW_OVERHEAD = 2200  # In bytes, at most: a key, and the unused part of one of SQLite's pages.
+_FILE_NAME = re.compile(r"\w+-[0-9a-f]{24}\.db")
 
 
-def default_folder() -> Path:
+@contextmanager
+def open_caches(where: bool | PathLike, parts: Sequence[Descriptor]) -> Iterator[dict[Descriptor, "Cache"]]:
+    """One for each descriptor, all with room for the same number of pictures; or none at all."""
+    limit = 0 if where is False else _limit()
+    rows = limit // sum(4 * part.dimensions + _ROW_OVERHEAD for part in parts)
+    if not rows:
+        yield {}
+        return
+    folder = _default_folder() if isinstance(where, bool) else Path(where)
+    with ExitStack() as stack:
+        caches = {part: stack.enter_context(closing(Cache(folder, part, rows))) for part in parts}
+        yield caches
+    _make_room(folder, limit, {cache.path for cache in caches.values()})
+
+
+def _limit() -> int:
+    text = os.environ.get("SLEMPOSE_CACHE_GB") or _DEFAULT_GIGABYTES
+    if not re.fullmatch(r"\d{1,9}(\.\d+)?", text):
+        raise InputError(f"SLEMPOSE_CACHE_GB must be a number of gigabytes, or 0 for no cache, not {text!r}")
+    return round(1e9 * float(text))
+
+
+def _make_room(folder: Path, limit: int, in_use: set[Path]) -> None:
+    with suppress(OSError):  # Another process may be doing the same.
+        files = {path: path.stat() for path in folder.iterdir() if _FILE_NAME.fullmatch(path.name)}
+        total = sum(status.st_size for status in files.values())
+        for path in sorted(files.keys() - in_use, key=lambda path: files[path].st_mtime_ns):
+            if total > limit:
+                path.unlink()
+                total -= files[path].st_size
+
+
+def _default_folder() -> Path:
     if chosen := os.environ.get("SLEMPOSE_CACHE"):
         return Path(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "slempose")  # noqa: PTH111
@@ -41,20 +80,23 @@ def content_key(path: PathLike, box: ArrayLike | None) -> bytes:
 class Cache:
     """One descriptor's SQLite file. If it cannot be used, work goes on without it, after one warning."""
 
-    def __init__(self, folder: PathLike, descriptor: Descriptor) -> None:
+    def __init__(self, folder: Path, descriptor: Descriptor, rows: int) -> None:
         state = json.dumps([_VERSION, descriptor._state()], sort_keys=True, default=_digest)
-        self._path = Path(folder, f"{descriptor._kind}-{hashlib.sha256(state.encode()).hexdigest()[:24]}.db")
+        self.path = Path(folder, f"{descriptor._kind}-{hashlib.sha256(state.encode()).hexdigest()[:24]}.db")
+        self._rows = rows
         self._bytes = 4 * descriptor.dimensions
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
         with self._guarded():
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(self._path, _SECONDS_TO_WAIT, check_same_thread=False)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(self.path, _SECONDS_TO_WAIT, check_same_thread=False)
             # Each vector has a checksum, so a crash can lose vectors but cannot change them.
             self._connection.executescript(
-                "PRAGMA synchronous = OFF;"
+                "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL;"
                 "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB, checksum INTEGER)"
             )
+            with suppress(PermissionError):
+                self.path.touch()
 
     def get(self, key: bytes) -> Vector | None:
         found = None
@@ -70,8 +112,11 @@ class Cache:
         data = vector.astype("<f4").tobytes()
         with self._guarded():
             if self._connection:
-                self._connection.execute(
+                added = self._connection.execute(
                     "INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", [key, data, zlib.crc32(key + data)]
+                )
+                self._connection.execute(
+                    "DELETE FROM vectors WHERE rowid <= ? - ?", [added.lastrowid, self._rows]
                 )
                 self._connection.commit()
 
@@ -91,7 +136,7 @@ class Cache:
                 yield
             except (sqlite3.Error, OSError) as error:
                 self._disconnect()
-                message = f"going on without the cache {self._path}, which may be deleted: {describe(error)}"
+                message = f"going on without the cache {self.path}, which may be deleted: {describe(error)}"
                 warnings.warn(message, SlemposeWarning, stacklevel=2)
 
 

@@ -26,7 +26,7 @@ class Combined(Descriptor):
         self._weights = [check_positive(weight, "weight") for weight in weights]
         if len(weights) != len(members) or any(isinstance(member, Combined) for member in members):
             raise InputError("a combined descriptor needs single descriptors, and a weight for each")
-        if not members or any(member.kernel == "intersection" for member in members):
+        if not members or any(member._is_histogram for member in members):
             raise InputError("only descriptors that are not histograms can be combined")
         if any(member._slem and member._slem.kernel != "linear" for member in self._members):
             raise InputError("the parts of a combined descriptor can carry only a linear Slem")
@@ -40,8 +40,8 @@ class Combined(Descriptor):
     def dimensions(self) -> int:
         return sum(member.dimensions for member in self._members)
 
-    def fit(self, images: Sequence[ImageLike], *, seed: int = 0) -> Self:
-        return type(self)([member.fit(images, seed=seed) for member in self._members], self._weights)
+    def _fit(self, images: Sequence[ImageLike], seed: int) -> Self:
+        return type(self)([member._fit(images, seed) for member in self._members], self._weights)
 
     def _describe(self, image: Rgb) -> Vector:
         return self._join([member._describe(image) for member in self._members])

@@ -1,17 +1,19 @@
 """Learning a descriptor's codebook and its pool of negatives from a user's own pictures."""
 
-import warnings
 from collections.abc import Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
-from slempose.errors import InputError, SlemposeWarning, describe
+from slempose.errors import InputError, warn_skipped
 from slempose.io.atomic import PathLike
-from slempose.io.images import ImageLike
 from slempose.retrieval.descriptors.base import Descriptor
-from slempose.retrieval.descriptors.batch import Images, Region, describe_together, list_images
+from slempose.retrieval.descriptors.batch import (
+    Images,
+    OnError,
+    describe_together,
+    list_images,
+    whole_pictures,
+)
 from slempose.retrieval.descriptors.registry import load_descriptor
+from slempose.retrieval.rows import Rows, check_seed
 from slempose.retrieval.slem import Slem
 
 
@@ -35,28 +37,26 @@ def fit_descriptor(
         cache: As in `describe_images`.
     """
     chosen, pictures = load_descriptor(descriptor), list_images(images)
-    if slem is not None:
-        slem._check_parameters()
+    unfitted = None if slem is None else slem._unfitted()
     if not keep_codebook:
-        chosen = chosen.fit(
-            [each.image if isinstance(each, Region) else each for each in pictures], seed=seed
-        )
-    if slem is None:
-        return chosen.with_slem(None)
-    (pool,) = describe_pool([chosen], pictures, cache=cache)
-    return chosen.with_slem(Slem(**slem.get_params()).fit(pool))
+        chosen = chosen._fit(whole_pictures(pictures), check_seed(seed))
+    return chosen.with_slem(unfitted and unfitted.fit(describe_pool(chosen, pictures, cache=cache)))
 
 
-def describe_pool(
-    descriptors: Sequence[Descriptor], images: Images, *, cache: bool | PathLike = True
-) -> list[NDArray[np.float32]]:
+def describe_pool(descriptor: Descriptor, images: Images, *, cache: bool | PathLike = True) -> Rows:
+    pools = describe_usable([descriptor], images, cache=cache, on_error=lambda _, error: warn_skipped(error))
+    return require_negatives(pools)[0]
+
+
+def describe_usable(
+    descriptors: Sequence[Descriptor], images: Images, *, cache: bool | PathLike, on_error: OnError
+) -> list[Rows]:
     """Each descriptor's vectors of the pictures that can be read and are not blank."""
+    pools = describe_together(descriptors, images, cache=cache, on_error=on_error)
+    return [pool if (kept := pool.any(axis=1)).all() else pool[kept] for pool in pools]
 
-    def skip(_image: ImageLike, error: Exception) -> None:
-        warnings.warn(f"skipped: {describe(error)}", SlemposeWarning, stacklevel=4)
 
-    pools = describe_together(descriptors, images, cache=cache, on_error=skip)
-    usable = [pool.any(axis=1) for pool in pools]
-    if not all(rows.any() for rows in usable):
+def require_negatives(pools: list[Rows]) -> list[Rows]:
+    if not all(map(len, pools)):
         raise InputError("none of the negatives is a readable picture with features")
-    return [pool if rows.all() else pool[rows] for pool, rows in zip(pools, usable, strict=True)]
+    return pools

@@ -55,6 +55,7 @@ class Pooled(Descriptor):
         size: tuple[int, int] | None = None,
     ) -> None:
         self._pooling = pooling
+        self._is_histogram = pooling == "channels"
         self._source = source
         self._levels = check_whole(levels, "levels", 0, MAX_LEVELS)
         self._area = None if area is None else check_whole(area, "area", 32 * 32, MAX_AREA)
@@ -65,17 +66,13 @@ class Pooled(Descriptor):
     @property
     def name(self) -> str:
         channels = "channel-pyramid" if self._levels else "channel-bow"
-        return f"{channels if self._pooling == 'channels' else self._pooling}:{self._source.name}"
+        return f"{channels if self._is_histogram else self._pooling}:{self._source.name}"
 
     @property
     def dimensions(self) -> int:
         if self._dimensions is None:
             self._dimensions = len(self._describe(np.zeros((3, 4, 3), np.uint8)))
         return self._dimensions
-
-    @property
-    def kernel(self) -> str:
-        return "intersection" if self._pooling == "channels" else "poly"
 
     def _network(self) -> Network:
         network = load_network(self._source)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose._core import local_features
-from slempose.errors import InputError, SlemposeWarning, describe
+from slempose.errors import InputError, warn_skipped
 from slempose.io.archive import State, Stored
 from slempose.io.images import ImageLike, Rgb, read_image
 from slempose.retrieval.descriptors.base import MAX_AREA, resize, size_for_area
@@ -52,7 +52,7 @@ class DenseSift:
             try:
                 descriptors = self.extract(read_image(images[number * len(images) // count]))[0]
             except (InputError, OSError) as error:
-                warnings.warn(f"skipped: {describe(error)}", SlemposeWarning, stacklevel=2)
+                warn_skipped(error)
                 return np.empty((0, LENGTH), np.float32)
             order = np.random.default_rng([seed, number]).permutation(len(descriptors))
             drawn = descriptors[order[: _SAMPLE_DESCRIPTORS // count]]

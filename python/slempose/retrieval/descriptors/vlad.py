@@ -45,7 +45,7 @@ class Vlad(Descriptor):
             bases[word] = np.linalg.eigh(residuals.T @ residuals)[1].T[::-1]
         return cls(sift, centres, bases.astype(np.float32), _POWER)
 
-    def fit(self, images: Sequence[ImageLike], *, seed: int = 0) -> Self:
+    def _fit(self, images: Sequence[ImageLike], seed: int) -> Self:
         return self.learn(images, words=len(self._centres), seed=seed)
 
     def _describe(self, image: Rgb) -> Vector:

@@ -42,6 +42,7 @@ class SiftWords(Descriptor):
     """Each dense RootSIFT descriptor counts for its nearest centre."""
 
     _kind = "words"
+    _is_histogram = True
 
     def __init__(self, sift: DenseSift, centres: Floats, levels: int) -> None:
         self._sift = sift
@@ -56,10 +57,6 @@ class SiftWords(Descriptor):
     def dimensions(self) -> int:
         return pyramid_length(len(self._centres), self._levels)
 
-    @property
-    def kernel(self) -> str:
-        return "intersection"
-
     @classmethod
     def learn(
         cls, images: Sequence[ImageLike], *, words: int = 400, levels: int = LEVELS, seed: int = 0
@@ -67,7 +64,7 @@ class SiftWords(Descriptor):
         sift = DenseSift()
         return cls(sift, learn_centres(sift.sample(images, seed), words, seed), levels)
 
-    def fit(self, images: Sequence[ImageLike], *, seed: int = 0) -> Self:
+    def _fit(self, images: Sequence[ImageLike], seed: int) -> Self:
         return self.learn(images, words=len(self._centres), levels=self._levels, seed=seed)
 
     def with_levels(self, levels: int) -> Self:

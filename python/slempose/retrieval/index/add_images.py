@@ -1,10 +1,9 @@
-"""Adding pictures and videos: only what has changed is described, and work is committed as it goes."""
+"""Adding pictures and videos: only what has changed is described."""
 
 import errno
 import itertools
 import os
 import stat
-import time
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from slempose.cluster import Cluster, spread
-from slempose.errors import FormatError, InputError, SlemposeWarning, describe
+from slempose.errors import InputError, SlemposeWarning, describe, warn_skipped
 from slempose.io.video import is_video
-from slempose.retrieval.index.catalogue import Id, from_sql, path_from_sql, to_sql
-from slempose.retrieval.index.encoder import SAMPLE_ROWS
+from slempose.retrieval.index.catalogue import Id, check_ids
 from slempose.retrieval.index.files import (
     Describing,
     Job,
@@ -27,37 +26,42 @@ from slempose.retrieval.index.files import (
     is_missing,
     walk,
 )
-from slempose.retrieval.index.records import Changes, Entry, Source
+from slempose.retrieval.index.pending import Pending
+from slempose.retrieval.index.records import Changes, Source
 from slempose.retrieval.index.roots import Roots
 from slempose.retrieval.index.writer import Writer
-from slempose.retrieval.rows import blocks
 from slempose.runtime import progress
 
-COMMIT_SECONDS = 2.0
-_COMMIT_FILES = 512
 _FILES_PER_TASK = 8
-_SAME_CONTENT = """digest = ? AND step = ?
-    AND EXISTS (SELECT 1 FROM entries WHERE source = sources.id AND removed IS NULL)"""
 
 
-class ImageAdder:
-    """One call of `Index.add`."""
+def add_images(writer: Writer, images: Any, ids: Any, *, prune: bool, step: int, client: Cluster) -> Changes:
+    is_folder = isinstance(images, str | os.PathLike) and stat.S_ISDIR(Path(images).stat().st_mode)
+    if prune and not is_folder:
+        raise InputError("prune forgets the files that a folder has lost, so it needs one")
+    if ids is not None and is_folder:
+        raise InputError("a folder's ids are its files' paths; to choose ids, give a list of pictures")
+    adder = _Adder(writer, step, client)
+    if is_folder:
+        adder.add_folder(Path(images).resolve(), prune)
+    else:
+        listed = _listed(images)
+        adder.add_each(listed, None if ids is None else check_ids(ids, len(listed)))
+    return adder.changes
 
-    def __init__(self, writer: Writer, *, step: int, client: Cluster) -> None:
+
+class _Adder:
+    """Decides what each file needs, and counts."""
+
+    def __init__(self, writer: Writer, step: int, client: Cluster) -> None:
         self.changes = Changes()
         self._writer, self._client, self._step = writer, client, step
-        self._encoder = writer.encoder.for_pictures()
-        assert self._encoder.describer is not None
-        self._describer = self._encoder.describer
+        encoder, self._describer = writer.encoder.for_pictures()
+        self._pending = Pending(writer, encoder)
         self._roots = Roots(writer)
-        self._described: list[Job] = []
-        self._copied: list[Source] = []
-        self._restamped: list[Source] = []
-        self._superseded: list[Id] = []
         self._clashes: list[tuple[Source, Job]] = []
         self._guards_other_folders = False
         self._raises = False
-        self._last_commit = time.monotonic()
 
     def add_folder(self, folder: Path, prune: bool) -> None:
         def unreadable(error: OSError) -> None:
@@ -66,7 +70,7 @@ class ImageAdder:
             self._skip(Path(error.filename), error)
 
         videos = self._describer.finds_subjects
-        total = sum(1 for _ in walk(folder, videos, lambda _: None))
+        total = sum(1 for _ in walk(folder, videos))
         paths = walk(folder, videos, unreadable)
         if not total and not any(paths):
             kept = "; the index is unchanged" if self._writer.state.rows else ""
@@ -138,7 +142,7 @@ class ImageAdder:
             self._accept(job)
         for job in progress(described_videos(), "indexing videos", len(videos)):
             self._accept(job)
-        self._commit()
+        self._pending.commit()
         self._roots.follow_moves()
 
     def _settled_clashes(self) -> Iterator[Job]:
@@ -149,13 +153,15 @@ class ImageAdder:
             if self._roots.adopted[roots] >= counts[roots]:
                 yield job
             else:
-                problem = f"{job.image} has the id of {self._path(known)}: index a folder that holds both"
+                problem = (
+                    f"{job.image} has the id of {self._roots.path_of(known)}: index a folder that holds both"
+                )
                 self._accept(replace(job, error=InputError(problem)))
 
     def _plan(self, job: Job) -> Job | None:
         """The job if its picture must be described. Otherwise does what else it needs."""
-        self._commit_if_due()
-        known = self._source("id = ?", to_sql(job.source.id))
+        self._pending.commit_if_due()
+        known = self._roots.source(job.source.id)
         job = replace(job, known=known is not None)
         if not isinstance(path := job.image, Path):
             return job
@@ -168,8 +174,7 @@ class ImageAdder:
                 self.changes.unchanged += 1
                 return None
             # Renaming and moving keep a file's size and time, so those find the files worth comparing.
-            stamp = "size = ? AND modified = ? AND root IS NOT NULL"
-            alike = (known is not None and known.size == source.size) or self._source(stamp, *source[3:5])
+            alike = (known is not None and known.size == source.size) or self._roots.has_stamp(source)
             source = source._replace(digest=digest_of(path) if alike else None)
         except OSError as error:
             self._accept(replace(job, error=error))
@@ -178,44 +183,31 @@ class ImageAdder:
             self._restamp(known, source)
         elif self._guards_other_folders and known is not None and known.root not in (None, source.root):
             self._clashes.append((known, replace(job, source=source)))
-        elif alike and (twin := self._source(f"{stamp} AND {_SAME_CONTENT}", *source[3:])):
+        elif alike and (twin := self._roots.twin_of(source)):
             self._copy(twin, replace(job, source=source))
         else:
             return replace(job, source=source)
         return None
 
     def _restamp(self, known: Source, source: Source) -> None:
-        self._restamped.append(source)
+        self._pending.restamped.append(source)
         self.changes.unchanged += 1
         if known.root is not None and source.root is not None and known.root != source.root:
             self._roots.adopted[known.root, source.root] += 1
 
     def _copy(self, twin: Source, job: Job) -> None:
-        """Give a renamed file the rows that were stored for the same bytes."""
-        snapshot, source = self._writer.latest(), job.source
-        fields = "key, id, frame, time, x1, y1, x2, y2"
-        found = snapshot.select(self._writer.database, fields, "source = ?", to_sql(twin.id)).fetchall()
-        entries = []
-        for _, name, frame, seconds, *box in found:
-            suffix = str(from_sql(name)).removeprefix(str(twin.id))
-            name = f"{source.id}{suffix}" if suffix else source.id
-            entries.append(Entry(name, source.id, frame, seconds, None if None in box else tuple(box)))
-        rows = snapshot.rows_of(entry[0] for entry in found)
-        self._writer.stage(
-            {name: each[rows] for name, each in snapshot.columns.items() if name != "keys"}, entries
-        )
-        if twin.root != source.root and self._path(twin) == job.image:
-            self._superseded.append(twin.id)
-        self._copied.append(source)
+        self._pending.copy(twin, job.source)
+        if twin.root != job.source.root and self._roots.path_of(twin) == job.image:
+            self._pending.superseded.append(twin.id)
         self._count(job)
 
     def _accept(self, job: Job) -> None:
         if job.error is None:
             if job.vectors is not None and not job.vectors.any(axis=1).all():
                 _warn(f"{job.source.id} has no features, so it scores 0 with everything")
-            self._described.append(job)
+            self._pending.described.append(job)
             self._count(job)
-            self._commit_if_due()
+            self._pending.commit_if_due()
         elif self._raises or not isinstance(job.image, Path):
             raise job.error
         else:
@@ -227,41 +219,14 @@ class ImageAdder:
 
     def _skip(self, path: Path, error: Exception) -> None:
         self.changes.skipped[path] = describe(error)
-        _warn(f"skipped: {describe(error)}")
+        warn_skipped(error)
 
-    def _commit_if_due(self) -> None:
-        if self._encoder.needs_sample:
-            due = len(self._described) >= SAMPLE_ROWS
-        else:
-            waiting = len(self._described) + len(self._copied) + len(self._restamped)
-            due = waiting >= _COMMIT_FILES or time.monotonic() - self._last_commit >= COMMIT_SECONDS
-        if due:
-            self._commit()
 
-    def _commit(self) -> None:
-        if entries := [entry for job in self._described for entry in job.entries]:
-            vectors = np.concatenate([job.vectors for job in self._described if job.vectors is not None])
-            self._encoder = self._encoder.settled(vectors)
-            remaining = iter(entries)
-            for block in blocks(vectors, np.float32):
-                self._writer.stage(self._encoder.encode(block), list(itertools.islice(remaining, len(block))))
-        replaced = [*self._copied, *(job.source for job in self._described)]
-        if replaced or self._restamped:
-            self._writer.stage_encoder(self._encoder)
-            self._writer.commit(replaced=replaced, restamped=self._restamped, removed=self._superseded)
-        self._described, self._copied, self._restamped, self._superseded = [], [], [], []
-        self._last_commit = time.monotonic()
-
-    def _source(self, where: str, *values: object) -> Source | None:
-        query = f"SELECT * FROM sources WHERE {where} LIMIT 1"
-        for name, root, file, *stamp in self._writer.database.execute(query, values).fetchall():
-            if root is not None and root not in self._roots.paths:
-                raise FormatError(f"{self._writer.folder} is damaged: a file's folder is not listed")
-            return Source(from_sql(name), root, file and path_from_sql(file), *stamp)
-        return None
-
-    def _path(self, source: Source) -> Path:
-        return self._roots.paths.get(source.root or 0, Path()) / str(source.file)
+def _listed(images: Any) -> list[Any]:
+    one_array = isinstance(images, np.ndarray) and images.ndim < 4 and images.dtype.kind not in "OU"
+    if one_array or isinstance(images, str | Image.Image) or not isinstance(images, Iterable):
+        return [images]
+    return list(images)
 
 
 def _absolute(image: Any) -> Path:

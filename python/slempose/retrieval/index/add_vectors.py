@@ -3,14 +3,14 @@
 import functools
 import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from slempose.cluster import Cluster, spread
 from slempose.errors import InputError
 from slempose.io.vectors import read_vectors, split_variable
-from slempose.retrieval.index.catalogue import Id, check_id, from_sql, path_from_sql, to_sql
+from slempose.retrieval.index.catalogue import Id, check_ids, from_sql, path_from_sql, to_sql
 from slempose.retrieval.index.records import Changes, Entry, Source
 from slempose.retrieval.index.writer import Writer
 from slempose.retrieval.rows import Rows, check_rows
@@ -20,29 +20,12 @@ _BATCH_VALUES = 1 << 21
 _MOST_BATCH_ROWS = 16384
 
 
-def check_ids(ids: Any, count: int | None = None) -> Sequence[Id]:
-    """Distinct ids, one for each of `count` things. A lone id stands for a list of one."""
-    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
-        ids = [ids]
-    if isinstance(ids, range):
-        for end in (*ids[:1], *ids[-1:]):
-            check_id(end)
-    checked = ids if isinstance(ids, range) else [check_id(each) for each in ids]
-    if count is not None and len(checked) != count:
-        raise InputError(f"there are {len(checked)} ids for {count} entries")
-    if count is not None and not isinstance(ids, range):
-        seen: set[Id] = set()
-        for each in checked:
-            if each in seen:
-                raise InputError(f"the id {each!r} is given twice")
-            seen.add(each)
-    return checked
-
-
-def add_vectors(writer: Writer, vectors: Any, ids: Any, prune: bool, client: Cluster) -> Changes:
+def add_vectors(writer: Writer, vectors: Any, ids: Any, *, prune: bool, client: Cluster) -> Changes:
     is_file, name = isinstance(vectors, str | os.PathLike), "vectors"
     if is_file and ids is None:
         return _add_file(writer, Path(vectors), prune, client)
+    if prune:
+        raise InputError("prune forgets the rows that a vector file has lost, so it needs one, and no ids")
     if is_file:
         vectors, name = read_vectors(vectors).values, str(vectors)
     rows, first = check_rows(vectors, name, writer.encoder.input_width), writer.state.next_number

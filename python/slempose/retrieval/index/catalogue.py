@@ -11,7 +11,7 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from numbers import Integral
@@ -163,6 +163,25 @@ def check_id(value: object) -> Id:
     raise InputError(f"an id must be a string or a 64-bit integer, not {value!r}")
 
 
+def check_ids(ids: Any, count: int | None = None) -> Sequence[Id]:
+    """Distinct ids, one for each of `count` things. A lone id stands for a list of one."""
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        ids = [ids]
+    if isinstance(ids, range):
+        for end in (*ids[:1], *ids[-1:]):
+            check_id(end)
+    checked = ids if isinstance(ids, range) else [check_id(each) for each in ids]
+    if count is not None and len(checked) != count:
+        raise InputError(f"there are {len(checked)} ids for {count} entries")
+    if count is not None and not isinstance(ids, range):
+        seen: set[Id] = set()
+        for each in checked:
+            if each in seen:
+                raise InputError(f"the id {each!r} is given twice")
+            seen.add(each)
+    return checked
+
+
 def to_sql(name: Id) -> SqlName:
     """A file's name need not be UTF-8, but SQLite's text must: such a name is stored as its bytes."""
     if not isinstance(name, str) or name.isascii() or not _SURROGATE.search(name):
@@ -188,6 +207,15 @@ def require_type(values: Iterable[object], kind: Any) -> None:
     """SQLite returns whatever a damaged file holds. `connect` names the file in this error."""
     if not all(isinstance(value, kind) for value in values):
         raise sqlite3.DataError("it holds a value of the wrong type")
+
+
+def live_ids(folder: Path, only: Id | None = None) -> list[Id]:
+    """In the order of adding."""
+    where, values = ("TRUE", []) if only is None else ("id = ?", [to_sql(only)])
+    query = f"SELECT id FROM entries WHERE {where} AND key < ? AND removed IS NULL ORDER BY key"
+    with connect(folder) as database, transaction(database):
+        staged = State.read(database, folder).next_key
+        return [from_sql(name) for (name,) in database.execute(query, [*values, staged])]
 
 
 def read_roots(database: sqlite3.Connection, folder: Path) -> dict[int, Path]:

@@ -2,10 +2,12 @@
 
 import os
 from contextlib import suppress
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
 
+from slempose.errors import InputError
 from slempose.retrieval.index.encoder import Encoder
 from slempose.retrieval.index.ranking import QUERIES_PER_SCAN, scan
 from slempose.retrieval.index.records import Hit
@@ -15,13 +17,23 @@ from slempose.runtime import progress
 _LINKS_PER_ENTRY = 32
 
 
-def default_threshold(encoder: Encoder) -> float:
+def find_duplicates(snapshot: Snapshot, threshold: float | None) -> list[list[Hit]]:
+    if threshold is None:
+        threshold = _default_threshold(snapshot.encoder)
+    if not isinstance(threshold, Real) or not 0 < threshold <= 1:
+        raise InputError(f"threshold must be above 0 and at most 1, not {threshold!r}")
+    linked = _linked_rows(snapshot, float(threshold))
+    groups = (_distinct_files(snapshot.hits(rows[None], scores[None])[0][0]) for rows, scores in linked)
+    return sorted((group for group in groups if len(group) > 1), key=len, reverse=True)
+
+
+def _default_threshold(encoder: Encoder) -> float:
     """A SLEM takes out what all pictures share, which lowers every score."""
     own = encoder.describer and encoder.describer.duplicate_threshold
     return own or (0.95 if encoder.slem is None else 0.7)
 
 
-def distinct_files(group: list[Hit]) -> list[Hit]:
+def _distinct_files(group: list[Hit]) -> list[Hit]:
     """Without a file's former names and its links, so that keeping any one of the group is safe.
 
     If none of the files is there, as when their disk is away, all stay.
@@ -35,10 +47,8 @@ def distinct_files(group: list[Hit]) -> list[Hit]:
     return [hit for hit in group if hit in present] or group
 
 
-def find_duplicates(
-    snapshot: Snapshot, threshold: float
-) -> list[tuple[NDArray[np.int64], NDArray[np.float32]]]:
-    """Each group's rows, with each row's best score within it. The largest groups come first."""
+def _linked_rows(snapshot: Snapshot, threshold: float) -> list[tuple[NDArray[np.int64], NDArray[np.float32]]]:
+    """Each group's rows, with each row's best score within it. In the order of their first rows."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -63,4 +73,4 @@ def find_duplicates(
     members = np.flatnonzero(best > -np.inf)
     members = members[np.argsort(labels[members], kind="stable")]
     groups = np.split(members, np.flatnonzero(np.diff(labels[members])) + 1)
-    return [(group, best[group]) for group in sorted(groups, key=lambda group: (-len(group), group[0]))]
+    return [(group, best[group]) for group in sorted(groups, key=lambda group: group[0])]

@@ -85,13 +85,14 @@ class Encoder:
         slem = describer._default_slem() if self.takes_default_slem else self.slem
         return replace(self, describer=describer, slem=slem, takes_default_slem=False)
 
-    def for_pictures(self) -> Self:
+    def for_pictures(self) -> tuple[Self, Describer]:
         """An index that began empty takes the default descriptor when its first pictures come."""
         if self.describer is not None:
-            return self
+            return self, self.describer
         if self.width is not None:
             raise InputError("this index holds vectors and has no descriptor, so it takes no pictures")
-        return self.with_describer(load_describer())
+        describer = load_describer()
+        return self.with_describer(describer), describer
 
     def settled(self, rows: Rows) -> Self:
         if self.width is not None:

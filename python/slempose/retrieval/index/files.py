@@ -2,7 +2,6 @@
 
 import errno
 import hashlib
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.errors import InputError
-from slempose.io.images import IMAGE_SUFFIXES, ImageLike, count_pages, read_image
+from slempose.io.images import IMAGE_SUFFIXES, ImageLike, count_pages, read_image, walk_files
 from slempose.io.video import VIDEO_SUFFIXES, Frame, Video, is_video
 from slempose.retrieval.index.describer import Describer
 from slempose.retrieval.index.records import Entry, Source
@@ -31,13 +30,8 @@ class Job:
     error: Exception | None = None
 
 
-def walk(folder: Path, videos: bool, on_error: Callable[[OSError], None]) -> Iterator[Path]:
-    """The files below a folder, hidden ones left out, holding no more than one folder's names at a time."""
-    suffixes = IMAGE_SUFFIXES | VIDEO_SUFFIXES if videos else IMAGE_SUFFIXES
-    for parent, folders, names in os.walk(folder, onerror=on_error):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.suffix.lower() in suffixes)
+def walk(folder: Path, videos: bool, on_error: Callable[[OSError], None] = lambda _: None) -> Iterator[Path]:
+    return walk_files(folder, IMAGE_SUFFIXES | VIDEO_SUFFIXES if videos else IMAGE_SUFFIXES, on_error)
 
 
 def is_missing(path: Path) -> bool:
@@ -69,7 +63,6 @@ class Describing:
     frames_in_parallel: bool = False
 
     def __call__(self, job: Job) -> Job:
-        assert job.image is not None
         try:
             source = job.source
             if isinstance(job.image, Path) and source.digest is None:
@@ -98,4 +91,4 @@ class Describing:
 def _entry(source: Source, frame: int | None, time: float | None, position: int, boxes: Any) -> Entry:
     suffix = ("" if frame is None else f"@{frame}") + ("" if boxes is None else f"#{position}")
     box = None if boxes is None else tuple(boxes[position].tolist())
-    return Entry(f"{source.id}{suffix}" if suffix else source.id, source.id, frame, time, box)
+    return Entry(source.entry_id(suffix), source.id, frame, time, box)

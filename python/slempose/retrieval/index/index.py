@@ -1,26 +1,23 @@
 """The public face of an index."""
 
-import os
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from numbers import Real
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image
 
 from slempose.cluster import Cluster, connect
 from slempose.errors import InputError
 from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike
 from slempose.retrieval.index import catalogue, writer
-from slempose.retrieval.index.add_images import ImageAdder
+from slempose.retrieval.index.add_images import add_images
 from slempose.retrieval.index.add_shortlist import add_shortlist
-from slempose.retrieval.index.add_vectors import add_vectors, check_ids
-from slempose.retrieval.index.catalogue import Id
-from slempose.retrieval.index.duplicates import default_threshold, distinct_files, find_duplicates
+from slempose.retrieval.index.add_vectors import add_vectors
+from slempose.retrieval.index.catalogue import Id, check_id, check_ids
+from slempose.retrieval.index.creation import creating
+from slempose.retrieval.index.duplicates import find_duplicates
 from slempose.retrieval.index.records import Changes, Hit
 from slempose.retrieval.index.search import Search
 from slempose.retrieval.index.settings import Settings
@@ -41,9 +38,8 @@ class Index:
     """
 
     def __init__(self, path: PathLike, *, wait: float = WAIT_SECONDS) -> None:
-        """The same as `open`."""
         self.path: Path = Path(path).resolve()
-        self._wait: float = _check_wait(wait)
+        self._wait: float = writer.check_wait(wait)
         self._snapshot: Snapshot | None = Snapshot.take(self.path)
 
     @classmethod
@@ -77,7 +73,9 @@ class Index:
             client: A Dask client or a scheduler's address.
         """
         settings = Settings(descriptor, slem, negatives, join_collection, dimensions, precision)
-        with cls._creating(path, settings, images is not None, wait, client) as index:
+        folder = Path(path).resolve()
+        with creating(folder, lambda: settings.encoder(images is not None, client), wait):
+            index = cls.open(folder, wait=wait)
             if images is not None or vectors is not None or ids is not None:
                 index.add(images, vectors=vectors, ids=ids, client=client)
         return index
@@ -110,37 +108,16 @@ class Index:
         if (images is None) == (vectors is None):
             raise InputError("give either images or vectors")
         check_whole(step, "step")
-        folder = Path(images).resolve() if isinstance(images, str | os.PathLike) else None
-        if folder is not None and not folder.is_dir():
-            folder.stat()
-            folder = None
-        if prune and folder is None and (ids is not None or not isinstance(vectors, str | os.PathLike)):
-            raise InputError(
-                "prune forgets what a folder or a vector file has lost, so it needs one, and no ids"
-            )
-        if ids is not None and folder is not None:
-            raise InputError("a folder's ids are its files' paths; to choose ids, give a list of pictures")
         with connect(client) as connected, self._writing() as changing:
             if images is None:
-                return add_vectors(changing, vectors, ids, prune, connected)
-            adder = ImageAdder(changing, step=step, client=connected)
-            if folder is not None:
-                adder.add_folder(folder, prune)
-            else:
-                listed = _listed(images)
-                adder.add_each(listed, None if ids is None else check_ids(ids, len(listed)))
-            return adder.changes
+                return add_vectors(changing, vectors, ids, prune=prune, client=connected)
+            return add_images(changing, images, ids, prune=prune, step=step, client=connected)
 
     def remove(self, ids: Ids) -> int:
         """Remove entries, or all that a file gave, and count them. An unknown id refuses the whole call."""
         names = check_ids(ids)
-        known = """SELECT 1 FROM sources WHERE id = ?1
-            UNION SELECT 1 FROM entries WHERE id = ?1 AND removed IS NULL"""
         with self._writing() as changing:
-            for name in names:
-                if not changing.database.execute(known, [catalogue.to_sql(name)]).fetchall():
-                    raise InputError(f"{self.path} has no entry {name!r}")
-            return changing.commit(removed=names)
+            return changing.remove(names)
 
     def search(
         self,
@@ -174,7 +151,7 @@ class Index:
             raise InputError("only an image or a pose can be mirrored")
         search = Search(self._latest, k, exact, client)
         if id is not None:
-            return search.by_id(catalogue.check_id(id))
+            return search.by_id(check_id(id))
         return search.by_picture(image, box, pose, mirror) if vector is None else search.by_vector(vector)
 
     def search_many(
@@ -189,17 +166,7 @@ class Index:
 
         The default is 0.7 with a SLEM, 0.95 without, and 0.999 for poses.
         """
-        snapshot = self._latest()
-        if threshold is None:
-            threshold = default_threshold(snapshot.encoder)
-        if not isinstance(threshold, Real) or not 0 < threshold <= 1:
-            raise InputError(f"threshold must be above 0 and at most 1, not {threshold!r}")
-        groups = (
-            snapshot.hits(r[None], s[None])[0][0] for r, s in find_duplicates(snapshot, float(threshold))
-        )
-        return sorted(
-            (group for group in map(distinct_files, groups) if len(group) > 1), key=len, reverse=True
-        )
+        return find_duplicates(self._latest(), threshold)
 
     def build_shortlist(self, *, queries: ArrayLike | None = None) -> float:
         """Keep compressed vectors, from which faiss picks the few entries that a search then scores.
@@ -223,7 +190,7 @@ class Index:
     @property
     def ids(self) -> list[Id]:
         """Every entry's id, in the order of adding."""
-        return self._live_ids("TRUE")
+        return catalogue.live_ids(self.path)
 
     def close(self) -> None:
         """Let go of the mapped files. A later call maps them again."""
@@ -233,11 +200,11 @@ class Index:
         return len(self._latest())
 
     def __contains__(self, id: Id) -> bool:
-        return bool(self._live_ids("id = ?", catalogue.to_sql(catalogue.check_id(id))))
+        return bool(catalogue.live_ids(self.path, check_id(id)))
 
     def __getitem__(self, id: Id) -> Hit:
         """An entry's file, frame and box, as a hit with the score 1."""
-        return Search(self._latest, 1, True, None).entry(catalogue.check_id(id))
+        return Search(self._latest, 1, True, None).entry(check_id(id))
 
     def __iter__(self) -> Iterator[Id]:
         return iter(self.ids)
@@ -252,46 +219,11 @@ class Index:
         return vars(self) | {"_snapshot": None}
 
     def __repr__(self) -> str:
-        return f"Index({str(self.path)!r})"
+        return f"Index.open({str(self.path)!r})"
 
     def _latest(self) -> Snapshot:
         self._snapshot = snapshot = Snapshot.take(self.path, self._snapshot)
         return snapshot
 
-    def _live_ids(self, where: str, *values: object) -> list[Id]:
-        query = f"SELECT id FROM entries WHERE {where} AND key < ? AND removed IS NULL ORDER BY key"
-        with catalogue.connect(self.path) as database, catalogue.transaction(database):
-            staged = catalogue.State.read(database, self.path).next_key
-            return [catalogue.from_sql(name) for (name,) in database.execute(query, [*values, staged])]
-
     def _writing(self) -> AbstractContextManager[writer.Writer]:
         return writer.writing(self.path, self._latest, self._wait)
-
-    @classmethod
-    @contextmanager
-    def _creating(
-        cls, path: PathLike, settings: Settings, pictures: bool, wait: float, client: Cluster
-    ) -> Iterator[Self]:
-        """A new index, which is taken away again if the block fails before anything is committed."""
-        folder, wait = Path(path).resolve(), _check_wait(wait)
-        writer.require_vacant(folder)
-        existed = folder.exists()
-        writer.create(folder, settings.encoder(pictures, client), wait)
-        try:
-            yield cls(folder, wait=wait)
-        except BaseException:
-            writer.destroy_if_unused(folder, keep_folder=existed)
-            raise
-
-
-def _check_wait(wait: object) -> float:
-    if not isinstance(wait, Real) or not float(wait) >= 0:
-        raise InputError(f"wait must be a number of seconds, not {wait!r}")
-    return float(wait)
-
-
-def _listed(images: Any) -> list[Any]:
-    one_array = isinstance(images, np.ndarray) and images.ndim < 4 and images.dtype.kind not in "OU"
-    if one_array or isinstance(images, str | Image.Image) or not isinstance(images, Iterable):
-        return [images]
-    return list(images)

@@ -1,7 +1,6 @@
 """Fitting a SLEM on a pool that need not fit in memory: batches give partial sums, which merge."""
 
 import os
-import warnings
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from slempose.cluster import Cluster, connect, spread
-from slempose.errors import InputError, SlemposeWarning, describe
+from slempose.errors import InputError, warn_skipped
 from slempose.io.images import find_images
 from slempose.io.vectors import read_vectors
 from slempose.retrieval.descriptors.fitting import describe_pool
@@ -36,7 +35,7 @@ def fit_slem(slem: Slem, negatives: Any, *, descriptor: Any = None, client: Clus
     With a Dask `client` or address, workers describe the pictures and sum the batches; the result is the
     same. A full-rank kernel has no partial sums, so it is factored here.
     """
-    fitted = Slem(**slem.get_params())
+    fitted = slem._unfitted()
     with connect(client) as connected:
         if is_folder(negatives):
             pool = _describe_folder(Path(negatives), load_describer(descriptor or "vlad"), connected)
@@ -54,7 +53,7 @@ def fit_slem(slem: Slem, negatives: Any, *, descriptor: Any = None, client: Clus
 
 def _describe_folder(folder: Path, describer: Describer, client: Cluster) -> Rows:
     if client is None and isinstance(describer, WholePicture):
-        return describe_pool([describer.descriptor], folder)[0]  # Which keeps them in the cache.
+        return describe_pool(describer.descriptor, folder)  # Which keeps them in the cache.
     paths = find_images(folder.resolve())
     jobs = (Job(Source(path.name, digest=b""), path) for path in paths)
     parts = []
@@ -62,7 +61,7 @@ def _describe_folder(folder: Path, describer: Describer, client: Cluster) -> Row
         spread(Describing(describer), jobs, client, chunk=8), "describing negatives", len(paths)
     ):
         if job.error is not None:
-            warnings.warn(f"skipped: {describe(job.error)}", SlemposeWarning, stacklevel=3)
+            warn_skipped(job.error)
         elif job.vectors is not None and job.vectors.any():
             parts.append(job.vectors[job.vectors.any(axis=1)])
     if not parts:

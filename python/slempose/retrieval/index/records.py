@@ -9,7 +9,7 @@ from slempose.retrieval.index.catalogue import Id
 Box = tuple[float, float, float, float]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Hit:
     """One entry that a search found."""
 
@@ -50,6 +50,10 @@ class Changes:
     """Files that could not be read, each with the reason."""
 
 
+def box_from_sql(corners: list[Any]) -> Any:
+    return None if None in corners else tuple(corners)
+
+
 class Entry(NamedTuple):
     id: Id
     source: Id | None = None
@@ -68,3 +72,6 @@ class Source(NamedTuple):
     modified: int | None = None
     digest: bytes | None = None
     step: int = 1
+
+    def entry_id(self, suffix: str) -> Id:
+        return f"{self.id}{suffix}" if suffix else self.id

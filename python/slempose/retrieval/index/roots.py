@@ -1,16 +1,21 @@
-"""Root folders: which one a file belongs to, when one has moved, and which of its files are gone."""
+"""The indexed files under their root folders: finding one, and noticing when a root has moved or is gone."""
 
 import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from slempose.errors import FormatError
 from slempose.retrieval.index import catalogue
 from slempose.retrieval.index.catalogue import Id, from_sql, path_from_sql, to_sql
 from slempose.retrieval.index.files import is_missing, walk
+from slempose.retrieval.index.records import Source
 from slempose.retrieval.index.writer import Writer
 
 _PAGE = 4096
+_SAME_STAMP = "size = ? AND modified = ? AND root IS NOT NULL"
+_SAME_CONTENT = f"""{_SAME_STAMP} AND digest = ? AND step = ?
+    AND EXISTS (SELECT 1 FROM entries WHERE source = sources.id AND removed IS NULL)"""
 
 
 class Roots:
@@ -37,11 +42,25 @@ class Roots:
             self._recorded.add(root)
         return root
 
+    def source(self, name: Id) -> Source | None:
+        return self._first("id = ?", to_sql(name))
+
+    def has_stamp(self, file: Source) -> bool:
+        """Whether any indexed file has this one's size and time."""
+        return self._first(_SAME_STAMP, file.size, file.modified) is not None
+
+    def twin_of(self, file: Source) -> Source | None:
+        """An indexed file with the same stamp and bytes, whose rows can be copied."""
+        return self._first(_SAME_CONTENT, file.size, file.modified, file.digest, file.step)
+
+    def path_of(self, source: Source) -> Path:
+        return self.paths.get(source.root or 0, Path()) / str(source.file)
+
     def follow_moves(self) -> None:
         """A root has moved if it is gone and most of its files have turned up under another."""
         for (former, present), count in self.adopted.items():
             (left,) = self._run("SELECT count(*) FROM sources WHERE root = ?", [former]).fetchone()
-            if left <= count and not any(walk(self.paths[former], True, lambda _: None)):
+            if left <= count and not any(walk(self.paths[former], videos=True)):
                 self._run("UPDATE sources SET root = ? WHERE root = ?", [present, former])
 
     def has_lost_everything(self, root: int, folder: Path) -> bool:
@@ -60,3 +79,11 @@ class Roots:
                 path = self.paths[root] / path_from_sql(file)
                 if path.is_relative_to(folder):
                     yield from_sql(source), path
+
+    def _first(self, where: str, *values: object) -> Source | None:
+        query = f"SELECT * FROM sources WHERE {where} LIMIT 1"
+        for name, root, file, *stamp in self._run(query, values).fetchall():
+            if root is not None and root not in self.paths:
+                raise FormatError(f"{self._writer.folder} is damaged: a file's folder is not listed")
+            return Source(from_sql(name), root, file and path_from_sql(file), *stamp)
+        return None

@@ -11,7 +11,7 @@ import numpy as np
 
 from slempose.cluster import Cluster
 from slempose.errors import InputError
-from slempose.retrieval.index.describer import WholePicture, load_describer
+from slempose.retrieval.index.describer import Describer, WholePicture, load_describer
 from slempose.retrieval.index.encoder import Encoder
 from slempose.retrieval.index.files import digest_of
 from slempose.retrieval.index.pool import fit_slem, is_folder
@@ -44,8 +44,7 @@ class Settings:
         if self.negatives is not None:
             if slem is None and not default:
                 raise InputError("negatives are a SLEM's pool, but no SLEM is to be used")
-            histograms = isinstance(describer, WholePicture) and describer.descriptor.kernel == "intersection"
-            template = slem or Slem(kernel="intersection" if histograms and not self.dimensions else "linear")
+            template = slem or Slem(kernel=default_kernel(describer, self.dimensions))
             slem = fit_slem(template, self.negatives, descriptor=describer, client=client)
         elif slem is not None and not hasattr(slem, "n_features_in_"):
             raise InputError(
@@ -87,6 +86,12 @@ class Settings:
             state = json.dumps([value._state(), carried and carried._state()], default=_digest)
             value = f"a {type(value).__name__} with the digest {_digest(state.encode())}"
         return f"{name}={value}"
+
+
+def default_kernel(describer: Describer | None, dimensions: int | None) -> str:
+    """Only a linear SLEM can be projected."""
+    whole = isinstance(describer, WholePicture) and describer.descriptor
+    return whole._default_kernel if whole and not dimensions else "linear"
 
 
 def _digest(values: Any) -> str:

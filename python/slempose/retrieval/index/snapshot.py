@@ -14,7 +14,7 @@ from slempose.retrieval.index import catalogue
 from slempose.retrieval.index.catalogue import Id, State, from_sql, path_from_sql, to_sql
 from slempose.retrieval.index.columns import Block
 from slempose.retrieval.index.encoder import Encoder
-from slempose.retrieval.index.records import Hit
+from slempose.retrieval.index.records import Hit, box_from_sql
 
 _KEYS_PER_QUERY = 500
 _SELECT_HITS = """
@@ -94,7 +94,7 @@ class Snapshot:
         keys = np.full(rows.shape, -1)
         keys[ranked] = self.keys[rows[ranked]]
         wanted = np.unique(keys[ranked]).tolist()
-        found: dict[int, tuple[Any, ...]] = {}
+        found: dict[int, dict[str, Any]] = {}
         with catalogue.connect(self.folder) as database, catalogue.transaction(database):
             now = State.read(database, self.folder)
             if now.identity != self.state.identity:
@@ -107,16 +107,13 @@ class Snapshot:
                     catalogue.require_type([frame, time, *box], int | float | None)
                     path = roots[root] / path_from_sql(file) if root in roots else None
                     if not forgotten:
-                        found[key] = from_sql(entry), path, frame, time, None if None in box else tuple(box)
+                        place = {"path": path, "frame": frame, "time": time, "box": box_from_sql(box)}
+                        found[key] = {"id": from_sql(entry), **place}
         whole = len(found) == len(wanted)
         if not whole and now.revision == self.state.revision:
             raise self.disagreement()
         return [
-            [
-                Hit(found[key][0], score, *found[key][1:])
-                for key, score in zip(*row, strict=True)
-                if key in found
-            ]
+            [Hit(score=score, **found[key]) for key, score in zip(*row, strict=True) if key in found]
             for row in zip(keys.tolist(), scores.tolist(), strict=True)
         ], whole
 

@@ -6,10 +6,10 @@ from typing import Any
 from slempose.cluster import Cluster, connect
 from slempose.io.atomic import PathLike
 from slempose.io.vectors import is_vector_file, split_variable
+from slempose.retrieval.index.creation import creating, is_vacant
 from slempose.retrieval.index.index import WAIT_SECONDS, Index
 from slempose.retrieval.index.records import Changes
 from slempose.retrieval.index.settings import Settings
-from slempose.retrieval.index.writer import is_vacant
 
 
 def update_index(
@@ -36,11 +36,12 @@ def update_index(
     kind = "vectors" if is_vector_file(source) else "images"
     with connect(client) as connected:
         arguments: dict[str, Any] = {kind: source, "prune": prune, "step": step, "client": connected}
-        if is_vacant(Path(path)):
-            with Index._creating(path, asked, kind == "images", wait, connected) as index:
+        if is_vacant(folder := Path(path).resolve()):
+            with creating(folder, lambda: asked.encoder(kind == "images", connected), wait):
+                index = Index.open(folder, wait=wait)
                 changes = index.add(**arguments)
         else:
-            index = Index.open(path, wait=wait)
+            index = Index.open(folder, wait=wait)
             asked.check_agree(list(settings), index._latest().encoder, index.path)
             changes = index.add(**arguments)
     if shortlist and index._latest().encoder.quantiser is None:

@@ -7,18 +7,17 @@ neither until one SQLite transaction, after a flush, replaces the state. The nex
 import errno
 import re
 import sqlite3
-import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 
 import filelock
 import numpy as np
 
-from slempose.errors import FormatError, SlemposeWarning, describe
-from slempose.io.atomic import replacing
+from slempose.errors import FormatError, InputError, SlemposeWarning, describe
 from slempose.retrieval.index import catalogue
 from slempose.retrieval.index.catalogue import Id, State, to_sql
 from slempose.retrieval.index.columns import TYPES, Block, Column, flush_to_disk
@@ -26,57 +25,24 @@ from slempose.retrieval.index.encoder import Encoder
 from slempose.retrieval.index.records import Entry, Source
 from slempose.retrieval.index.snapshot import Snapshot
 
-_LOCK = "writer.lock"
-_TEMPORARY = r"\.[0-9a-f]{32}\.tmp"
-_VERSIONED = re.compile(rf"({'|'.join(TYPES)})\.\d+\.bin|encoder\.\d+\.model|{_TEMPORARY}")
-_BEFORE_THE_CATALOGUE = re.compile(rf"writer\.lock|encoder\.0\.model|{_TEMPORARY}")
+LOCK = "writer.lock"
+TEMPORARY = r"\.[0-9a-f]{32}\.tmp"
+_VERSIONED = re.compile(rf"({'|'.join(TYPES)})\.\d+\.bin|encoder\.\d+\.model|{TEMPORARY}")
 _COPY_BYTES = 16 << 20
 _FEWEST_REMOVED_TO_COMPACT = 64
 _NO_BOX = (None,) * 4
 
 
-def is_vacant(folder: Path) -> bool:
-    """True if there is nothing, or only what a killed `create` leaves."""
-    if not folder.is_dir():
-        return not folder.exists()
-    return all(_BEFORE_THE_CATALOGUE.fullmatch(path.name) for path in folder.iterdir())
-
-
-def require_vacant(folder: Path) -> None:
-    if not is_vacant(folder):
-        held = "an index already exists" if (folder / catalogue.FILE_NAME).exists() else "something else is"
-        raise FileExistsError(errno.EEXIST, f"{held} here", str(folder))
-
-
-def create(folder: Path, encoder: Encoder, wait: float) -> None:
-    require_vacant(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder, wait):
-        require_vacant(folder)
-        state = State(identity=uuid.uuid4().hex)
-        encoder.save(folder / state.encoder_file)
-        with replacing(folder / catalogue.FILE_NAME) as file:
-            file.write(catalogue.empty_catalogue(state))
-        flush_to_disk(folder)
-        flush_to_disk(folder.parent)
-
-
-def destroy_if_unused(folder: Path, *, keep_folder: bool) -> None:
-    """Undo `create`, unless anything has been committed or someone is writing."""
-    with suppress(OSError, FormatError), _locked(folder, 0):
-        with catalogue.connect(folder) as database:
-            if (state := State.read(database, folder)).revision > 0:
-                return
-        for name in (catalogue.FILE_NAME, state.encoder_file, _LOCK):
-            (folder / name).unlink()
-        if not keep_folder:
-            folder.rmdir()
+def check_wait(wait: object) -> float:
+    if not isinstance(wait, Real) or not float(wait) >= 0:
+        raise InputError(f"wait must be a number of seconds, not {wait!r}")
+    return float(wait)
 
 
 @contextmanager
-def _locked(folder: Path, wait: float) -> Iterator[None]:
+def locked(folder: Path, wait: float) -> Iterator[None]:
     """The system releases the lock when its holder dies."""
-    lock = filelock.FileLock(folder / _LOCK)
+    lock = filelock.FileLock(folder / LOCK)
     try:
         lock.acquire(timeout=wait)
     except filelock.Timeout:
@@ -91,7 +57,7 @@ def _locked(folder: Path, wait: float) -> Iterator[None]:
 @contextmanager
 def writing(folder: Path, latest: Callable[[], Snapshot], wait: float) -> Iterator["Writer"]:
     """The one writer. What it has not committed when the block ends is discarded."""
-    with catalogue.connect(folder) as database, _locked(folder, wait):
+    with catalogue.connect(folder) as database, locked(folder, wait):
         writer = Writer(folder, database, latest)
         try:
             yield writer
@@ -199,6 +165,14 @@ class Writer:
                 run("INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?)", values)
             self._staged = replace(self._staged, removed=self._staged.removed + count)
         return count
+
+    def remove(self, names: Sequence[Id]) -> int:
+        known = """SELECT 1 FROM sources WHERE id = ?1
+            UNION SELECT 1 FROM entries WHERE id = ?1 AND removed IS NULL"""
+        for name in names:
+            if not self.database.execute(known, [to_sql(name)]).fetchall():
+                raise InputError(f"{self.folder} has no entry {name!r}")
+        return self.commit(removed=names)
 
     def compact(self) -> None:
         """Copy the live rows to new files. Readers keep the old ones mapped for as long as they need."""

@@ -1,6 +1,6 @@
 """Kernels, and what follows from a pool's scale: the default parameters and the precision that suffices."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -64,21 +64,14 @@ class Kernel:
         return np.float32 if fits_single(pool) and hidden else np.float64
 
     def state(self) -> State:
-        return {
-            "name": self.name,
-            "gamma": self.gamma,
-            "variance": self.variance,
-            "magnitude": self.magnitude,
-        }
+        return asdict(self)
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
-        kernel = cls(stored.value("name", str), *(stored.value(key, float) for key in _NUMBERS))
+        numbers = (stored.value(key, float) for key in ("gamma", "variance", "magnitude"))
+        kernel = cls(stored.value("name", str), *numbers)
         stored.check(kernel.name in KERNELS and kernel.gamma > 0, "its kernel is not one of ours")
         return kernel
-
-
-_NUMBERS = ("gamma", "variance", "magnitude")
 
 
 def stored_precision(stored: Stored, name: str) -> type[np.floating[Any]]:
