@@ -12,6 +12,7 @@ import pytest
 
 import slempose as sp
 from slempose.retrieval.index.records import Entry
+from slempose.retrieval.index.snapshot import Snapshot
 
 
 def test_killed_writers_lose_nothing_committed(path, pytestconfig):
@@ -77,6 +78,20 @@ def test_readers_see_no_staged_rows_and_a_second_writer_is_told(path, vectors):
         writer.commit()
     waiting.join()
     assert other.ids == [1, 2, 3, 4, "staged"]
+
+
+def test_a_search_that_is_overtaken_again_and_again_loses_no_hit(path, vectors, monkeypatch):
+    index, hits, rounds = sp.Index.create(path, vectors=vectors), Snapshot.hits, iter(range(5))
+
+    def overtaken(snapshot, *ranking):
+        if next(rounds, None) is not None:
+            index.add(vectors=vectors, ids=range(60))
+            index.compact()
+        return hits(snapshot, *ranking)
+
+    expected = index.search(vector=vectors[0])
+    monkeypatch.setattr(Snapshot, "hits", overtaken)
+    assert index.search(vector=vectors[0]) == expected
 
 
 def test_readers_see_whole_commits_while_a_writer_replaces_and_compacts(path):

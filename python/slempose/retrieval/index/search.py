@@ -50,8 +50,7 @@ class Search:
     def by_picture(
         self, image: ImageLike | None, box: ArrayLike | None, pose: Any, mirror: bool
     ) -> list[Hit]:
-        describer = self.latest().encoder.for_pictures().describer
-        assert describer is not None
+        describer = self.latest().encoder.for_pictures()[1]
         variants = (
             describer._query_pose(pose, mirror) if image is None else describer._query(image, box, mirror)
         )
@@ -93,16 +92,24 @@ class Search:
         return rank(snapshot, probes, min(k, len(snapshot)), exact=self.exact, client=self.client)
 
     def _hits(self, ranked: Callable[[Snapshot], Ranking]) -> list[list[Hit]]:
-        """Starts again if a writer forgets a hit meanwhile; in the end, such hits are left out."""
-        for attempts_left in reversed(range(_ATTEMPTS)):
+        """Starts again if a writer forgets a hit meanwhile.
+
+        After a few attempts, the hits of files that were removed are left out. Compacting also forgets
+        entries that were only replaced, so that attempt never counts.
+        """
+        attempts = 0
+        while True:
             snapshot = self.latest()
             try:
                 hits, whole = snapshot.hits(*ranked(snapshot))
             except (InputError, KeyError, FileNotFoundError):
                 # The query's own entry, or a file that a worker was to map, may have been compacted away.
-                if attempts_left and self.latest().state.numbering != snapshot.state.numbering:
+                if self._compacted_since(snapshot):
                     continue
                 raise
-            if whole:
-                break
-        return hits
+            attempts += not whole and not self._compacted_since(snapshot)
+            if whole or attempts == _ATTEMPTS:
+                return hits
+
+    def _compacted_since(self, snapshot: Snapshot) -> bool:
+        return self.latest().state.numbering != snapshot.state.numbering
