@@ -75,8 +75,8 @@ def print_gains(title: str, results: Mapping[str, PoseResult]) -> None:
                 np.where(np.isnan(ours), np.nan, 100.0 * (ours <= 20) - 100.0 * (theirs <= 20))
             )
             cells += [f"{result.accuracy(joint).value:.1f}", "{:+.1f} ({:+.1f}, {:+.1f})".format(*gain)]
-        rows.append([*cells, f"{result.acceleration_error('wrist').value:.1f}" if result.is_video else ""])
-    print_table([title, "elbow", "gain", "wrist", "gain", "wrist acceleration error" * base.is_video], rows)
+        rows.append([*cells, f"{result.acceleration_error('wrist').value:.1f}" if result._is_video else ""])
+    print_table([title, "elbow", "gain", "wrist", "gain", "wrist acceleration error" * base._is_video], rows)
 
 
 @contextmanager
@@ -171,7 +171,8 @@ def turned(views: int) -> None:
     [result] = evaluate_pose(trained(f"deep-turned-{views}", dataset, rotation=180, views=views), dataset)
     print(f"{len(dataset.train)} training frames, {len(dataset.test)} test frames")
     rows = [
-        [kind, *(f"{result.accuracy(kind, at).value:.1f}" for at in (20, 40))] for kind in result.joint_kinds
+        [kind, *(f"{result.accuracy(kind, threshold=at).value:.1f}" for at in (20, 40))]
+        for kind in result.joint_kinds
     ]
     print_table(["joint", "within 20% of torso size", "within 40%"], rows)
 

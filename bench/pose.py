@@ -16,7 +16,7 @@ from slempose import load_model
 from slempose.cli._shared import print_table
 from slempose.datasets import read_pose_dataset
 from slempose.evaluation.pose import evaluate_pose
-from slempose.evaluation.pose.plots import plot_results
+from slempose.evaluation.pose.plots import plot_pose
 from slempose.evaluation.pose.predictions import Predictions, predict_examples
 from slempose.evaluation.pose.result import PoseResult
 from slempose.evaluation.pose.tables import tables
@@ -79,7 +79,7 @@ def main(
             print(f"\n{name}: {title}")
             print_table(header, rows)
         if plots:
-            plot_results(results, plots / name)
+            plot_pose(results, plots / name)
 
 
 if __name__ == "__main__":

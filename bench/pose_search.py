@@ -28,7 +28,7 @@ _TOLERANCES = (0.15, 0.2)
 
 def aligned(examples) -> np.ndarray:
     points = np.array(
-        [each.points(_ARMS) / each.size(UPPER_BODY.size_joints) for each in examples], np.float32
+        [each.points(_ARMS) / each._size(UPPER_BODY.size_joints) for each in examples], np.float32
     )
     return points - points[:, [0, 3]].mean(axis=1, keepdims=True)
 

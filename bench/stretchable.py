@@ -43,7 +43,7 @@ def candidate_rows(clips) -> list[list[str]]:
             np.linalg.norm(own - true, axis=1).min()
             for own, true in zip(points, example.points(JOINTS), strict=True)
         ]
-        misses.append(np.divide(nearest, example.size(("left_shoulder", "right_hip"))))
+        misses.append(np.divide(nearest, example._size(("left_shoulder", "right_hip"))))
         counts.append([len(own) for own in points])
     rows = []
     for kind, own, count in zip(

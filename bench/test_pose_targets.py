@@ -48,7 +48,7 @@ def test_calibration(name, report):
     """On FLIC's test set, a joint should be right as often as its confidence says."""
     [result] = results_on("flic", [name])
     report("mean gap between confidence and accuracy", result.calibration_error(), "points", at_most=5)
-    chosen = (np.abs(result.predictions.confidence - 0.8) <= 0.05) & np.isfinite(result.errors)
+    chosen = (np.abs(result.confidence - 0.8) <= 0.05) & np.isfinite(result.errors)
     if chosen.any():
         right = 100 * np.mean(result.errors[chosen] <= 20)
         report(f"right, of the {chosen.sum()} joints given 0.75 to 0.85", right, "%")

@@ -3,7 +3,6 @@
 `python -m tests.interface` adds new facts to interface.txt, and never removes one.
 """
 
-import dataclasses
 import inspect
 from pathlib import Path
 
@@ -18,13 +17,17 @@ RECORD = Path(__file__).with_name("interface.txt")
 RESULTS = (
     "Changes",
     "DistractorResult",
+    "Example",
     "Hit",
     "Index",
+    "Labelling",
+    "Measured",
+    "PoseDataset",
+    "PoseResult",
     "RetrievalResult",
     "RetrievalScore",
     "Tuning",
     "Vectors",
-    "PoseResult",
 )
 
 
@@ -51,10 +54,7 @@ def _python(name, thing):
         yield from (
             f"{name} is a {base.__name__}" for base in thing.__mro__[:-1] if base.__module__ == "builtins"
         )
-        members = {member for base in ours for member in vars(base)}
-        members |= (
-            {each.name for each in dataclasses.fields(thing)} if dataclasses.is_dataclass(thing) else set()
-        )
+        members = {member for base in ours for member in (*vars(base), *inspect.get_annotations(base))}
         if not inspect.isabstract(thing) and thing.__name__ not in RESULTS:
             yield from _parameters(name, thing)
         for member in members:

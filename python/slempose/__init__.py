@@ -7,7 +7,8 @@ from slempose.datasets import read_pose_dataset, read_retrieval_dataset
 from slempose.datasets.retrieval import RetrievalDataset
 from slempose.errors import FormatError, InputError, MissingExtraError, SlemposeWarning
 from slempose.evaluation.pose import evaluate_pose
-from slempose.evaluation.pose.result import PoseResult
+from slempose.evaluation.pose.plots import plot_pose
+from slempose.evaluation.pose.result import Measured, PoseResult
 from slempose.evaluation.pose.statistics import count_labels, plot_dataset
 from slempose.evaluation.retrieval import (
     DistractorResult,
@@ -26,7 +27,7 @@ from slempose.io.vectors import Vectors, read_vectors
 from slempose.pose import descriptor as _pose_descriptor  # noqa: F401  (makes "pose" known to indexes)
 from slempose.pose.batch import predict_files
 from slempose.pose.drawing import draw_poses
-from slempose.pose.examples import Example, PoseDataset
+from slempose.pose.examples import Example, Labelling, PoseDataset
 from slempose.pose.export import write_poses
 from slempose.pose.heatmaps import DecodedPoses, decode_heat_map_clip, decode_heat_maps
 from slempose.pose.model import PoseModel
@@ -61,6 +62,8 @@ __all__ = [
     "Hit",
     "Index",
     "InputError",
+    "Labelling",
+    "Measured",
     "MissingExtraError",
     "PoseDataset",
     "PoseModel",
@@ -95,6 +98,7 @@ __all__ = [
     "load_model",
     "mean_average_precision",
     "plot_dataset",
+    "plot_pose",
     "plot_retrieval",
     "predict_files",
     "read_image",

@@ -49,7 +49,7 @@ def test_a_phone_photo_is_measured_upright(tmp_path):
     exif = Image.Exif()
     exif[0x112] = 6
     Image.fromarray(np.zeros((160, 120, 3), np.uint8)).save(tmp_path / "phone.jpg", exif=exif)
-    (poses,) = sp.predict_files(sp.load_model("mean-pose"), tmp_path, boxes=[130, 10, 150, 40])
+    (poses,) = sp.predict_files(tmp_path, model=sp.load_model("mean-pose"), boxes=[130, 10, 150, 40])
     assert poses.image_size == (160, 120)
 
 
@@ -67,8 +67,11 @@ def test_in_python_a_bad_file_raises_unless_it_is_handled(tmp_path):
     (tmp_path / "bad.jpg").write_text("no picture")
     model, skipped = sp.load_model("mean-pose"), []
     with pytest.raises(sp.FormatError, match=r"bad\.jpg"):
-        list(sp.predict_files(model, tmp_path))
-    assert list(sp.predict_files(model, tmp_path, on_error=lambda path, _: skipped.append(path.name))) == []
+        list(sp.predict_files(tmp_path, model=model))
+    assert (
+        list(sp.predict_files(tmp_path, model=model, on_error=lambda path, _: skipped.append(path.name)))
+        == []
+    )
     assert skipped == ["bad.jpg"]
 
 
@@ -90,7 +93,7 @@ def test_mistakes_give_one_line(tmp_path, slempose, arguments, status, problem):
 def test_labels_on_several_pages_of_one_file_are_refused(tmp_path):
     page = Image.new("L", (160, 120))
     page.save(tmp_path / "scan.tif", save_all=True, append_images=[page])
-    first, second = sp.predict_files("mean-pose", tmp_path, boxes=[46, 40, 74, 82])
+    first, second = sp.predict_files(tmp_path, model="mean-pose", boxes=[46, 40, 74, 82])
     sp.write_poses(path := tmp_path / "out.coco.json", first)
     assert len(sp.read_pose_dataset(path).test) == 1
     sp.write_poses(path, [first, second])

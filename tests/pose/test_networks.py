@@ -108,7 +108,7 @@ def test_animals_that_share_a_picture_are_each_scored(mouse_model, tmp_path, rng
     (tmp_path / "two.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
     model, dataset = sp.load_model(mouse_model), sp.read_pose_dataset(tmp_path / "two.csv")
     assert model._measure(dataset.test)[1][:, 0].max() < 0.3
-    assert sp.evaluate_pose(model, dataset)[0].accuracy("snout", 30).value == 100
+    assert sp.evaluate_pose(model, dataset)[0].accuracy("snout", threshold=30).value == 100
 
 
 def test_other_backbone_weights_are_refused(mouse_model):

@@ -22,7 +22,6 @@ from slempose.pose.batch import predict_files
 from slempose.pose.boxes import BoxKind
 from slempose.pose.export import write_poses
 from slempose.pose.poses import Poses
-from slempose.pose.registry import load_model
 
 _MOST_ROWS = 40
 
@@ -67,7 +66,7 @@ def command(
 
     def results() -> Iterator[Poses]:
         options: dict[str, Any] = {"boxes": boxes or None, "box_kind": box_kind, "draw": draw}
-        for poses in predict_files(load_model(model), paths, on_error=report, client=client, **options):
+        for poses in predict_files(paths, model=model, on_error=report, client=client, **options):
             subjects.append(len(poses))
             if as_json or not out or len(shown) < _MOST_ROWS:
                 shown.append(poses)

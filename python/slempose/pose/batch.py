@@ -56,9 +56,9 @@ class _Estimating:
 
 
 def predict_files(
-    model: PoseModel | PathLike,
     paths: PathLike | Iterable[PathLike],
     *,
+    model: PoseModel | PathLike | None = None,
     boxes: ArrayLike | None = None,
     box_kind: BoxKind | None = None,
     draw: PathLike | None = None,

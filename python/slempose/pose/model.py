@@ -159,7 +159,7 @@ class PoseModel(ABC):
         alone = len({(example.image, example.frame) for example in examples}) == len(examples)
         if alone and all(example.extent is None for example in examples):
             return None
-        return [example.outline() for example in examples]
+        return [example._outline() for example in examples]
 
     def _locate(self, image: Rgb) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The boxes of the subjects in a picture, best first, and a score in [0, 1] for each."""
@@ -186,9 +186,9 @@ class PoseModel(ABC):
         """Evidence (examples, joints, cues), and errors (examples, joints) in subject sizes."""
         estimates = estimates or self._estimate_examples(examples)
         truth = np.array([example.points(self.skeleton.names) for example in examples])
-        sizes = np.array([example.size(self.skeleton.size_joints) or np.nan for example in examples])
+        sizes = np.array([example._size(self.skeleton.size_joints) or np.nan for example in examples])
         if np.isnan(sizes).all():  # as with people whose hips are not labelled
-            sizes = np.array([example.size(None) for example in examples])
+            sizes = np.array([example._size(None) for example in examples])
         misses = np.linalg.norm(np.array([each.keypoints for each in estimates]) - truth, axis=2)
         return np.array([each.evidence for each in estimates]), misses / sizes[:, None]
 
@@ -221,6 +221,7 @@ class PoseModel(ABC):
             boxes=boxes,
             names=names,
             limb_names=self.limb_names,
+            links=tuple(self.skeleton._limbs.values()),
         )
 
     def _confidence(self, estimate: Estimate) -> NDArray[np.float64]:

@@ -27,6 +27,8 @@ class Poses:
     names: tuple[str, ...]
     """Joint names. "left_wrist" is the subject's own left, assuming that they face the camera."""
     limb_names: tuple[str, ...]
+    links: tuple[tuple[str, str], ...] = ()
+    """The pairs of joints that the model's skeleton joins by a line."""
     image_size: tuple[int, int] | None = None
     """Width and height of the upright picture."""
     source: str | None = None

@@ -32,7 +32,7 @@ def test_pascal_is_scored_on_generated_images(tmp_path):
     right, wrong = sp.evaluate_pose([standing(), standing(15)], pose_sets.pascal(tmp_path))
     assert (right.pcp("forearm", "strict").value, right.accuracy("wrist").value) == (100, 100)
     assert [wrong.pcp("forearm", kind).value for kind in ("strict", "loose", "public")] == [50, 100, 100]
-    assert (wrong.accuracy("left_wrist").value, wrong.accuracy("wrist", 32).value) == (0, 100)
+    assert (wrong.accuracy("left_wrist").value, wrong.accuracy("wrist", threshold=32).value) == (0, 100)
     assert wrong.mean_error("wrist").value == pytest.approx(7.5, abs=0.5)
 
 
@@ -86,7 +86,7 @@ def test_other_tools_predictions_go_to_the_nearest_subject(tmp_path, image_id):
     ]
     (result,) = sp.evaluate_pose(results_file(tmp_path / "theirs.json", entries), pose_sets.coco(tmp_path))
     assert result.pixel_errors.mean(axis=1).tolist() == [1, 3]
-    assert (result.predictions.confidence == 0.9).all()
+    assert (result.confidence == 0.9).all()
 
 
 def test_other_tools_predictions_of_any_skeleton(tmp_path):

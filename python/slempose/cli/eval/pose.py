@@ -6,6 +6,7 @@ from slempose.cli._pose_options import smooth_option
 from slempose.cli._shared import PATH, json_option, print_json, print_table, threads_option
 from slempose.datasets.pose import read_pose_dataset
 from slempose.evaluation.pose import evaluate_pose
+from slempose.evaluation.pose.plots import plot_pose
 from slempose.evaluation.pose.tables import tables
 from slempose.pose.registry import DEFAULT_MODEL
 
@@ -43,6 +44,4 @@ def command(
             click.echo(f"\n{title}")
             print_table(header, rows)
     if plots:
-        from slempose.evaluation.pose.plots import plot_results
-
-        plot_results(results, plots)
+        plot_pose(results, plots)

@@ -108,7 +108,7 @@ def _from_outline(example: Example, pose: Pose) -> float:
     """From the middle of the subject's box to that of the pose's, in diagonals of the former."""
     if not len(points := pose[np.isfinite(pose[:, :2]).all(axis=1), :2]):
         return np.inf
-    low, high = example.outline().reshape(2, 2)
+    low, high = example._outline().reshape(2, 2)
     apart = (points.min(axis=0) + points.max(axis=0) - low - high) / 2
     return float(np.linalg.norm(apart) / np.linalg.norm(high - low).clip(1))
 

@@ -1,12 +1,15 @@
 """Pictures of a comparison: curves, accuracy against time, reliability, and the worst cases."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from slempose.errors import InputError
 from slempose.evaluation.figures import figure_file, literal
 from slempose.evaluation.pose.metrics import PIXEL_THRESHOLDS, SIZE_THRESHOLDS
 from slempose.evaluation.pose.result import PoseResult
@@ -23,19 +26,31 @@ _SHEET = (3, 6)
 _FRAMING, _TILE = Framing(half_width=2.2, above=1.6, below=2.8), (240, 240)
 
 
-def plot_results(results: Sequence[PoseResult], folder: PathLike) -> None:
-    """Writes `curves.png`, `pixel-curves.png`, `time.png`, `reliability.png` and each `worst-MODEL.png`."""
+def plot_pose(results: PoseResult | Sequence[PoseResult], folder: PathLike) -> list[Path]:
+    """Plots of what `evaluate_pose` returned, as far as it has the figures; returns their paths.
+
+    They are `curves.png`, `pixel-curves.png`, `time.png`, `reliability.png` and each `worst-MODEL.png`.
+    """
+    results = [results] if isinstance(results, PoseResult) else results
+    if not results:
+        raise InputError("there are no results to plot")
     kinds = list(dict.fromkeys(kind for result in results for kind in result.joint_kinds))
     kinds = [kind for kind in ("elbow", "wrist") if kind in kinds] or kinds
-    _plot_curves(results, kinds, Path(folder, "curves.png"), in_pixels=False)
-    _plot_curves(results, kinds, Path(folder, "pixel-curves.png"), in_pixels=True)
-    if any(result.predictions.seconds for result in results):
-        _plot_time(results, kinds, Path(folder, "time.png"))
+    plots: dict[str, Callable[[Path], None]] = {
+        "curves.png": partial(_plot_curves, results, kinds, in_pixels=False),
+        "pixel-curves.png": partial(_plot_curves, results, kinds, in_pixels=True),
+    }
+    if any(result.seconds for result in results):
+        plots["time.png"] = partial(_plot_time, results, kinds)
     if any(result.reliability() for result in results):
-        _plot_reliability(results, Path(folder, "reliability.png"))
+        plots["reliability.png"] = partial(_plot_reliability, results)
     stems = (re.sub(r"[^\w-]+", "_", Path(result.name).stem) for result in results)
     for result, name in zip(results, distinct(Path(f"worst-{stem}.png") for stem in stems), strict=True):
-        _plot_worst(result, folder / name)
+        if worst := _worst(result):
+            plots[name.name] = partial(_plot_worst, result, worst)
+    for file, plot in plots.items():
+        plot(Path(folder, file))
+    return [Path(folder, file) for file in plots]
 
 
 def _line(index: int) -> str:
@@ -73,7 +88,7 @@ def _plot_time(results: Sequence[PoseResult], kinds: list[str], path: Path) -> N
     with figure_file(path, 1, len(kinds), _PANEL) as grid:
         for axes, kind in zip(grid.flat, kinds, strict=True):
             for index, result in enumerate(results):
-                if result.predictions.seconds and kind in result.joint_kinds:
+                if result.seconds and kind in result.joint_kinds:
                     value, low, high = result.accuracy(kind)
                     style = {
                         "fmt": "os^"[index // _COLOURS % 3],
@@ -82,7 +97,7 @@ def _plot_time(results: Sequence[PoseResult], kinds: list[str], path: Path) -> N
                         "label": literal(result.name),
                     }
                     interval = np.abs([[value - low], [high - value]])
-                    axes.errorbar(1000 * result.predictions.seconds, value, interval, **style)
+                    axes.errorbar(1000 * result.seconds, value, interval, **style)
             axes.set(title=literal(kind), xscale="log", xlabel="CPU time per subject, ms")
             axes.set_ylabel("within 20% of torso size, %")
             axes.grid(alpha=0.3)
@@ -95,33 +110,35 @@ def _plot_reliability(results: Sequence[PoseResult], path: Path) -> None:
         axes.plot([0, 1], [0, 1], ":", color="grey")
         for index, result in enumerate(results):
             if bins := result.reliability():
-                confidence, accuracy, joints = np.transpose(bins)
+                confidence, accuracy, joints = np.transpose([list(entry.values()) for entry in bins])
                 axes.plot(confidence, accuracy, _line(index), label=literal(result.name))
                 axes.scatter(confidence, accuracy, 4 + 150 * joints / joints.sum(), color=f"C{index}")
         axes.set(xlabel="confidence (a dot's area is its share of joints)", ylabel="share that is right")
         _add_legend(grid)
 
 
-def _plot_worst(result: PoseResult, path: Path) -> None:
-    """The poses with the largest mean error. Subjects that were not found have no pose to show."""
+def _worst(result: PoseResult) -> list[tuple[int, float]]:
+    """The rows with the largest mean error, and that error. Subjects not found have no pose to show."""
     known = np.isfinite(result.errors)
     means = np.where(known, result.errors, 0).sum(axis=1) / known.sum(axis=1).clip(1)
-    worst = [row for row in np.argsort(-means, kind="stable") if known[row].any()]
-    worst = [row for row in worst if result.examples[row].image.exists()][: _SHEET[0] * _SHEET[1]]
-    if not worst:
-        return
+    rows = (row for row in np.argsort(-means, kind="stable") if known[row].any())
+    shown = (row for row in rows if result.examples[row].image.exists())
+    return [(row, means[row]) for row in itertools.islice(shown, _SHEET[0] * _SHEET[1])]
+
+
+def _plot_worst(result: PoseResult, worst: list[tuple[int, float]], path: Path) -> None:
     with figure_file(path, *_SHEET, (2.2, 2.55)) as grid:
         for axes in grid.flat:
             axes.axis("off")
-        for tiles, read in pictures_of([result.examples[row] for row in worst]):
+        for tiles, read in pictures_of([result.examples[row] for row, _ in worst]):
             for tile in tiles:
-                _show_case(grid.flat[tile], read(), result, worst[tile], means[worst[tile]])
+                _show_case(grid.flat[tile], read(), result, *worst[tile])
         title = f"{literal(result.name)}: worst poses in red, labels in white, mean error in % of torso size"
         grid[0, 0].figure.suptitle(title)
 
 
 def _show_case(axes: Any, image: Rgb, result: PoseResult, row: int, error: float) -> None:
-    example, predictions = result.examples[row], result.predictions
+    example, predictions = result.examples[row], result._predictions
     crop = _FRAMING.crop(image, example.box, _TILE)
     axes.imshow(crop.image)
     axes.autoscale(False)

@@ -27,14 +27,23 @@ class Measured(NamedTuple):
     high: float
 
 
-class ConfidenceBin(NamedTuple):
-    confidence: float
-    accuracy: float
-    joints: int
-
-
 class PoseResult:
     """One model on one list of examples. A kind such as "wrist" or "forearm" pools left and right."""
+
+    name: str
+    examples: Sequence[Example]
+    names: tuple[str, ...]
+    """The model's joints, which are the columns of the next three."""
+    confidence: Floats
+    pixel_errors: Floats
+    """(examples, joints): NaN if not labelled, infinite if not predicted."""
+    errors: Floats
+    """The same, in percent of the torso's size."""
+    joint_kinds: list[str]
+    """Those that are both predicted and labelled, and so can be scored."""
+    limb_kinds: list[str]
+    seconds: float | None
+    """CPU time per subject; None for another tool's predictions."""
 
     def __init__(
         self, predictions: Predictions, examples: Sequence[Example], *, unordered_sticks: bool = False
@@ -43,20 +52,17 @@ class PoseResult:
             raise InputError(
                 f"{predictions.name} has {len(predictions.keypoints)} poses for {len(examples)} subjects"
             )
-        self.name = predictions.name
-        self.predictions = predictions
-        self.examples = examples
-        truth = np.array([example.points(predictions.names) for example in examples])
-        sizes = np.array([example.size(UPPER_BODY.size_joints) for example in examples])
+        self.name, self.names, self.examples = predictions.name, predictions.names, examples
+        self.confidence, self.seconds = predictions.confidence, predictions.seconds
+        self._predictions = predictions
+        truth = np.array([example.points(self.names) for example in examples])
+        sizes = np.array([example._size(UPPER_BODY.size_joints) for example in examples])
         if np.isnan(sizes).all():
-            sizes = np.array([example.size(None) for example in examples])  # labels without a torso
+            sizes = np.array([example._size(None) for example in examples])  # labels without a torso
+        sizes = np.where(sizes > 0, sizes, np.nan)[:, None]
         self.pixel_errors = metrics.joint_errors(predictions.keypoints, truth)
-        """(examples, joints): NaN if not labelled, infinite if not predicted."""
-        self.errors = 100 * self.pixel_errors / np.where(sizes > 0, sizes, np.nan)[:, None]
-        """The same, in percent of the torso's size."""
-        self._misses = (
-            100 * (predictions.keypoints - truth) / np.where(sizes > 0, sizes, np.nan)[:, None, None]
-        )
+        self.errors = 100 * self.pixel_errors / sizes
+        self._misses = 100 * (predictions.keypoints - truth) / sizes[..., None]
         self._clips = [rows for rows in clips_of(examples) if len(rows) > 2]
         self._units = np.arange(len(examples))
         for rows in self._clips:
@@ -76,9 +82,9 @@ class PoseResult:
     @property
     def found(self) -> float:
         """The percentage of subjects for which there is a pose."""
-        return float(100 * np.isfinite(self.predictions.keypoints).any((1, 2)).mean())
+        return float(100 * np.isfinite(self._predictions.keypoints).any((1, 2)).mean())
 
-    def accuracy(self, joint: str, threshold: float = 100 * TOLERANCE) -> Measured:
+    def accuracy(self, joint: str, *, threshold: float = 100 * TOLERANCE) -> Measured:
         """The percentage within `threshold` percent of torso size; by default PCK@0.2."""
         return self._mean(100 * metrics.hits(self._of(joint, self.errors), threshold)[..., 0])
 
@@ -103,7 +109,7 @@ class PoseResult:
         return self._mean(np.where(np.isinf(errors), np.nan, errors))
 
     @property
-    def is_video(self) -> bool:
+    def _is_video(self) -> bool:
         return bool(self._clips)
 
     def acceleration_error(self, joint: str) -> Measured:
@@ -116,26 +122,30 @@ class PoseResult:
     def pcp(self, limb: str, variant: str) -> Measured:
         """The percentage of correct parts: "strict", "loose" or "public"."""
         correct = metrics.correct_parts(
-            self.predictions.limbs, self._sticks, variant, unordered=self._unordered_sticks
+            self._predictions.limbs, self._sticks, variant, unordered=self._unordered_sticks
         )
-        return self._mean(100 * correct[:, _columns(limb, self.predictions.limb_names)])
+        return self._mean(100 * correct[:, _columns(limb, self._predictions.limb_names)])
 
-    def reliability(self) -> list[ConfidenceBin]:
-        """For each tenth of the confidence range, the share of its joints that are right."""
-        known = np.isfinite(self.errors) & np.isfinite(self.predictions.confidence)
-        confidence, right = self.predictions.confidence[known], self.errors[known] <= 100 * TOLERANCE
+    def reliability(self) -> list[dict[str, float]]:
+        """For each tenth of the confidence range: mean "confidence", "accuracy" and number of "joints"."""
+        known = np.isfinite(self.errors) & np.isfinite(self.confidence)
+        confidence, right = self.confidence[known], self.errors[known] <= 100 * TOLERANCE
         bins = (confidence * _CONFIDENCE_BINS).clip(0, _CONFIDENCE_BINS - 1).astype(int)
-        members = (bins == index for index in np.unique(bins))
         return [
-            ConfidenceBin(confidence[m].mean().item(), right[m].mean().item(), int(m.sum())) for m in members
+            {
+                "confidence": confidence[m].mean().item(),
+                "accuracy": right[m].mean().item(),
+                "joints": int(m.sum()),
+            }
+            for m in (bins == index for index in np.unique(bins))
         ]
 
     def calibration_error(self) -> float | None:
         """The mean gap between confidence and accuracy in `reliability`, in percentage points."""
         if not (bins := self.reliability()):
             return None
-        gaps = [abs(entry.confidence - entry.accuracy) for entry in bins]
-        return float(100 * np.average(gaps, weights=[entry.joints for entry in bins]))
+        gaps = [abs(entry["confidence"] - entry["accuracy"]) for entry in bins]
+        return float(100 * np.average(gaps, weights=[entry["joints"] for entry in bins]))
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure as plain values, ready for JSON."""
@@ -159,17 +169,17 @@ class PoseResult:
             "subjects": len(self.examples),
             "scored": self.scored,
             "found": self.found,
-            "seconds_per_subject": self.predictions.seconds,
+            "seconds_per_subject": self.seconds,
             "joints": joints,
             "pcp": pcp,
-            "reliability": [entry._asdict() for entry in self.reliability()],
+            "reliability": self.reliability(),
         }
 
     def _mean(self, values: Floats) -> Measured:
         return _bootstrap(values, self._units)
 
     def _of(self, joint: str, errors: Floats) -> Floats:
-        return errors[:, _columns(joint, self.predictions.names)]
+        return errors[:, _columns(joint, self.names)]
 
 
 def _kind(name: str) -> str:

@@ -20,7 +20,7 @@ def tables(results: Sequence[PoseResult]) -> Iterator[Table]:
         "area under the accuracy curve": PoseResult.area,
         "mean error, pixels": PoseResult.mean_error,
     }
-    if any(result.is_video for result in results):
+    if any(result._is_video for result in results):
         joint_metrics["acceleration error, % of torso size per frame²"] = PoseResult.acceleration_error
     joints = list(dict.fromkeys(kind for result in results for kind in result.joint_kinds))
     for title, metric in joint_metrics.items():
@@ -44,7 +44,7 @@ def _cell(measured: Measured) -> str:
 
 
 def _overview(result: PoseResult) -> list[str]:
-    gap, seconds = result.calibration_error(), result.predictions.seconds
+    gap, seconds = result.calibration_error(), result.seconds
     return [
         result.name,
         f"{result.scored} of {len(result.examples)}",

@@ -141,7 +141,7 @@ def _cut(
             if not ((points > -1) & (points < image.shape[1::-1])).all(axis=1).any():
                 extent = f"{image.shape[1]} x {image.shape[0]}"
                 raise InputError(f"{example.image}: all labels of a subject lie outside its {extent} pixels")
-            window = torso.window(example.box) if torso else SubjectFraming.window(example.outline())
+            window = torso.window(example.box) if torso else SubjectFraming.window(example._outline())
             alone = torso is None and len(picture.rows) == 1
             whole = Patch.cut(image, Window.whole(image), points, size) if alone else None
             found.append((row, Patch.cut(image, window, points, size), whole, max(image.shape[:2])))

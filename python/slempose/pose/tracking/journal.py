@@ -77,6 +77,7 @@ def _parse(line: bytes) -> tuple[Poses, int, Cast | None] | None:
         fields: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in entry["poses"].items()
         }
+        fields["links"] = tuple(map(tuple, fields["links"]))
         joints, limbs, count = len(fields["names"]), len(fields["limb_names"]), len(fields["scores"])
         shapes = {
             "keypoints": (joints, 2),

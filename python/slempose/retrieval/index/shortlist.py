@@ -38,7 +38,7 @@ def _faiss() -> Iterator[Any]:
     try:
         import faiss
     except ImportError as error:
-        raise MissingExtraError.needed_for("a short list", "ann") from error
+        raise MissingExtraError._needed_for("a short list", "ann") from error
     before = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(1)
     try:

@@ -31,7 +31,7 @@ class Portrait:
     def of(cls, example: Example, image: Rgb) -> "Portrait":
         points = labelled_points(example)
         upper_arm = np.linalg.norm(points[[1, 4]] - points[[2, 5]], axis=1).max() / _LONGER_UPPER_ARM
-        size = example.size(UPPER_BODY.size_joints)
+        size = example._size(UPPER_BODY.size_joints)
         if not size > 0:
             size = max(upper_arm, 1.0) * _TORSO_DIAGONAL
         given_width = example.box[2] - example.box[0]

@@ -108,7 +108,7 @@ class StretchableEnsemble(TemporalModel[Observation]):
         faces = np.array([example.points(["face"])[0] for example in examples])  # JHMDB labels no nose.
         truth[:, 0] = np.where(np.isnan(truth[:, 0]), faces, truth[:, 0])
         misses = np.linalg.norm([each.keypoints for each in estimates] - truth, axis=-1)
-        errors = misses / [[example.size(self.skeleton.size_joints)] for example in examples]
+        errors = misses / [[example._size(self.skeleton.size_joints)] for example in examples]
         self._calibration = Calibration.fit(np.array([each.evidence for each in estimates]), errors)
 
     @classmethod
