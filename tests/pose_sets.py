@@ -7,7 +7,7 @@ import scipy.io
 
 from slempose.io.images import write_image
 from slempose.io.video import VideoWriter
-from slempose.pose.export import COCO_JOINTS
+from slempose.pose.skeleton import COCO_JOINTS
 
 SIZE = (160, 120)
 POSE = {

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -114,6 +115,7 @@ def test_coco_with_frames_and_tracks_is_video(tmp_path):
         (lambda content: content.pop("images"), "it lacks 'images'"),
         (lambda content: content["images"].pop(0), "image 7 is annotated, but not listed"),
         (lambda content: content["annotations"][1]["keypoints"].pop(), "annotation 2 has 50 values"),
+        (lambda content: content["images"][1].update(id=7), "7.jpg and 0+9.jpg share the id 7"),
         (lambda content: content["annotations"].clear(), "no labelled keypoints"),
     ],
 )
@@ -167,7 +169,7 @@ def test_boxes_for_each_frame(tmp_path, saved_as):
 
 
 def test_a_header_orders_the_columns(tmp_path):
-    (path := tmp_path / "boxes.csv").write_text("Y_min,X_min,Y_max,X_max\n2,1,40,30\n")
+    (path := tmp_path / "boxes.csv").write_text("Clip 7,,,\n,,,\nY_min,X_min,Y_max,X_max\n2,1,40,30\n,,,\n")
     assert read_clip_boxes(path).tolist() == [[[1, 2, 30, 40]]]
 
 
@@ -177,6 +179,8 @@ def test_a_header_orders_the_columns(tmp_path):
         ("x,y,width,height\n1,2,30,40", "line 1: the columns must be the corners"),
         ("1,2,30,40\n#N/A,2,30,40", "line 2: '#N/A' is not a number"),
         ("1,2,30,40\n1,2,30", "line 2: expected 4 numbers"),
+        ("x1,y1,x2,y2\n,,,\n1,2,30,40", "line 2: the row is empty"),
+        ("1,2,30,40\n,,,\n1,2,30,40", "line 2: the row is empty"),
         ("x1,y1,x2,y2", "line 1: 'x1' is not a number"),
     ],
 )
@@ -224,5 +228,17 @@ def test_only_whole_words_make_a_coco_file_the_test_split(tmp_path, train, test)
     )
     (tmp_path / f"{train}.json").write_text(json.dumps(content))
     (tmp_path / f"{test}.json").write_text(json.dumps(content | {"annotations": content["annotations"][:1]}))
+    (tmp_path / f"._{train}.json").write_bytes(b"\0\5\x16\7")  # as macOS leaves them on other disks
     dataset = read_pose_dataset(tmp_path)
     assert (len(dataset.train), len(dataset.test)) == (2, 1)
+
+
+def test_roboflows_folders_make_the_split(tmp_path):
+    labels = pose_sets.coco(tmp_path / "set") / "annotations/person_keypoints_val2017.json"
+    for split in ("train", "valid"):
+        shutil.copytree(tmp_path / "set/val2017", tmp_path / split)
+        shutil.copy(labels, tmp_path / split / "_annotations.coco.json")
+    dataset = read_pose_dataset(tmp_path)
+    assert [each.image.parent.name for each in (*dataset.train, *dataset.test)] == ["train"] * 2 + [
+        "valid"
+    ] * 2

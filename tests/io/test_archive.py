@@ -1,6 +1,7 @@
 import errno
 import io
 import json
+import os
 import zipfile
 
 import numpy as np
@@ -108,3 +109,18 @@ def test_a_link_is_written_through(path):
     with replacing(link) as file:
         file.write(b"new")
     assert link.is_symlink() and path.read_bytes() == b"new"
+
+
+def test_a_private_file_stays_private(path):
+    path.chmod(0o600)
+    write_archive(path, "thing", STATE)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_pipe_is_written_into():
+    reading, writing = os.pipe()
+    with replacing(f"/dev/fd/{writing}") as file:
+        file.write(b"new")
+    assert os.read(reading, 9) == b"new"
+    os.close(reading)
+    os.close(writing)

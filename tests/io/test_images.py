@@ -1,4 +1,3 @@
-import importlib.util
 import io
 import struct
 import zlib
@@ -6,6 +5,7 @@ import zlib
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.TiffImagePlugin import AppendingTiffWriter
 
 from slempose import FormatError, InputError, SlemposeWarning, read_image
 from slempose.io.images import count_pages, find_images, write_image
@@ -124,6 +124,22 @@ def test_tiff_pages(tmp_path):
         read_image(path, page=3)
 
 
+def test_a_scans_preview_is_no_page(tmp_path):
+    with AppendingTiffWriter(path := tmp_path / "scan.tif", new=True) as file:
+        for level, side, is_preview in [(10, 8, 0), (20, 2, 1), (30, 8, 0)]:
+            Image.new("L", (side, side), level).save(file, "TIFF", tiffinfo={254: is_preview})
+            file.newFrame()
+    assert [read_image(path, page=page)[0, 0, 0] for page in range(count_pages(path))] == [10, 30]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_scan_beyond_pillows_own_limit_is_read_whole(tmp_path):
+    scan = Image.new("1", (8000, 11_500), 1)  # A3 at 700 dpi
+    scan.putpixel((7999, 11_499), 0)
+    pixels = read_image(saved(tmp_path / "scan.tiff", scan, compression="group4"))
+    assert pixels[-1, -2:].tolist() == [[255] * 3, [0] * 3]
+
+
 def png_that_claims(path, side):
     content = bytearray(saved(path, Image.new("L", (1, 1))).read_bytes())
     content[16:24] = struct.pack(">II", side, side)
@@ -144,15 +160,20 @@ def test_a_200_megapixel_picture_is_within_the_limit(tmp_path):
     assert count_pages(png_that_claims(tmp_path / "large.png", 14_200)) == 1
 
 
-def test_heic_is_read_or_says_what_to_install(tmp_path, picture):
-    path = tmp_path / "IMG_1.HEIC"
-    if importlib.util.find_spec("pillow_heif"):
-        importlib.import_module("pillow_heif").from_pillow(Image.fromarray(picture)).save(path, quality=95)
-        assert np.abs(read_image(path).astype(int) - picture).mean() < 8
-    else:
-        path.write_bytes(b"\0\0\0\x18ftypheic" + bytes(40))
-        with pytest.raises(FormatError, match="pip install pillow-heif"):
-            read_image(path)
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_heic_comes_out_upright(tmp_path, picture, orientation):
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    path = saved(tmp_path / "IMG_1.HEIC", STORED[orientation](picture), exif=exif.tobytes(), quality=95)
+    assert np.abs(read_image(path).astype(int) - picture).mean() < 8
+
+
+def test_without_its_decoder_heic_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setattr("slempose.io.images._decoders", lambda: ("JPEG",))
+    (path := tmp_path / "IMG_1.HEIC").write_bytes(b"\0\0\0\x18ftypheic" + bytes(40))
+    with pytest.raises(FormatError, match="pip install pillow-heif"):
+        read_image(path)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif", "bmp"])

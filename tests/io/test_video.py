@@ -1,4 +1,6 @@
+import contextlib
 import os
+import resource
 import struct
 
 import cv2
@@ -85,6 +87,19 @@ def test_an_unwritable_codec_names_those_that_work_and_loses_nothing(tmp_path, n
     with pytest.raises(InputError, match=r"mp4v in \.mp4"):
         written(tmp_path / name, codec=codec)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize("suffix", CODECS)
+def test_a_full_disk_is_an_error_and_keeps_the_earlier_video(tmp_path, rng, suffix):
+    (path := tmp_path / f"a{suffix}").write_text("earlier")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match="disk may be full"), contextlib.ExitStack() as stack:
+        stack.callback(resource.setrlimit, resource.RLIMIT_FSIZE, before)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, before[1]))
+        with VideoWriter(path, 10) as writer:
+            for image in rng.integers(256, size=(20, 96, 128, 3), dtype=np.uint8):
+                writer.write(image)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["earlier"]
 
 
 def test_odd_sizes_lose_no_pixels(tmp_path):

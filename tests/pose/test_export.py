@@ -8,7 +8,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import slempose as sp
-from slempose.pose.export import COCO_JOINTS
+from slempose.pose.skeleton import COCO_JOINTS
 from tests import pose_sets
 from tests.pose_sets import POSE, TORSO_BOX
 
@@ -83,6 +83,36 @@ def test_pycocotools_loads_and_scores_the_export(tmp_path, poses, file_format):
     evaluation = COCOeval(truth, results, "keypoints")
     evaluation.evaluate()
     assert evaluation.ious[7, 1][0, 0] == pytest.approx(6 / len(POSE), abs=0.01)
+
+
+@pytest.fixture
+def mouse(poses):
+    names, links = ("snout", "back", "tail"), (("back", "snout"), ("back", "tail"))
+    keypoints = np.array([[[10.0, 20], [30, 40], [50, 60]]])
+    return replace(poses, names=names, links=links, keypoints=keypoints, confidence=np.ones((1, 3)))
+
+
+def test_a_coco_export_keeps_the_skeletons_links(tmp_path, poses, mouse):
+    for result in (poses, mouse):
+        sp.write_poses(path := tmp_path / "out.coco.json", result)
+        assert sp.read_pose_dataset(path).labelling.links == result.links != ()
+    with pytest.raises(sp.InputError, match="one skeleton"):
+        sp.write_poses(path, [poses, mouse])
+
+
+def test_results_take_the_category_and_the_order_of_the_labels(tmp_path, poses, mouse):
+    categories = [
+        {"id": 1, "name": "cage"},
+        {"id": 4, "name": "mouse", "keypoints": ["tail", "paw", "snout"]},
+    ]
+    labels = {"images": [{"id": 3, "file_name": mouse.source}], "categories": categories}
+    (path := tmp_path / "labels.json").write_text(json.dumps(labels))
+    sp.write_poses(out := tmp_path / "out.coco-results.json", mouse, ids_from=path)
+    (entry,) = json.loads(out.read_text())
+    assert (entry["image_id"], entry["category_id"]) == (3, 4)
+    assert entry["keypoints"] == [50, 60, 2, 0, 0, 0, 10, 20, 2]
+    with pytest.raises(sp.InputError, match="none of the model's joints"):
+        sp.write_poses(out, poses, ids_from=path)
 
 
 def test_an_unknown_format_lists_the_known(tmp_path, poses):

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
 from slempose.errors import FormatError, InputError, SlemposeWarning, describe, warn_skipped
 from slempose.io.atomic import PathLike, replacing
@@ -44,6 +45,7 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_PREVIEW_OR_MASK = 0b101
 _JPEG_QUALITY = 90
 
 
@@ -66,19 +68,19 @@ def read_image(image: ImageLike, *, bgr: bool = False, upright: bool = True, pag
         return to_rgb(np.asarray(image), bgr=bgr)
     with _opened(image) as picture:
         pages = _pages(picture)
-        if page is None and pages > 1:
-            warnings.warn(f"{image} has {pages} pages; only the first is used", SlemposeWarning, stacklevel=2)
-        if page:
-            if not 0 < page < pages:
-                raise InputError(f"there is no page {page} among its {pages}, which count from 0")
-            picture.seek(page)
+        if page is None and len(pages) > 1:
+            message = f"{image} has {len(pages)} pages; only the first is used"
+            warnings.warn(message, SlemposeWarning, stacklevel=2)
+        if not 0 <= (page or 0) < len(pages):
+            raise InputError(f"there is no page {page} among its {len(pages)}, which count from 0")
+        picture.seek(pages[page or 0])
         return _decode(picture, upright)
 
 
 def count_pages(path: PathLike) -> int:
     """The pages of a TIFF file; 1 for any other picture."""
     with _opened(path) as picture:
-        return _pages(picture)
+        return len(_pages(picture))
 
 
 def find_images(folder: PathLike) -> list[Path]:
@@ -136,15 +138,20 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
             raise FormatError(f"{path} is not an image, or not of a kind that slempose reads") from error
         except Image.DecompressionBombError as error:
             raise FormatError(f"{path} has more than the limit of {MAX_PIXELS:,} pixels") from error
+        except InputError as error:
+            raise FormatError(f"{path}: {error}") from error
         except MemoryError as error:
             raise FormatError(f"{path} is too large for the memory available") from error
         except Exception as error:  # Decoders raise a dozen unrelated types for damaged files.
             raise FormatError(f"{path} is not a readable image ({describe(error)})") from error
 
 
-def _pages(picture: Image.Image) -> int:
-    # The further frames of other formats are animations, previews and depth maps.
-    return getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
+def _pages(picture: Image.Image) -> list[int]:
+    """The frames that are pictures of their own, not previews, masks or the levels of a pyramid."""
+    if not isinstance(picture, TiffImageFile):  # Other formats' further frames are animations and depth maps.
+        return [picture.tell()]
+    kinds = (each.tag_v2.get(ExifTags.Base.NewSubfileType, 0) for each in ImageSequence.Iterator(picture))  # type: ignore[attr-defined]
+    return [frame for frame, kind in enumerate(kinds) if not kind & _PREVIEW_OR_MASK] or [0]
 
 
 def _decode(picture: Image.Image, upright: bool) -> Rgb:

@@ -5,7 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,12 @@ class Row:
     def is_title(self) -> bool:
         """True if it starts with a word and most of its fields are words, as in a heading or column names."""
         words = [_number(field) is None for field in self.fields]
-        return words[0] and 2 * sum(words) > len(words)
+        return bool(words) and words[0] and 2 * sum(words) > len(words)
+
+    def padded(self, width: int) -> "Row":
+        """With "nan" for each empty cell, of which those at the line's end were dropped."""
+        cells = [field or "nan" for field in self.fields]
+        return replace(self, fields=cells + ["nan"] * (width - len(cells)))
 
     def numbers(self, count: int | None = None, *, start: int = 0, allow_nan: bool = False) -> list[float]:
         """The fields from `start` on; there must be `count` of them, if that is given."""
@@ -60,10 +65,11 @@ def read_text(path: PathLike) -> str:
         raise FormatError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from error
 
 
-def read_rows(path: PathLike) -> Iterator[Row]:
+def read_rows(path: PathLike, *, keep_empty: bool = False) -> Iterator[Row]:
     """Each line split at its semicolons, or else its tabs, or else its commas, or else its spaces.
 
-    Blank lines, `#` comments and empty fields at a line's end are left out.
+    Blank lines, `#` comments and empty fields at a line's end are left out. So is a line of
+    nothing but separators, unless `keep_empty` asks for it, as a row without fields.
     """
     for line, raw in enumerate(read_text(path).split("\n"), start=1):
         text = raw.strip()
@@ -77,17 +83,20 @@ def read_rows(path: PathLike) -> Iterator[Row]:
         fields = [field.strip() for field in fields]
         while fields and not fields[-1]:
             fields.pop()
-        if fields:
+        if fields or (keep_empty and text):
             yield Row(path, line, text, fields)
 
 
 def read_json(path: PathLike) -> Any:
+    text = read_text(path)
     try:
-        return json.loads(read_text(path))
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise FormatError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
     except RecursionError as error:
         raise FormatError(f"{path} is nested too deeply") from error
+    except ValueError as error:
+        raise FormatError(f"{path} holds a number with too many digits") from error
 
 
 def _number(field: str) -> float | None:

@@ -1,5 +1,6 @@
 """The one place where video enters and leaves. Frames are decoded in order, never by seeking."""
 
+import errno
 import itertools
 import math
 import os
@@ -17,7 +18,24 @@ from slempose.errors import FormatError, InputError, SlemposeWarning, warn_skipp
 from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike, Rgb, find_images, read_image
 
-VIDEO_SUFFIXES = frozenset({".3gp", ".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".webm", ".wmv"})
+VIDEO_SUFFIXES = frozenset(
+    {
+        ".3gp",
+        ".avi",
+        ".flv",
+        ".m2ts",
+        ".m4v",
+        ".mkv",
+        ".mov",
+        ".mp4",
+        ".mpeg",
+        ".mpg",
+        ".mts",
+        ".ogv",
+        ".webm",
+        ".wmv",
+    }
+)
 CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".webm": "VP90", ".avi": "MJPG", ".mkv": "FFV1"}
 """What OpenCV's wheels can write into each kind of file. They have no H.264 encoder."""
 DEFAULT_FPS = 25.0
@@ -143,6 +161,7 @@ class VideoWriter:
         self._codec = codec or CODECS.get(self._path.suffix.lower(), "")
         self._writer: cv2.VideoWriter | None = None
         self._size = (0, 0)
+        self._count = 0
         if len(self._codec) != 4 or not self._codec.isascii():
             raise self._unwritable()
 
@@ -153,10 +172,12 @@ class VideoWriter:
         if self._writer is None:
             return
         self._writer.release()
-        if isinstance(error, Exception):
-            self._temporary.unlink()
-        else:
-            self._temporary.replace(self._path)
+        try:
+            if not isinstance(error, Exception):
+                self._check_whole()
+                self._temporary.replace(self._path)
+        finally:
+            self._temporary.unlink(missing_ok=True)
 
     def write(self, image: Rgb) -> None:
         # Most codecs would silently drop an odd row or column.
@@ -168,6 +189,17 @@ class VideoWriter:
         if even.shape[1::-1] != self._size:
             even = cv2.resize(even, self._size, interpolation=cv2.INTER_AREA)
         self._writer.write(cv2.cvtColor(even, cv2.COLOR_RGB2BGR))
+        self._count += 1
+
+    def _check_whole(self) -> None:
+        """OpenCV reports no failure to write, so the frames are counted, without decoding them."""
+        capture = cv2.VideoCapture(_file_name(self._temporary), cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1])
+        stored = sum(iter(capture.grab, False))
+        capture.release()
+        if stored < self._count:
+            raise OSError(
+                errno.EIO, "the video could not be written whole; the disk may be full", str(self._path)
+            )
 
     @property
     def _temporary(self) -> Path:

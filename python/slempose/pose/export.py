@@ -12,15 +12,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
-
 from slempose.errors import InputError, SlemposeWarning
 from slempose.io.atomic import PathLike, replacing
-from slempose.pose.coco_pictures import CocoPictures
+from slempose.pose.coco_export import CocoCategory, CocoLabels, CocoPictures
 from slempose.pose.poses import RECORD_FIELDS, Poses
-from slempose.pose.skeleton import COCO_JOINTS
 
-_COCO_LINKS = [[6, 7], [6, 8], [8, 10], [7, 9], [9, 11]]  # shoulders and arms, counted from 1
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
 
@@ -35,7 +31,7 @@ def write_poses(
 
     The format is "json", "jsonl", "csv", "coco" (a whole data set) or "coco-results" (the bare list that
     COCO's evaluation takes). By default the name's ending decides, such as `.csv` or `.coco.json`.
-    `ids_from` is a COCO file of labels, in which the last two look up the id of each picture.
+    `ids_from` is a COCO file of labels, whose ids and order of joints the last two then use.
     An error leaves an earlier file as it was. Ctrl-C leaves a valid file of the results so far.
     """
     kind = _LAYOUTS[format_of(path, file_format)]
@@ -125,22 +121,17 @@ class _Coco(_JsonLines):
     separator = b",\n"
 
     def __init__(self, ids_from: PathLike | None) -> None:
-        self._pictures = CocoPictures(ids_from)
+        labels = None if ids_from is None else CocoLabels.read(ids_from)
+        self._pictures, self._category = CocoPictures(labels), CocoCategory(labels)
         self._images = tempfile.TemporaryFile()  # noqa: SIM115  (they follow the annotations, however many)
-        self._names = COCO_JOINTS
         self._annotation_ids = itertools.count(1)
 
     def entry(self, poses: Poses) -> bytes:
-        self._names = COCO_JOINTS if set(poses.names) <= set(COCO_JOINTS) else poses.names
         image = self._pictures.entry(poses)
         self._images.write(self.separator + _json(image))
         annotations = (
-            {
-                "id": next(self._annotation_ids),
-                **self._reference(image),
-                **_coco_annotation(poses, i, self._names),
-            }
-            for i in range(len(poses))
+            {"id": next(self._annotation_ids), **self._reference(image), **annotation}
+            for annotation in self._category.annotations(poses)
         )
         return self.separator.join(map(_json, annotations))
 
@@ -148,9 +139,7 @@ class _Coco(_JsonLines):
         file.write(b'\n], "images": [\n')
         self._images.seek(len(self.separator))
         shutil.copyfileobj(self._images, file)
-        name, links = ("person", _COCO_LINKS) if self._names == COCO_JOINTS else ("subject", [])
-        category = {"id": 1, "name": name, "keypoints": self._names, "skeleton": links}
-        file.write(b'\n], "categories": [' + _json(category) + b"]}\n")
+        file.write(b'\n], "categories": [' + _json(self._category.entry) + b"]}\n")
 
     def close(self) -> None:
         self._images.close()
@@ -170,26 +159,6 @@ class _CocoResults(_Coco):
 
     def _reference(self, image: dict[str, Any]) -> dict[str, Any]:
         return super()._reference(image) | {key: image[key] for key in ("file_name", "frame") if key in image}
-
-
-def _coco_annotation(poses: Poses, subject: int, names: tuple[str, ...]) -> dict[str, Any]:
-    slots, confidence = np.zeros((len(names), 2)), np.zeros(len(names))
-    known = np.isfinite(poses.keypoints[subject]).all(axis=1)
-    filled = np.array([names.index(name) for name in poses.names])[known]
-    slots[filled], confidence[filled] = poses.keypoints[subject, known], poses.confidence[subject, known]
-    corners = np.vstack([slots[filled], poses.boxes[subject].reshape(2, 2)]).round(2)
-    low, sides = corners.min(axis=0), np.ptp(corners, axis=0)
-    annotation = {
-        "category_id": 1,
-        "keypoints": [v for i, xy in enumerate(slots.round(2).tolist()) for v in (*xy, 2 * (i in filled))],
-        "keypoint_scores": confidence.round(3).tolist(),
-        "num_keypoints": len(filled),
-        "bbox": np.round([*low, *sides], 2).tolist(),
-        "area": round(float(sides.prod()), 2),
-        "iscrowd": 0,
-        "score": round(float(poses.scores[subject]), 3),
-    }
-    return annotation if poses.track_ids is None else annotation | {"track_id": int(poses.track_ids[subject])}
 
 
 _LAYOUTS: dict[str, type[_JsonLines]] = {

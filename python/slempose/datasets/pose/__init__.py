@@ -17,10 +17,10 @@ _READERS = {
     "groundtruth_PASCAL.mat": read_pascal,
     "data/pascal_sticks.txt": read_pascal,
     jhmdb.LABEL_FILES: jhmdb.read_jhmdb,
-    coco.OFFICIAL_FILES: coco.read_coco,
     **dict.fromkeys(deeplabcut.LABEL_FILES, deeplabcut.read_deeplabcut),
-    "*.json": coco.read_coco,
+    **dict.fromkeys(coco.LABEL_FILES, coco.read_coco),
 }
+_KINDS = "FLIC, Buffy, PASCAL Stickmen, JHMDB, COCO keypoints or DeepLabCut"
 
 
 def read_pose_dataset(path: PathLike) -> PoseDataset:
@@ -32,7 +32,9 @@ def read_pose_dataset(path: PathLike) -> PoseDataset:
         return coco.read_coco(folder)
     if folder.suffix.lower() == ".csv":
         return deeplabcut.read_deeplabcut(folder)
+    if not folder.is_dir():
+        raise FormatError(f"{path} is not a pose data set: give a folder, COCO's .json or DeepLabCut's .csv")
     for pattern, read in _READERS.items():
         if any(folder.glob(pattern)):
             return read(folder)
-    raise FormatError(f"{path} is not a pose data set: it holds none of {', '.join(_READERS)}")
+    raise FormatError(f"{path} is not a pose data set: it holds no labels of {_KINDS}")

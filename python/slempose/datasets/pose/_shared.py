@@ -38,6 +38,11 @@ class Pictures:
         return self._listings[path.parent].get(path.stem, path)
 
 
+def label_files(path: Path, patterns: Iterable[str]) -> list[Path]:
+    """The file itself, or in a folder those of the first pattern that fits any."""
+    return next(filter(None, (sorted(path.glob(each)) for each in patterns))) if path.is_dir() else [path]
+
+
 @contextmanager
 def expecting(path: Path, content: str) -> Iterator[None]:
     """Turns what goes wrong in picking a file's structure apart into an error that names the file."""

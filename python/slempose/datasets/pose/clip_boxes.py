@@ -26,16 +26,7 @@ def read_clip_boxes(path: PathLike, clip: PathLike | None = None) -> NDArray[np.
 
     If `clip` is a folder whose numbered frames have gaps, the lines of the missing ones are left out.
     """
-    rows = list(read_rows(path))
-    if not rows:
-        raise FormatError(f"{path} holds no boxes")
-    titles = list(itertools.takewhile(lambda row: row.is_title, rows[:-1]))
-    del rows[: len(titles)]
-    if (count := len(rows[0].numbers(allow_nan=True))) % 4:
-        raise rows[0].error(f"expected x1 y1 x2 y2 for each subject, found {count} numbers")
-    boxes = np.array([row.numbers(count, allow_nan=True) for row in rows]).reshape(len(rows), -1, 4)
-    if titles and len(titles[-1].fields) == count:
-        boxes = boxes[..., _column_order(titles[-1])]
+    boxes = _read_table(path)
     if Path(path).name == _VIDEOPOSE2:
         boxes = _from_videopose2(boxes)
     if clip is None or not Path(clip).is_dir() or len(files := frame_files(clip)) == len(boxes):
@@ -46,6 +37,24 @@ def read_clip_boxes(path: PathLike, clip: PathLike | None = None) -> NDArray[np.
         if lines[-1] == len(boxes) - 1:
             return boxes[lines]
     raise FormatError(f"{path} has {len(boxes)} lines of boxes for the {len(files)} frames of {clip}")
+
+
+def _read_table(path: PathLike) -> NDArray[np.float64]:
+    rows = list(read_rows(path, keep_empty=True))
+    if not any(row.fields for row in rows):
+        raise FormatError(f"{path} holds no boxes")
+    while not rows[-1].fields:
+        rows.pop()
+    leading = list(itertools.takewhile(lambda row: row.is_title or not row.fields, rows[:-1]))
+    titles = [row for row in leading if row.fields]
+    rows = rows[rows.index(titles[-1]) + 1 :] if titles else rows
+    # It may be pandas' frame without subjects, or a spreadsheet's spare row. A wrong guess shifts all frames.
+    if empty := next((row for row in rows if not row.fields), None):
+        raise empty.error("the row is empty: delete it, or fill it with nan for a frame without subjects")
+    if (count := len(rows[0].numbers(allow_nan=True))) % 4:
+        raise rows[0].error(f"expected x1 y1 x2 y2 for each subject, found {count} numbers")
+    boxes = np.array([row.numbers(count, allow_nan=True) for row in rows]).reshape(len(rows), -1, 4)
+    return boxes[..., _column_order(titles[-1])] if titles and len(titles[-1].fields) == count else boxes
 
 
 def _column_order(header: Row) -> list[int]:

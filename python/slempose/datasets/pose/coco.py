@@ -1,4 +1,4 @@
-"""COCO keypoints (Lin et al., ECCV 2014): one annotation file, or the official folder of them."""
+"""COCO keypoints (Lin et al., ECCV 2014): one annotation file, or a folder of them."""
 
 import re
 from dataclasses import replace
@@ -16,7 +16,8 @@ from slempose.pose.boxes import to_torso
 from slempose.pose.examples import Example, Labelling, Point, PoseDataset
 from slempose.pose.skeleton import ARM_LIMBS
 
-OFFICIAL_FILES = "annotations/person_keypoints_*.json"
+_ROBOFLOW = "_annotations.coco.json"
+LABEL_FILES = ("annotations/person_keypoints_*.json", f"*/{_ROBOFLOW}", "[!.]*.json")
 # COCO itself has no video. These are the fields of our own exports and of the usual extensions.
 _FRAME_KEYS, _VIDEO_KEYS = ("frame", "frame_id"), ("video_id", "vid_id")
 _TEST_WORDS = {"val", "valid", "validation", "test", "testing"}
@@ -25,7 +26,7 @@ _UPRIGHT_SHARE = 0.75
 
 def read_coco(path: Path) -> PoseDataset:
     """Training and validation files make the split. Without both kinds, every subject is on both sides."""
-    files = sorted(path.glob(OFFICIAL_FILES)) or sorted(path.glob("*.json")) if path.is_dir() else [path]
+    files = _shared.label_files(path, LABEL_FILES)
     train: list[Example] = []
     test: list[Example] = []
     names: dict[str, None] = {}
@@ -47,7 +48,8 @@ def read_coco(path: Path) -> PoseDataset:
 
 
 def _is_test(file: Path) -> bool:
-    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", file.stem)}
+    name = file.parent.name if file.name == _ROBOFLOW else file.stem
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)}
     return bool(words & _TEST_WORDS) and not words & {"train", "training"}
 
 
@@ -85,7 +87,7 @@ def _read_file(path: Path) -> tuple[list[Example], Labelling]:
     content = read_json(path)
     examples = []
     with _shared.expecting(path, "COCO keypoint annotations"):
-        images = {image["id"]: image for image in content["images"]}
+        images = _by_id(content["images"])
         names = {category["id"]: category.get("keypoints") for category in content["categories"]}
         pictures = _shared.Pictures(_picture_folder(path, [image["file_name"] for image in images.values()]))
         for annotation in content["annotations"]:
@@ -120,6 +122,15 @@ def _read_file(path: Path) -> tuple[list[Example], Labelling]:
     if not examples:
         raise FormatError(f"{path} has no labelled keypoints")
     return examples, labelling
+
+
+def _by_id(images: list[dict[str, Any]]) -> dict[Any, dict[str, Any]]:
+    """Files that were merged by hand often repeat ids, which would put labels on the wrong picture."""
+    found: dict[Any, dict[str, Any]] = {}
+    for image in images:
+        if (first := found.setdefault(image["id"], image))["file_name"] != image["file_name"]:
+            raise ValueError(f"{first['file_name']} and {image['file_name']} share the id {image['id']!r}")
+    return found
 
 
 def _check_one_frame_each(examples: list[Example]) -> None:

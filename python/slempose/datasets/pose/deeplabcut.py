@@ -3,7 +3,6 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +25,12 @@ Columns = dict[str, dict[str, dict[str, int]]]
 
 def read_deeplabcut(path: Path) -> PoseDataset:
     """There is no split, so every subject is on both sides."""
-    found = (sorted(path.glob(pattern)) for pattern in LABEL_FILES)
-    files = next(filter(None, found)) if path.is_dir() else [path]
+    files = _shared.label_files(path, LABEL_FILES)
     config_path = files[0].absolute().parent.parent.parent / "config.yaml"
     config = _read_config(config_path) if files[0].absolute().parent.parent.name == "labeled-data" else {}
     listed = config.get("multianimalbodyparts") or config.get("bodyparts")
-    names = [str(name) for name in listed] if isinstance(listed, list) else []
+    with _shared.expecting(config_path, "a list of joints"):
+        names = [_name(each) for each in listed] if isinstance(listed, list) else []
     authority = config_path if names else files[0]
     examples = []
     for file in files:
@@ -68,18 +67,9 @@ def _read_header(path: Path, rows: Sequence[Row]) -> tuple[Row, Columns, Sequenc
     halves = [joint for joints in columns.values() for joint, found in joints.items() if len(found) != 2]
     if halves or not columns:
         raise header["coords"].error(f"expected an x and a y for {halves[0] if halves else 'each joint'}")
-    return header["bodyparts"], columns, _within(rows[end:], len(axes))
-
-
-def _within(rows: Sequence[Row], width: int) -> list[Row]:
-    """The rows at the header's width, with "nan" for each empty cell."""
-    for row in rows:
-        if len(row.fields) > width:
-            raise row.error(f"expected at most {width} columns, found {len(row.fields)}")
-    return [
-        replace(row, fields=[field or "nan" for field in row.fields] + ["nan"] * (width - len(row.fields)))
-        for row in rows
-    ]
+    if wide := next((row for row in rows[end:] if len(row.fields) > len(axes)), None):
+        raise wide.error(f"expected at most {len(axes)} columns, found {len(wide.fields)}")
+    return header["bodyparts"], columns, [row.padded(len(axes)) for row in rows[end:]]
 
 
 def _read_body(path: Path, columns: Columns, rows: Sequence[Row]) -> list[Example]:
@@ -121,9 +111,16 @@ def _read_config(path: Path) -> dict[str, Any]:
     return config if isinstance(config, dict) else {}
 
 
+def _name(entry: object) -> str:
+    """YAML reads a joint called 1 as a number. A list is never spelt out: aliases can make it vast."""
+    if isinstance(entry, list | dict):
+        raise TypeError("a joint's name is a list or a mapping")
+    return str(entry)
+
+
 def _links(path: Path, config: dict[str, Any], names: Sequence[str]) -> tuple[tuple[str, str], ...]:
     with _shared.expecting(path, "a skeleton of pairs of joints"):
-        links = [(str(first), str(second)) for first, second in config.get("skeleton") or []]
+        links = [(_name(first), _name(second)) for first, second in config.get("skeleton") or []]
     # Many projects keep the template's skeleton, so this is no error.
     if unknown := sorted({name for link in links for name in link}.difference(names)):
         message = f"{path}: its skeleton links {', '.join(unknown)}, which it does not label; ignoring that"

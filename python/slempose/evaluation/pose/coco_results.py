@@ -14,10 +14,9 @@ from slempose.evaluation.pose.predictions import Predictions, assign_subjects
 from slempose.io.atomic import PathLike
 from slempose.io.text import read_json
 from slempose.io.video import is_video
-from slempose.pose.coco_pictures import picture_keys
+from slempose.pose.coco_export import picture_keys
 from slempose.pose.examples import Example, PoseDataset
-from slempose.pose.export import COCO_JOINTS
-from slempose.pose.skeleton import UPPER_BODY
+from slempose.pose.skeleton import COCO_JOINTS, UPPER_BODY
 
 Pose = NDArray[np.float64]  # (joints, 3): x, y, confidence
 _Picture = tuple[Path, int | None]
