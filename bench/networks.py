@@ -22,7 +22,6 @@ from slempose.datasets.pose.clips import clips_of
 from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.predictions import Predictions
 from slempose.evaluation.pose.result import PoseResult
-from slempose.pose.crop import resample
 from slempose.pose.detector.detector import bundled_detector
 from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.heatmaps.decoding import Reading, decode_together
@@ -103,10 +102,9 @@ def write_turned(examples: Sequence[Example], side: str, random: np.random.Gener
     images, annotations = [], []
     for picture in pictures_of(examples):
         [row], frame = picture.rows, picture.read()
-        placement = Window(Window.whole(frame).centre, TURNED_SIDE).placement(
-            TURNED_SIDE, turn=random.uniform(0, 2 * np.pi)
+        crop = Window(Window.whole(frame).centre, TURNED_SIDE, random.uniform(0, 2 * np.pi)).crop(
+            frame, TURNED_SIDE
         )
-        crop = resample(frame, placement, (TURNED_SIDE, TURNED_SIDE))
         cv2.imwrite(str(folder / side / f"{row}.png"), crop.image[..., ::-1])
         points = crop.from_image(examples[row].points(names))
         triples = np.nan_to_num(np.column_stack([points, 2 * np.isfinite(points[:, 0])]))

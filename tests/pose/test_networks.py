@@ -13,6 +13,7 @@ import slempose as sp
 from slempose.backbones.network import standardise
 from slempose.pose.boxes import torso_boxes
 from slempose.pose.networks import people, wiring
+from slempose.pose.networks.heading import body_axis, heading
 from slempose.pose.networks.views import Augmentation, Patch
 from slempose.pose.networks.windows import Window
 from slempose.pose.run import TrainingRun
@@ -23,8 +24,8 @@ BODY = np.array([45, 15 - 22j, 15 + 22j, -45])
 COLOURS = [(255, 40, 40), (255, 255, 60), (255, 255, 60), (60, 220, 255)]
 
 
-def draw_mouse(random, heading):
-    points = complex(*random.uniform((90, 80), (150, 120))) + BODY * np.exp(1j * heading)
+def draw_mouse(random, angle):
+    points = complex(*random.uniform((90, 80), (150, 120))) + BODY * np.exp(1j * angle)
     points = np.column_stack([points.real, points.imag])
     image = 80 + background(random) // 6
     for point, colour in zip(points, COLOURS, strict=True):
@@ -68,8 +69,8 @@ def test_deep_learns_a_skeleton_that_faces_any_way_without_boxes(mouse_model, rn
     model = sp.load_model(mouse_model)
     assert (model.skeleton.names, model.box_kind) == (NAMES, "subject")
     assert model.skeleton.mirror_pairs == (("left_ear", "right_ear"),)
-    for heading in (1.0, 3.0, 4.5):
-        image, points = draw_mouse(rng, heading)
+    for angle in (1.0, 3.0, 4.5):
+        image, points = draw_mouse(rng, angle)
         poses = model.predict(image)
         misses = np.linalg.norm(poses.keypoints[0, :, None] - points, axis=-1)
         assert max(misses[0, 0], misses[3, 3], *misses[1:3, 1:3].min(axis=1)) < 9
@@ -193,6 +194,34 @@ def test_a_pose_corrects_its_box():
     keypoints[framing.firmness[:, 0] == 0] = 0  # The arms have no say.
     corrected = framing.corrected(torso_boxes(320, 100, 100), keypoints, np.ones(len(keypoints)))
     np.testing.assert_allclose(corrected, torso_boxes(300, 120, 80), atol=2)
+
+
+def test_a_limb_at_the_edge_gets_a_wider_look():
+    framing, window = sp.load_model("fast")._anatomy.framing, Window(np.array([200.0, 200]), 100)
+    inside, raised = np.array([[200.0, 200], [220, 160]]), np.array([[200.0, 200], [220, 151]])
+    assert framing.second_look(window, inside, np.ones(2)) is None
+    assert framing.second_look(window, raised, np.array([1, 0.1])) is None  # a guess, not a sighting
+    wider = framing.second_look(window, raised, np.ones(2))
+    assert wider.centre[0] == 200 and wider.centre[1] - wider.side / 2 < 135
+
+
+def test_a_joint_just_outside_the_view_is_taught_at_its_edge():
+    learning = pytest.importorskip("slempose.pose.networks.learning")
+    maps = learning.target_maps(np.array([[[0.55, -0.1], [0.55, -0.5], [np.nan, np.nan]]]), 10)[0]
+    assert divmod(maps[0].argmax().item(), 10) == (0, 5)
+    np.testing.assert_allclose(maps.sum(dim=(1, 2)), [1, 0, 0], atol=1e-6)
+
+
+def test_a_window_turned_by_the_heading_shows_the_head_at_the_top(rng):
+    turned = BODY * np.exp(1j * rng.uniform(0, 7, (30, 1))) + rng.uniform(0, 99, (30, 1))
+    poses = np.stack([turned.real, turned.imag], axis=-1)
+    poses[::3, 1:3] = np.nan
+    poses[1::3, 1:3] = poses[1::3, 2:0:-1]  # Confused sides do not matter.
+    axis = body_axis(poses, [0, 2, 1, 3])
+    for points in poses:
+        crop = Window(points[0], 100, heading(axis, points)).crop(np.zeros((9, 9, 3), np.uint8), 100)
+        snout, *_, tail = crop.from_image(points)
+        np.testing.assert_allclose(tail - snout, (0, 90), atol=0.01)
 
 
 def test_false_alarms_and_doubles_are_dropped(monkeypatch):

@@ -21,6 +21,8 @@ from slempose.pose.skeleton import Skeleton
 
 STRENGTH = 0.4
 """The weight of the springs against the maps."""
+ANY_WAY = 90
+"""From this many degrees of rotation, a subject has no usual way up."""
 
 _TYPES, _TYPES_IF_TURNING = 8, 16
 _POSES_PER_TYPE = 5
@@ -44,7 +46,7 @@ class Springs:
     def fit(cls, skeleton: Skeleton, poses: Points, *, rotation: float = 0.0) -> Self:
         """From (poses, joints, 2), NaN where not labelled, each turned by up to `rotation` degrees."""
         size = _typical_size(skeleton, poses)
-        most = _TYPES_IF_TURNING if rotation >= 90 else _TYPES
+        most = _TYPES_IF_TURNING if rotation >= ANY_WAY else _TYPES
         types = most if rotation else int(np.clip(len(poses) // _POSES_PER_TYPE, 1, most))
         poses = _turned(poses, rotation)
         offsets = (poses - poses[:, skeleton.parents]).swapaxes(0, 1)

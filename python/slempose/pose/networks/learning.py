@@ -16,6 +16,7 @@ from slempose.runtime import get_num_threads, progress
 Batch = tuple[Tensor, Tensor]
 """Inputs, and target maps from `target_maps`."""
 
+_JUST_OUTSIDE = 0.2
 _MOMENTUM = 0.9
 _STEPS_PER_REPORT = 100
 _MAX_ORTHOGONAL_ROWS = 256  # Orthogonalising costs rows squared; wider layers are left to Adam.
@@ -42,9 +43,12 @@ def waves(channels: int, side: int) -> Tensor:
 
 
 def target_maps(points: NDArray[np.float64], cells: int, spread: float = 1.0) -> Tensor:
-    """A Gaussian that sums to 1 for each of (views, joints, 2) shares; zeros for one missing or outside."""
-    usable = np.asarray(((points > 0) & (points < 1)).all(axis=-1))
-    centres = torch.from_numpy(np.where(usable[..., None], points, 0.5) * cells - 0.5).float()
+    """A Gaussian that sums to 1 for each of (views, joints, 2) shares; zeros for one missing or far outside.
+
+    A joint just outside the view is put on its edge, by which a model knows to take a wider look.
+    """
+    usable = np.asarray((np.abs(points - 0.5) < 0.5 + _JUST_OUTSIDE).all(axis=-1))
+    centres = torch.from_numpy(np.where(usable[..., None], points, 0.5).clip(0, 1) * cells - 0.5).float()
     logits = -0.5 * ((torch.arange(cells) - centres[..., None]) / spread) ** 2
     across, down = logits.clamp(min=-30).softmax(-1).unbind(-2)  # Denormal numbers would be slow.
     return down[..., None] * across[..., None, :] * torch.from_numpy(usable)[..., None, None]

@@ -15,8 +15,9 @@ from slempose.io.archive import State, Stored
 from slempose.io.images import read_image
 from slempose.pose.detector.detector import bundled_detector
 from slempose.pose.examples import Example
-from slempose.pose.heatmaps.springs import Springs
+from slempose.pose.heatmaps.springs import ANY_WAY, Springs
 from slempose.pose.networks.framings import AnyFraming, SubjectFraming, TorsoFraming
+from slempose.pose.networks.heading import body_axis, heading
 from slempose.pose.networks.views import Augmentation, Patch
 from slempose.pose.networks.windows import Window
 from slempose.pose.pictures import Picture, pictures_of
@@ -25,7 +26,6 @@ from slempose.pose.skeleton import Skeleton
 from slempose.pose.skeleton_learning import learn_skeleton
 from slempose.runtime import map_parallel, progress
 
-_UPRIGHT = 90  # degrees of rotation from which the people detector is of no use
 _SPRING_POSES = 2000
 _SPRING_JITTER = 0.5
 _ALARMS_PER_PICTURE = 3
@@ -100,22 +100,28 @@ class Lessons:
         if not examples:
             raise InputError("training needs subjects with a box, or with two or more labelled joints")
         torso = None
-        if run.labelling.upright_people and options.detector and options.rotation < _UPRIGHT:
+        if run.labelling.upright_people and options.detector and options.rotation < ANY_WAY:
             torso = TorsoFraming.fit(examples, names)
         close, wide, picture_sides = _cut(examples, names, torso, size)
-        framing = torso or SubjectFraming.fit(examples, picture_sides)
+        axis, steadied = None, []
+        if options.rotation >= ANY_WAY:
+            axis = body_axis(np.array([each.points for each in close]), skeleton.mirror_order)
+            steadied = [each.turned(heading(axis, each.points)) for each in close]
+        framing = torso or SubjectFraming.fit(examples, picture_sides, axis)
 
         mirror_order = skeleton.mirror_order if options.mirror and skeleton.mirror_pairs else None
         augmentation = Augmentation(size=size, rotation=options.rotation, mirror_order=mirror_order)
         springs = _springs(skeleton, close, augmentation, cells)
         wide_springs = _springs(skeleton, [*wide.values()], augmentation, cells) if wide else springs
         weights = _weights(examples, np.array(run.sources or [0] * len(usable))[usable])
-        # Finding the subject roughly is the easier task, and gets a quarter of the views.
-        weights = np.concatenate([weights, weights[list(wide)] / 3])
+        # Finding the subject roughly is the easier task, so most views are those of the last look.
+        shares = (1, 2, 2 / 3) if steadied else (1, 0, 1 / 3)
+        groups = weights, weights[: len(steadied)], weights[list(wide)]
+        weights = np.concatenate([share * group for share, group in zip(shares, groups, strict=True)])
         return cls(
             Anatomy(skeleton, framing, springs, wide_springs),
             augmentation,
-            [*close, *wide.values()],
+            [*close, *steadied, *wide.values()],
             weights / weights.sum(),
             _empty_patches(run.negatives, torso, len(names), size),
         )
@@ -160,7 +166,7 @@ def _springs(skeleton: Skeleton, patches: Sequence[Patch], augmentation: Augment
     chosen = np.linspace(0, len(patches), _SPRING_POSES, endpoint=False).astype(int)
     poses = cells * np.array([upright.place(patches[i], random)[1] for i in chosen])
     turn = augmentation.rotation
-    return Springs.fit(skeleton, poses, rotation=turn if turn >= _UPRIGHT else turn / 2)
+    return Springs.fit(skeleton, poses, rotation=turn if turn >= ANY_WAY else turn / 2)
 
 
 def _empty_patches(

@@ -55,7 +55,7 @@ class HeatMapModel(TemporalModel[Reading]):
         return find_people(image, lambda box: self._verify(image, box, framing))
 
     def _verify(self, image: Rgb, box: Boxes, framing: TorsoFraming) -> tuple[Boxes, float]:
-        reading = self._read_box(image, box)
+        reading = self._read(image, framing.window(box), self._anatomy.springs)
         certainty = reading.certainty(self._anatomy.springs)
         return framing.corrected(box, reading.keypoints, certainty), framing.presence(certainty)
 
@@ -63,11 +63,16 @@ class HeatMapModel(TemporalModel[Reading]):
         whole = Window.whole(image)
         box = framing.around(self._read(image, whole, self._anatomy.wide_springs).keypoints, whole.side)
         if Window.around(box).side < _WELL_RESOLVED * whole.side:
-            box = framing.around(self._read_box(image, box).keypoints, whole.side)
+            closer = self._read(image, framing.window(box), self._anatomy.springs)
+            box = framing.around(closer.keypoints, whole.side)
         return box
 
     def _read_box(self, image: Rgb, box: Boxes) -> Reading:
-        return self._read(image, self._anatomy.framing.window(box), self._anatomy.springs)
+        framing, springs = self._anatomy.framing, self._anatomy.springs
+        window = framing.window(box)
+        first = self._read(image, window, springs)
+        better = framing.second_look(window, first.keypoints, first.certainty(springs))
+        return first if better is None else self._read(image, better, springs)
 
     def _read(self, image: Rgb, window: Window, springs: Springs) -> Reading:
         logits = self._logits(brightened(window.crop(image, self._size).image))

@@ -1,7 +1,7 @@
 """Training pictures: each subject is cut out once, then seen through many random views."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from slempose.io.images import Rgb
 from slempose.pose.crop import Points, resample
+from slempose.pose.heatmaps.springs import ANY_WAY
 from slempose.pose.networks.windows import Window, brightened
 
 _REACH = 0.8  # of a patch from its window's centre, in sides of the window
+_STEADIED_ROTATION = 40.0
 _OVERSAMPLING = 1.25
 _JPEG_QUALITY = 95
 
@@ -25,6 +27,8 @@ class Patch:
     window: Window
     points: Points
     """(joints, 2), NaN where not labelled. Like the window, in the patch's pixels."""
+    steadied: bool = False
+    """The window is turned with its subject, so views need turn only as far as a first look errs."""
 
     @classmethod
     def cut(cls, image: Rgb, window: Window, points: Points, size: int) -> Self:
@@ -41,6 +45,9 @@ class Patch:
         ) - 0.5
         jpeg = cv2.imencode(".jpg", region[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
         return cls(jpeg.tobytes(), Window(centre, scale * window.side), np.reshape(moved, (-1, 2)))
+
+    def turned(self, turn: float) -> Self:
+        return replace(self, window=replace(self.window, turn=turn), steadied=True)
 
     def pixels(self) -> Rgb:
         decoded = cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR)
@@ -70,12 +77,12 @@ class Augmentation:
         """A view's geometry alone: the affine map from its pixels to the patch's, and its joints."""
         side = patch.window.side * np.exp(self.strength * random.triangular(-0.35, 0, 0.35))
         shift = self.strength * side * random.triangular(-0.12, 0, 0.12, 2)
+        limit = _STEADIED_ROTATION if patch.steadied else self.rotation
         # Small turns are the commonest, unless the subject may face any way.
-        share = random.uniform(-1, 1) if self.rotation >= 90 else random.uniform(-1, 1) * random.uniform()
+        share = random.uniform(-1, 1) if limit >= ANY_WAY else random.uniform(-1, 1) * random.uniform()
         mirrored = self.mirror_order is not None and random.uniform() < 0.5
-        placement = Window(patch.window.centre + shift, side).placement(
-            self.size, turn=np.radians(share * self.rotation), mirrored=mirrored
-        )
+        window = Window(patch.window.centre + shift, side, patch.window.turn + np.radians(share * limit))
+        placement = window.placement(self.size, mirrored=mirrored)
         points = ((patch.points - placement[:, 2]) @ np.linalg.inv(placement[:, :2]).T + 0.5) / self.size
         return placement, points[list(self.mirror_order or ())] if mirrored else points
 

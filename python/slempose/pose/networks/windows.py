@@ -18,6 +18,8 @@ _MAX_GAIN = 4.0
 class Window:
     centre: Points
     side: float
+    turn: float = 0.0
+    """Radians, clockwise."""
 
     @classmethod
     def around(cls, box: NDArray[np.float64], margin: float = 1.0) -> Self:
@@ -27,10 +29,10 @@ class Window:
     def whole(cls, image: Rgb) -> Self:
         return cls.around(np.array([0, 0, image.shape[1], image.shape[0]]) - 0.5)
 
-    def placement(self, size: int, *, turn: float = 0.0, mirrored: bool = False) -> NDArray[np.float64]:
+    def placement(self, size: int, *, mirrored: bool = False) -> NDArray[np.float64]:
         """The affine map to the picture from `size` x `size` pixels, or cells, that fill the window."""
-        rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
-        linear = rotation * self.side / size * (-1 if mirrored else 1, 1)
+        cosine, sine = np.cos(self.turn), np.sin(self.turn)
+        linear = np.array([[cosine, -sine], [sine, cosine]]) * self.side / size * (-1 if mirrored else 1, 1)
         return np.column_stack([linear, self.centre - linear.sum(axis=1) * (size - 1) / 2])
 
     def crop(self, image: Rgb, size: int) -> Crop:
