@@ -20,26 +20,15 @@ StoredRows stored_rows(const py::array& array) {
   return {array.data(), array.shape(0), array.shape(1), precision};
 }
 
-ScanKernel kernel_named(const std::string& name) {
-  if (name == "poly") return ScanKernel::kPolynomial;
-  if (name == "gaussian") return ScanKernel::kGaussian;
-  if (name == "intersection") return ScanKernel::kIntersection;
-  require(name == "linear", "unknown kernel");
-  return ScanKernel::kLinear;
-}
-
 py::tuple rank(const Array<float>& queries, const py::array& vectors, const Array<std::uint8_t>& live,
                Index k, const std::string& kernel, double gamma,
                const std::optional<Array<double>>& query_terms, const std::optional<py::array>& terms,
                const std::optional<Array<float>>& scales,
                const std::optional<Array<std::int64_t>>& candidates) {
   require(k > 0, "k must be at least 1");
-  const Collection collection{stored_rows(vectors),
-                              terms ? stored_rows(*terms) : StoredRows{},
-                              scales ? view<2>(*scales) : View2<const float>{},
-                              view<1>(live),
-                              kernel_named(kernel),
-                              gamma};
+  const Collection collection{stored_rows(vectors), terms ? stored_rows(*terms) : StoredRows{},
+                              scales ? view<2>(*scales) : View2<const float>{}, view<1>(live),
+                              Kernel::named(kernel, gamma)};
   const Queries asked{view<2>(queries), query_terms ? view<2>(*query_terms) : View2<const double>{}};
   Array<std::int64_t> rows({asked.vectors.shape[0], k});
   Array<float> scores({asked.vectors.shape[0], k});

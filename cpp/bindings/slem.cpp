@@ -8,15 +8,6 @@ namespace {
 
 using Doubles = Array<double>;
 
-Kernel make_kernel(const std::string& name, double gamma) {
-  using Kind = Kernel::Kind;
-  if (name == "linear") return {Kind::kLinear, gamma};
-  if (name == "poly") return {Kind::kPolynomial, gamma};
-  if (name == "gaussian") return {Kind::kGaussian, gamma};
-  require(name == "intersection", "unknown kernel");
-  return {Kind::kIntersection, gamma};
-}
-
 /// A new array, and the view through which it is filled while the GIL is released.
 template <class T, int N>
 struct Result {
@@ -154,7 +145,7 @@ void bind_precision(py::module_& module) {
 }
 
 void bind(py::module_& module) {
-  py::class_<Kernel>(module, "Kernel").def(py::init(&make_kernel), "name"_a, "gamma"_a);
+  py::class_<Kernel>(module, "Kernel").def(py::init(&Kernel::named), "name"_a, "gamma"_a);
   bind_precision<double>(module);
   bind_precision<float>(module);
   module.def("triangle_size", triangle_size);

@@ -82,6 +82,14 @@ void intersect(Matrix<const T> x, Matrix<const T> y, Matrix<double> values) {
 
 }  // namespace
 
+Kernel Kernel::named(std::string_view name, double gamma) {
+  if (name == "linear") return {Kind::kLinear, gamma};
+  if (name == "poly") return {Kind::kPolynomial, gamma};
+  if (name == "gaussian") return {Kind::kGaussian, gamma};
+  require(name == "intersection", "unknown kernel");
+  return {Kind::kIntersection, gamma};
+}
+
 template <class T>
 KernelColumns<T>::KernelColumns(Kernel kernel, Matrix<const T> y) : kernel_(kernel), y_(y) {
   if (kernel.kind == Kernel::Kind::kGaussian) squared_norms_ = squared_norms(y);

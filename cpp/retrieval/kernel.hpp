@@ -2,6 +2,7 @@
 // T, float or double, is the precision of the sums over a row. Everything after them is in double.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "base/blas.hpp"
@@ -17,6 +18,9 @@ struct Kernel {
   };
   Kind kind = Kind::kLinear;
   double gamma = 1.0;
+
+  /// "linear", "poly", "gaussian" or "intersection". Throws std::invalid_argument for any other.
+  static Kernel named(std::string_view name, double gamma);
 };
 
 /// Evaluates a kernel against the rows of one matrix, which must outlive it. One thread at a time.

@@ -119,7 +119,8 @@ Pivots choose_pivots(Kernel kernel, Matrix<const double> candidates, Index rank,
 template <class T>
 void low_rank_coordinates(Kernel kernel, Matrix<const T> pivots, Matrix<const T> triangle, Matrix<const T> x,
                           Matrix<T> coordinates) {
-  const Index rank = pivots.rows;
+  const Index rank = pivots.rows, solved = triangle.cols, rest = rank - solved;
+  require(triangle.rows == rank && rest >= 0, "the factor does not match the pivots");
   require(coordinates.rows == x.rows && coordinates.cols == rank, "the coordinates have the wrong shape");
   KernelColumns<T> columns(kernel, pivots);
   std::vector<double> values(std::min(kBlockRows, x.rows) * rank);
@@ -127,7 +128,10 @@ void low_rank_coordinates(Kernel kernel, Matrix<const T> pivots, Matrix<const T>
     const auto block = coordinates.row_range(first, std::min(kBlockRows, x.rows - first));
     columns.evaluate(x.row_range(first, block.rows), {values.data(), block.rows, rank});
     for (Index i = 0; i < block.rows; ++i) std::copy_n(values.data() + i * rank, rank, block[i]);
-    Blas<T>::trsm(triangle, Transpose::kYes, block);
+    const auto head = block.col_range(0, solved);
+    Blas<T>::trsm(triangle.row_range(0, solved), Transpose::kYes, head);
+    Blas<T>::gemm(-1, head, Transpose::kNo, triangle.row_range(solved, rest), Transpose::kYes, 1,
+                  block.col_range(solved, rest));
   }
 }
 

@@ -25,7 +25,8 @@ struct Pivots {
 Pivots choose_pivots(Kernel kernel, Matrix<const double> candidates, Index rank, double tolerance,
                      std::uint64_t seed);
 
-/// Writes v for each row of x.
+/// Writes v for each row of x. Given only the first h columns of L, it writes the first h values of v, and
+/// then the other values multiplied by the rest of L, which takes O(h rank) a row and not O(rank^2).
 template <class T>
 void low_rank_coordinates(Kernel kernel, Matrix<const T> pivots, Matrix<const T> triangle, Matrix<const T> x,
                           Matrix<T> coordinates);

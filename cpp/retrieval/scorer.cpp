@@ -9,6 +9,8 @@
 namespace slempose {
 namespace {
 
+using Kind = Kernel::Kind;
+
 /// The sum of term(0) ... term(count - 1), in independent parts so that it vectorises.
 template <class Term>
 SLEMPOSE_INLINE inline double sum_of(Index count, Term term) {
@@ -25,17 +27,17 @@ SLEMPOSE_INLINE inline double sum_of(Index count, Term term) {
 
 SLEMPOSE_INLINE inline double precise_kernel(const Collection& collection, const float* x, const float* y) {
   const Index width = collection.vectors.width;
-  if (collection.kernel == ScanKernel::kIntersection) {
+  if (collection.kernel.kind == Kind::kIntersection) {
     return sum_of(width, [&](Index i) SLEMPOSE_INLINE { return double{minimum(x[i], y[i])}; });
   }
-  if (collection.kernel == ScanKernel::kGaussian) {
+  if (collection.kernel.kind == Kind::kGaussian) {
     const auto square = [&](Index i)
                             SLEMPOSE_INLINE { return (double{x[i]} - y[i]) * (double{x[i]} - y[i]); };
-    return std::exp(-collection.gamma * sum_of(width, square));
+    return std::exp(-collection.kernel.gamma * sum_of(width, square));
   }
   const double product = sum_of(width, [&](Index i) SLEMPOSE_INLINE { return double{x[i]} * y[i]; });
-  return collection.kernel == ScanKernel::kPolynomial ? product + collection.gamma * product * product
-                                                      : product;
+  return collection.kernel.kind == Kind::kPolynomial ? product + collection.kernel.gamma * product * product
+                                                     : product;
 }
 
 }  // namespace
@@ -51,7 +53,7 @@ void check_shapes(const Collection& collection, const Queries& queries) {
     require(queries.terms.shape == std::array<Index, 2>{count, collection.terms.width},
             "the queries' terms do not match the stored ones");
   } else {
-    require(collection.kernel == ScanKernel::kLinear, "a kernel needs terms and scales");
+    require(collection.kernel.kind == Kind::kLinear, "a kernel needs terms and scales");
   }
 }
 
@@ -59,7 +61,7 @@ Scorer::Scorer(const Collection& collection, const Queries& queries)
     : collection_(collection),
       queries_(queries),
       vectors_(queries.vectors, collection.vectors,
-               collection.kernel == ScanKernel::kIntersection ? Pairing::kMinimum : Pairing::kProduct) {
+               collection.kernel.kind == Kind::kIntersection ? Pairing::kMinimum : Pairing::kProduct) {
   if (collection.terms.width == 0 || collection.terms.precision == Precision::kDouble) return;
   query_terms_.assign(queries.terms.begin(), queries.terms.end());
   terms_.emplace(View2<const float>{query_terms_.data(), queries.terms.shape}, collection.terms,
@@ -87,10 +89,10 @@ void Scorer::score(View1<const Index> rows, std::vector<float>& scores) const {
 }
 
 void Scorer::apply_kernel(View1<float> products, float row_length) const {
-  const auto gamma = static_cast<float>(collection_.gamma);
-  if (collection_.kernel == ScanKernel::kPolynomial) {
+  const auto gamma = static_cast<float>(collection_.kernel.gamma);
+  if (collection_.kernel.kind == Kind::kPolynomial) {
     for (float& product : products) product += gamma * product * product;
-  } else if (collection_.kernel == ScanKernel::kGaussian) {
+  } else if (collection_.kernel.kind == Kind::kGaussian) {
     for (Index j = 0; j < products.size(); ++j) {
       products[j] = std::exp(-gamma * std::max(0.0f, query_lengths_[j] + row_length - 2 * products[j]));
     }

@@ -12,19 +12,17 @@
 #include <vector>
 
 #include "base/view.hpp"
+#include "retrieval/kernel.hpp"
 #include "retrieval/row_products.hpp"
 
 namespace slempose {
-
-enum class ScanKernel { kLinear, kPolynomial, kGaussian, kIntersection };
 
 struct Collection {
   StoredRows vectors;
   StoredRows terms;                ///< One row per vector; of width 0 for a plain product.
   View2<const float> scales;       ///< Per vector, its scale and squared length; unused without terms.
   View1<const std::uint8_t> live;  ///< Rows marked 0 are left out.
-  ScanKernel kernel = ScanKernel::kLinear;
-  double gamma = 0;
+  Kernel kernel;
 };
 
 struct Queries {

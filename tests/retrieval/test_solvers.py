@@ -111,6 +111,18 @@ def test_a_pool_larger_than_the_pivot_candidates_is_used_whole(rng):
     np.testing.assert_allclose(slem.similarity(x, x), w @ w.T, atol=1e-6)
 
 
+@pytest.mark.parametrize(("clusters", "leading"), [(1, 128), (200, 256)])
+@pytest.mark.parametrize("kernel", ["poly", "gaussian"])
+def test_solving_the_sums_is_as_good_as_solving_each_row(kernel, clusters, leading, rng):
+    centres = rng.normal(size=(clusters, 200)) * (clusters > 1)
+    rows = (centres[rng.integers(clusters, size=1800)] + 0.13 * rng.normal(size=(1800, 200))).astype("f4")
+    slem = Slem(kernel=kernel, rank=400).fit(rows[50:])
+    pivots, scores = slem._solver.pivots, slem.similarity(rows[:50], rows[:50])
+    assert (pivots.rows.dtype, pivots._leading()) == (np.float32, leading)
+    slem._fit_summary(Moments.of(pivots.coordinates(rows[50:].astype(np.float64))))
+    np.testing.assert_allclose(scores, slem.similarity(rows[:50], rows[:50]), atol=1e-5)
+
+
 @pytest.mark.parametrize("rank", [None, 4])
 def test_a_pool_of_zeros_leaves_the_kernel_as_it_is(rank, rng):
     x = rng.random((3, 5))
@@ -166,6 +178,7 @@ def test_the_core_refuses_arrays_that_do_not_fit_together():
         lambda: native.solve_primal(rows, 1.0),
         lambda: native.solve_primal(-np.eye(3), 0.5),
         lambda: native.low_rank_coordinates(kernel, rows, np.eye(3), rows),
+        lambda: native.low_rank_coordinates(kernel, rows, np.eye(4, 5), rows),
         lambda: native.encode_low_rank(rows, np.ones(3), np.eye(2)),
         lambda: native.scatter(rows, np.ones(2)),
     ]:

@@ -16,6 +16,8 @@ from slempose.retrieval.solvers.moments import Moments
 
 _MIN_CANDIDATES = 8192
 _CANDIDATES_PER_PIVOT = 8
+_LEADING_STEP = 128
+_MOST_COUPLING = 3
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,31 @@ class Pivots:
         )
 
     def summarise(self, pool: Rows) -> Moments:
-        triangle: NDArray[Any] = self.triangle.astype(self.rows.dtype, copy=False)
+        """The moments of the pool's coordinates.
+
+        Rows are solved only against the leading pivots. The rest of the solve is applied once, to the sums.
+        """
+        rank = len(self.triangle)
+        leading = self._leading() if len(pool) > 4 * rank else rank
+        columns: NDArray[Any] = np.ascontiguousarray(self.triangle[:, :leading], self.rows.dtype)
         parts = (
-            Moments.of_block(native.low_rank_coordinates(self.kernel.native, self.rows, triangle, block))
-            for block in blocks(pool, self.rows.dtype, at_least=8 * len(triangle), width=len(triangle))
+            Moments.of_block(native.low_rank_coordinates(self.kernel.native, self.rows, columns, block))
+            for block in blocks(pool, self.rows.dtype, at_least=8 * rank, width=rank)
         )
-        return reduce(add, parts)
+        moments = reduce(add, parts)
+        if leading == rank:
+            return moments
+        rest = self.triangle.copy()
+        rest[:, :leading] = np.eye(rank, leading)
+        return moments.solved(rest)
+
+    def _leading(self) -> int:
+        """Enough pivots to leave a well-conditioned rest, since solving the sums squares its condition."""
+        rank = len(self.triangle)
+        by_column = np.square(self.triangle / self.triangle.diagonal()[:, None]).sum(axis=0)
+        # How much longer the rest's rows are than their diagonals, in mean square.
+        steps = range(_LEADING_STEP, rank, _LEADING_STEP)
+        return next((count for count in steps if by_column[count:].mean() <= _MOST_COUPLING), rank)
 
     @cached_property
     def _double_rows(self) -> NDArray[np.float64]:

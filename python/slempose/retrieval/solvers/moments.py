@@ -1,7 +1,7 @@
 """A pool's mean and covariance, in a form that adds up over batches and over machines."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any, Self
 
@@ -68,6 +68,14 @@ class Moments:
         spread = self.spread + other.spread + float(between @ between)
         mean = self.mean + step * (other.count / count)
         return Moments(count, mean, matrix, spread, self.single and other.single)
+
+    def solved(self, lower: NDArray[np.float64]) -> "Moments":
+        """The moments of the same rows, each multiplied by the inverse of a lower triangle."""
+        from scipy.linalg import solve_triangular
+
+        solve = partial(solve_triangular, lower, lower=True, check_finite=False)
+        scatter = np.ascontiguousarray(solve(solve(self.scatter).T))
+        return replace(self, mean=solve(self.mean), matrix=scatter, spread=float(scatter.trace()))
 
     def principal(self, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Up to `count` variances, largest first, and their axes as rows. Empty directions are left out."""
