@@ -5,19 +5,20 @@ The variants need the stages of training on FLIC and Buffy, which take about 8 m
 
 import hashlib
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 
 import click
 import numpy as np
 
 from bench.harness import cache_folder, data_folder
-from slempose import load_model
+from slempose import load_model, read_image
 from slempose.cli._shared import print_table
 from slempose.datasets import read_pose_dataset
 from slempose.evaluation.pose.metrics import correct_parts
 from slempose.pose.limbs import grid
 from slempose.pose.methods.cps.cascade import COVERED, GRIDS, Cascade, to_sticks
-from slempose.pose.methods.cps.cascade_training import retune
+from slempose.pose.methods.cps.cascade_training import Subject, advance, tune_alphas
 from slempose.pose.methods.cps.channels import Appearance
 from slempose.pose.methods.cps.clique_training import fit_cliques
 from slempose.pose.methods.cps.cliques import Cliques, describe_pairs
@@ -26,7 +27,6 @@ from slempose.pose.methods.cps.pruner import Pruner
 from slempose.pose.methods.cps.training import Options, Trainer, detect_subjects
 from slempose.pose.registry import BUNDLED_FOLDER
 from slempose.pose.run import TrainingRun
-from slempose.pose.skeleton import STICKS
 from slempose.runtime import progress, show_progress
 from slempose.training import split_examples
 
@@ -42,6 +42,16 @@ def cached_run(model: str, fresh: bool = False) -> TrainingRun:
     for stage in folder.glob("*.stage") if fresh else ():
         stage.unlink()
     return TrainingRun(checkpoints=folder)
+
+
+def retune(cascade: Cascade, tuning: list[Subject], kept_share: float) -> Cascade:
+    """The same weights, with thresholds for another share."""
+    levels, subjects = [], [replace(subject, survivors=None) for subject in tuning]
+    for number, (level, model) in enumerate(zip(cascade.levels, cascade.geometry.models, strict=True)):
+        levels.append(replace(level, alphas=tune_alphas(model, number, level.weights, subjects, kept_share)))
+        for subject in subjects:
+            advance(model, number, levels[-1], subject)
+    return Cascade(cascade.geometry, levels)
 
 
 def train_variants(model, run: TrainingRun) -> tuple[dict[str, Cascade], dict[str, Cliques]]:
@@ -83,11 +93,8 @@ def level_figures(survivors, level: int, truth, lengths) -> list[float]:
     return [counts[UPPER_ARMS].mean(), counts[FOREARMS].mean(), 100 * removed, *100 * np.mean(best, axis=0)]
 
 
-def pose_figures(estimate, example) -> list[float]:
-    truth = example.segments(STICKS)
-    public, strict = (
-        correct_parts(estimate.limbs, truth, kind, unordered=True) for kind in ("public", "strict")
-    )
+def pose_figures(sticks, truth) -> list[float]:
+    public, strict = (correct_parts(sticks, truth, kind, unordered=True) for kind in ("public", "strict"))
     return [100 * each[parts].mean() for each in (public, strict) for parts in (UPPER_ARMS, FOREARMS)]
 
 
@@ -108,7 +115,7 @@ def main(variants: bool, fresh: bool) -> None:
     levels, poses = defaultdict(lambda: defaultdict(list)), defaultdict(list)
     test = read_pose_dataset(data_folder() / "buffy").test
     for example, truth in zip(progress(test, "Buffy"), grid.labelled_sticks(test), strict=True):
-        appearance = Appearance.read(example)
+        appearance = Appearance.of(read_image(example.image), example.box)
         responses, cues = model._pruner.detectors.respond(appearance.planes), ImageCues.of(appearance)
         maps = responses.whole_parts()
         for name, cascade in ({"bundled": model._pruner.cascade} | cascades).items():
@@ -117,8 +124,8 @@ def main(variants: bool, fresh: bool) -> None:
                 levels[name][label].append(level_figures(survivors, level, truth, model._lengths))
             pairs = describe_pairs(cues, survivors, responses, cascade.geometry.rests)
             for label, cliques in ({name: model._cliques} | (ablations if name == "bundled" else {})).items():
-                estimate = model._read_pose(cliques.decode(pairs), survivors, responses, example.box)
-                poses[label].append(pose_figures(estimate, example))
+                sticks, _ = model._read_pose(cliques.decode(pairs), survivors, responses)
+                poses[label].append(pose_figures(sticks, truth))
     header = ["level", "upper arms", "forearms", "removed, %", "best forearm, public PCP", "strict"]
     for name, figures in levels.items():
         show(f"The cascade, {name}", header, figures)

@@ -11,7 +11,7 @@ from bench.harness import cache_folder, data_folder
 from slempose import evaluate_pose, load_model, read_pose_dataset
 from slempose.pose.methods.llps.alignment import Aligner
 from slempose.pose.methods.llps.chains import Chains, Layouts
-from slempose.pose.methods.llps.model import Llps, LlpsOptions
+from slempose.pose.methods.llps.model import Llps, Options
 from slempose.pose.methods.llps.portraits import read_portraits
 from slempose.pose.run import TrainingRun
 from slempose.runtime import show_progress
@@ -48,7 +48,7 @@ def trainings(rounds: int) -> Variants:
         folder.mkdir(parents=True, exist_ok=True)
         if alignment:
             shutil.copy(alignment, folder)
-        options = LlpsOptions(modes=modes, rounds=rounds, colour=colour)
+        options = Options(modes=modes, rounds=rounds, colour=colour)
         yield name, Llps._fit_portraits(training, validation, options, TrainingRun(checkpoints=folder))
         alignment = folder / "alignment.stage"
 

@@ -18,10 +18,10 @@ import slempose
 from bench.detector import unseen_negatives
 from bench.harness import cache_folder, data_folder
 from slempose.cli._shared import print_table
-from slempose.datasets.pose.clips import clips_of
 from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.predictions import Predictions
 from slempose.evaluation.pose.result import PoseResult
+from slempose.pose.clips import clips_of
 from slempose.pose.detector.detector import bundled_detector
 from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.heatmaps.decoding import Reading, decode_together

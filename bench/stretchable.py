@@ -15,12 +15,12 @@ from bench.pose import cached_predictions
 from slempose import load_model
 from slempose.cli._shared import print_table
 from slempose.datasets import read_pose_dataset
-from slempose.datasets.pose.clips import clips_of
 from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.predictions import Predictions
 from slempose.inference import decode_ensemble
 from slempose.inference.ensemble import ENSEMBLE_METHODS
 from slempose.pose.calibration import TOLERANCE
+from slempose.pose.clips import clips_of
 from slempose.pose.limbs import grid
 from slempose.pose.methods.stretchable.candidates import from_lattice
 from slempose.pose.methods.stretchable.features import JOINTS, KINDS, STEP_FACTORS

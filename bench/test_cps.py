@@ -34,7 +34,9 @@ def elbows(model, data):
     examples, random = read_pose_dataset(data / "flic").test[::10][:SUBJECTS], np.random.default_rng(0)
     samples = []
     for example, truth in zip(examples, grid.labelled_sticks(examples), strict=True):
-        _, survivors, pairs = model._pruner.describe(Appearance.read(example))
+        _, survivors, pairs = model._pruner.describe(
+            Appearance.of(slempose.read_image(example.image), example.box)
+        )
         samples.append(sample_pairs(pairs, survivors, truth, random))
     found = gather(samples)["elbow"]
     count = len(found["rows"]) // WINDOW_RUN * WINDOW_RUN

@@ -6,9 +6,9 @@ import pytest
 
 import slempose
 from slempose.datasets import read_pose_dataset
-from slempose.datasets.pose.clips import clips_of, frames_of
 from slempose.inference import decode_ensemble
 from slempose.inference.ensemble import ENSEMBLE_METHODS
+from slempose.pose.clips import clips_of, frames_of
 from slempose.pose.methods.stretchable.model import DUAL_ROUNDS
 from slempose.pose.methods.stretchable.training import observe_clips
 from slempose.pose.run import TrainingRun

@@ -15,10 +15,10 @@ import numpy as np
 import slempose
 from bench.harness import data_folder
 from slempose.cli._shared import print_table
-from slempose.datasets.pose.clips import clips_of, frames_of
 from slempose.evaluation.pose.predictions import MIN_OVERLAP
 from slempose.io.video import Frame, Video
 from slempose.pose.boxes import overlaps
+from slempose.pose.clips import clips_of, frames_of
 from slempose.pose.examples import Example
 from slempose.pose.tracking.motion import View, is_cut
 from slempose.pose.tracking.sightings import found_sightings

@@ -15,17 +15,23 @@ from slempose.pose.registry import method_class
 RECORD = Path(__file__).with_name("interface.txt")
 # Users get these from slempose and never make one, so their constructors may change.
 RESULTS = (
+    "CascadeLevel",
     "Changes",
     "DistractorResult",
+    "EnsembleResult",
     "Example",
+    "GridResult",
     "Hit",
     "Index",
     "Labelling",
+    "ListResult",
     "Measured",
     "PoseDataset",
     "PoseResult",
     "RetrievalResult",
     "RetrievalScore",
+    "SumProductResult",
+    "TransformResult",
     "Tuning",
     "Vectors",
 )

@@ -30,6 +30,7 @@ from slempose.pose.drawing import draw_poses
 from slempose.pose.examples import Example, Labelling, PoseDataset
 from slempose.pose.export import write_poses
 from slempose.pose.heatmaps import DecodedPoses, decode_heat_map_clip, decode_heat_maps
+from slempose.pose.limbs.survivors import CascadeLevel
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 from slempose.pose.registry import bundled_models, load_model
@@ -52,6 +53,7 @@ from slempose.training import train
 __version__ = version("slempose")
 
 __all__ = [
+    "CascadeLevel",
     "Changes",
     "DecodedPoses",
     "Descriptor",

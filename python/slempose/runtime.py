@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -71,6 +71,13 @@ def progress(items: Iterable[Item], description: str, total: int | None = None) 
     if not _progress_shown:
         return items
     return tqdm(items, desc=description, total=total, disable=None, leave=False, delay=1)
+
+
+def map_shown(
+    function: Callable[[Item], Result], items: Collection[Item], description: str
+) -> Iterable[Result]:
+    """`map_parallel` under a progress bar."""
+    return progress(map_parallel(function, items), description, len(items))
 
 
 def _apply_environment() -> None:

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from slempose import read_pose_dataset
-from slempose.datasets.pose.clips import clips_of
 from slempose.io.images import write_image
 from slempose.io.video import Video, VideoWriter
+from slempose.pose.clips import clips_of
 from tests.actors import RED, Spotter, frame
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from slempose import FormatError, SlemposeWarning, read_pose_dataset
 from slempose.datasets.pose.clip_boxes import read_clip_boxes
-from slempose.datasets.pose.clips import clips_of, frames_of
+from slempose.pose.clips import clips_of, frames_of
 from tests import pose_sets
 from tests.pose_sets import POSE
 

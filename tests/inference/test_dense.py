@@ -116,6 +116,11 @@ def test_results_are_identical_for_any_threads_and_instruction_set(threads, inst
     np.testing.assert_array_equal(summed.probabilities, sum_product(*model).probabilities)
 
 
+def test_an_edge_at_the_root_is_not_ignored():
+    with pytest.raises(InputError, match=r"edges\[1\] must be None"):
+        max_product(np.zeros((2, 1, 3, 3)), [1, -1], [Edge(), Edge()])
+
+
 def test_points_are_x_then_y():
     scores = np.zeros((2, 1, 5, 7))
     scores[0, 0, 1, 2] = 9
@@ -134,6 +139,7 @@ def test_no_allowed_pose_is_an_error(infer):
     ("scores", "parents", "edge", "cause"),
     [
         (np.zeros((2, 3, 3)), [-1, 0], Edge(), "parts, types, rows, columns"),
+        ([[[[0, 0]]], [[[0]]]], [-1, 0], Edge(), "scores must be an array"),
         (np.zeros((2, 1, 0, 3)), [-1, 0], Edge(), "empty"),
         (np.full((2, 1, 3, 3), np.nan), [-1, 0], Edge(), r"nan at \(0, 0, 0, 0\)"),
         (np.full((2, 1, 3, 3), np.inf), [-1, 0], Edge(), "inf at"),

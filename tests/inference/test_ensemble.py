@@ -153,6 +153,12 @@ def test_bad_trees_are_named(rng, change, message):
         decode_ensemble([trees[0], replace(trees[1], **change)])
 
 
+@pytest.mark.parametrize("trees", [[], TimeTree(scores=[[[0]]]), [np.zeros((1, 1, 1))], iter(())])
+def test_only_a_list_of_trees_is_an_ensemble(trees):
+    with pytest.raises(InputError, match="list of one or more TimeTree"):
+        decode_ensemble(trees)
+
+
 @pytest.mark.parametrize("scores", [[], [[]], [[[]]], [1.0], [[[0.0]], [[0.0], [0.0]]]])
 def test_scores_need_candidates_everywhere(scores):
     with pytest.raises(InputError, match="scores"):

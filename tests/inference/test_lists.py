@@ -45,6 +45,7 @@ def test_no_allowed_pose_is_an_error():
         ([[0], [np.nan]], [None, [[0]]], "nan"),
         ([[0], [0]], [None, [[np.inf]]], "inf"),
         ([[0], [0, 0]], [None, [[0], [0]]], r"\(1, 2\), not \(2, 1\)"),
+        ([[0, 0], [0]], [None, [[0], []]], r"pair_scores\[1\] must be an array"),
         ([[0], [0]], [None, None], "not None"),
         ([[0], [0]], [[[0]]], "None for the root"),
     ],

@@ -101,7 +101,7 @@ def test_bad_input_is_named(change, message):
 def test_stored_trees_may_only_test_known_features(rng):
     trees = random_trees(rng, 30, 2, 5, [0.5])
     np.testing.assert_array_equal(BoostedTrees.from_state(Stored(trees.state()), 5).leaves, trees.leaves)
-    with pytest.raises(FormatError, match="unknown feature"):
+    with pytest.raises(FormatError, match="'features' is out of range"):
         BoostedTrees.from_state(Stored(trees.state()), 4)
     with pytest.raises(ValueError, match="do not have"):
         trees.margins(np.zeros((3, 4)))

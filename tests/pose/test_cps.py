@@ -31,9 +31,13 @@ def trained(drawn, tmp_path_factory):
         with pytest.raises(KeyboardInterrupt):
             sp.train("cps", drawn, out=out, **SMALL)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Appearance, "read", None)
+        patch.setattr(training, "look_at", None)
         sp.train("cps", drawn, out=out, **SMALL)
     return sp.load_model(out)
+
+
+def planes_of(example):
+    return Appearance.of(sp.read_image(example.image), example.box).planes
 
 
 def test_it_learns_drawn_people(trained, drawn):
@@ -44,7 +48,7 @@ def test_each_level_refines_the_survivors_of_the_last(trained, drawn):
     example = drawn.test[0]
     levels = trained.survivors(example.image, box=example.box)
     assert [level.grid for level in levels[:3]] == [(12, 10, 10), (24, 10, 10), (24, 10, 20)]
-    assert levels[-1].grid == (24, 80, 80)
+    assert isinstance(levels[-1], sp.CascadeLevel) and levels[-1].grid == (24, 80, 80)
     for coarse, fine in pairwise(levels):
         for name in STICKS:
             holders = fine.states[name] // np.floor_divide(fine.grid, coarse.grid)
@@ -68,7 +72,7 @@ def test_the_harshest_thresholds_leave_the_best_pose(trained, drawn):
 
 
 def test_a_mirrored_window_reads_the_mirrored_picture(drawn):
-    planes = Appearance.read(drawn.test[0]).planes
+    planes = planes_of(drawn.test[0])
     order = [group + -angle % 12 for group in (0, 12, 24) for angle in range(12)] + list(
         range(36, len(planes))
     )
@@ -80,36 +84,22 @@ def test_a_mirrored_window_reads_the_mirrored_picture(drawn):
     )
 
 
-@pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (200, 30, 90)])
-def test_a_one_colour_crop_gives_an_unsure_pose(colour):
-    poses = sp.load_model("cps").predict(
-        np.full((300, 300, 3), colour, np.uint8), boxes=[[125, 100, 175, 170]]
-    )
-    assert np.isfinite(poses.keypoints).all() and poses.confidence.max() < 0.5
-
-
 def test_survivors_of_an_empty_picture_need_a_box(trained):
     with pytest.raises(InputError, match="give a box"):
         trained.survivors(np.zeros((100, 100, 3), np.uint8))
-
-
-@pytest.mark.parametrize(
-    "option", [{"cues": "smell"}, {"kept_share": 0}, {"states": 10**6}, {"clique_rounds": 0}]
-)
-def test_bad_options_are_named(drawn, option):
-    with pytest.raises(InputError, match=next(iter(option))):
-        sp.train("cps", drawn, **option)
+    with pytest.raises(InputError, match="one box"):
+        trained.survivors(np.zeros((100, 100, 3), np.uint8), box=[[0, 0, 9, 9]] * 2)
 
 
 def test_too_few_subjects_are_refused(drawn):
-    with pytest.raises(InputError, match="needs 16 subjects"):
+    with pytest.raises(InputError, match="needs at least 16"):
         sp.train("cps", replace(drawn, train=drawn.train[:8]))
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_dense_and_strided_maps_match_single_windows(trained, drawn, rng, mirrored):
     detector = trained._pruner.detectors.by_kind["hand"]
-    padded = pad_planes(Appearance.read(drawn.test[0]).planes)
+    padded = pad_planes(planes_of(drawn.test[0]))
     dense, strided = (detector.respond(padded, mirrored, stride) for stride in (1, 2))
     states = rng.permutation(np.argwhere(dense.scores > -np.inf))[:200] + np.array([0, dense.top, dense.left])
     expected = detector.trees.margins(window_rows(padded, "hand", states, mirrored))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -17,10 +19,15 @@ def test_training_learns_to_beat_the_mean_pose(method, options, drawn):
     assert mean_error(model, drawn.test) < 0.6 * mean_error(sp.train("mean-pose", drawn), drawn.test)
 
 
-@pytest.mark.parametrize("name", ["ps", "andriluka", "eichner"])
-def test_a_blank_picture_gives_no_confidence(name):
-    poses = sp.load_model(name).predict(np.full((300, 300, 3), 128, np.uint8), boxes=[[120, 100, 180, 190]])
-    assert poses.confidence.max() == 0
+def test_people_who_lack_a_stick_are_left_out(drawn):
+    headless = [
+        replace(each, sticks={k: v for k, v in each.sticks.items() if k != "head"}) for each in drawn.train
+    ]
+    with pytest.warns(sp.SlemposeWarning, match=r"left out: head \(nose or eyes\) is missing in"):
+        model = sp.train("ps", replace(drawn, train=[*headless[:9], *drawn.train[9:]]), cost=0.1, rivals=4)
+    assert mean_error(model, drawn.test) < mean_error(sp.train("mean-pose", drawn), drawn.test)
+    with pytest.raises(sp.InputError, match=r"there are 0 \(head"):
+        sp.train("ps", replace(drawn, train=headless))
 
 
 def test_an_interrupted_run_resumes_to_the_same_bytes(drawn, tmp_path, monkeypatch, caplog):

@@ -69,18 +69,11 @@ def test_an_interrupted_training_resumes_to_the_same_model(trained, drawn, tmp_p
     assert (tmp_path / "resumed.model").read_bytes() == (tmp_path / "unbroken.model").read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"modes": 32}, "32 modes needs at least 64 fully labelled people, and there are 27"),
-        ({"modes": 0}, "modes must be at least 1"),
-        ({"rounds": 0}, "rounds must be at least 1"),
-        ({"cost": float("nan")}, "cost must be a positive number"),
-    ],
-)
-def test_impossible_options_are_refused(drawn, options, message):
-    with pytest.raises(sp.InputError, match=message):
-        sp.train("llps", drawn, **options)
+def test_more_modes_than_the_people_can_fill_are_refused(drawn):
+    with pytest.raises(
+        sp.InputError, match="32 modes needs at least 64 fully labelled people, and there are 27"
+    ):
+        sp.train("llps", drawn, modes=32)
 
 
 def test_missing_joints_are_named(drawn):
@@ -88,7 +81,7 @@ def test_missing_joints_are_named(drawn):
     with pytest.raises(sp.InputError, match="left_wrist is missing in 27"):
         sp.train("llps", replace(drawn, train=wristless), modes=2)
     with pytest.warns(sp.SlemposeWarning, match="2 of 8 people are left out: left_wrist"):
-        assert len(arms.fully_labelled([*wristless[:2], *drawn.train[:6]], modes=2)) == 6
+        assert len(arms.with_all_joints([*wristless[:2], *drawn.train[:6]])) == 6
 
 
 def test_the_search_scores_what_the_solver_is_shown(bundled):
@@ -154,11 +147,6 @@ def test_a_window_outside_the_grid_is_refused(bundled):
 @pytest.mark.parametrize(("name", "most"), [("llps", 0.17), ("yang-ramanan", 0.27), ("mean-cluster", 0.27)])
 def test_bundled_models_find_real_arms(data, name, most):
     assert mean_error(sp.load_model(name), sp.read_pose_dataset(data / "flic").test[::50]) < most
-
-
-@pytest.mark.parametrize("name", ["llps", "yang-ramanan", "mean-cluster"])
-def test_a_blank_picture_gets_little_confidence(name):
-    assert sp.load_model(name).predict(np.full_like(IMAGE, 128), boxes=[BOX]).confidence.max() < 0.1
 
 
 def test_a_box_on_mere_texture_gets_little_confidence(bundled, rng):

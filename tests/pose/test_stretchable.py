@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -96,6 +97,15 @@ def test_weights_times_features_is_the_decoders_score(trained, observed, rng, jo
     steps = [tables.score_step(step)[joint] for step in clip.steps]
     best = decode_ensemble([make_tree(joint, list(map(tables.score_frame, clip.frames)), steps)])
     assert weights @ binning.counts(clip, joint, best.tree_states[0]) == pytest.approx(best.score, abs=1e-2)
+
+
+def test_labels_without_hips_still_calibrate(trained, observed):
+    hipless = [
+        replace(each, joints={name: at for name, at in each.joints.items() if "hip" not in name})
+        for each in observed.examples
+    ]
+    errors = copy.copy(trained)._calibrate_on([replace(observed, examples=hipless)])
+    assert np.median(errors) < 0.2
 
 
 def test_training_without_flow_ignores_its_features(observed):

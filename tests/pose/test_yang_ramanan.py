@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import slempose as sp
 from slempose.inference import max_product
 from slempose.io.archive import Stored
-from slempose.pose.methods.yang_ramanan import parts
+from slempose.pose.methods.yang_ramanan import mining, parts
 from slempose.pose.methods.yang_ramanan.features import describe
 from slempose.pose.methods.yang_ramanan.mixtures import Mixtures
 from slempose.pose.methods.yang_ramanan.model import _refine
@@ -77,6 +78,14 @@ def test_a_peak_is_found_between_cells_but_not_beyond_the_grid():
     np.testing.assert_allclose(
         _refine(-((cols - 3.3) ** 2) - (rows + 0.4) ** 2, np.array([3, 0]))[0], (3.3, 0)
     )
+
+
+def test_negatives_take_bounded_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(mining, "_MOST_NEGATIVES", 2)
+    paths = [tmp_path / f"{number}.png" for number in range(3)]
+    for path, size in zip(paths, [(4000, 3000), (9, 9), (3000, 2)], strict=True):
+        Image.new("L", size).save(path)
+    assert [each.shape for each in mining.read_negatives(paths)] == [(600, 800, 3), (1, 1500, 3)]
 
 
 def test_too_few_people_and_no_negatives_are_refused(drawn, negatives):

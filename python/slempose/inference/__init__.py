@@ -1,10 +1,10 @@
 """Exact inference on trees, for any scores. Higher is better, and -inf forbids a state."""
 
 from slempose.inference.dense import (
-    BestPose,
     Edge,
-    Marginals,
-    Transform,
+    GridResult,
+    SumProductResult,
+    TransformResult,
     distance_transform,
     max_product,
     sum_product,
@@ -14,14 +14,14 @@ from slempose.inference.lists import ListResult, max_product_on_lists
 from slempose.inference.tree import NoAllowedPoseError
 
 __all__ = [
-    "BestPose",
     "Edge",
     "EnsembleResult",
+    "GridResult",
     "ListResult",
-    "Marginals",
     "NoAllowedPoseError",
+    "SumProductResult",
     "TimeTree",
-    "Transform",
+    "TransformResult",
     "cover_with_trees",
     "decode_ensemble",
     "distance_transform",

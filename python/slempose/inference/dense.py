@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from slempose._core import dense as _dense
 from slempose.errors import InputError
-from slempose.inference.tree import NoAllowedPoseError, check_parents, check_scores
+from slempose.inference.tree import (
+    NO_POSE,
+    NoAllowedPoseError,
+    as_array,
+    check_edges,
+    check_parents,
+    check_scores,
+)
 
 Floats = NDArray[np.float32]
 
@@ -19,7 +26,6 @@ MAX_TYPES = 1024
 MAX_STATES = 1 << 28
 MAX_SUMMED_SIDE = 2048
 _BLOCK = 8  # The kernels pad each side to a multiple of it.
-_NO_POSE = "no pose is allowed: each includes a state or a pair of types whose score is -inf"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,24 +46,29 @@ class Edge:
     """(types, types); -inf forbids a pair."""
 
 
-@dataclass(frozen=True, eq=False)
-class Transform:
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TransformResult:
+    """One max-product message, with its argmax."""
+
     best: Floats
     """(rows, columns): for each parent cell, the best child score less the spring's penalty."""
     source: NDArray[np.int32]
     """(rows, columns): that child cell's row-major index, the lowest of any ties; -1 if all are -inf."""
 
 
-@dataclass(frozen=True, eq=False)
-class BestPose:
+@dataclass(frozen=True, kw_only=True, eq=False)
+class GridResult:
+    """The best pose on a grid."""
+
     states: NDArray[np.int64]
     """(parts, 3): type, row and column."""
     score: float
-    max_marginals: Floats | None
+    max_marginals: Floats | None = None
     """Shaped like the scores: the best score of a pose that includes each state. None unless asked for."""
 
     @property
     def types(self) -> NDArray[np.int64]:
+        """(parts,)"""
         return self.states[:, 0]
 
     @property
@@ -66,51 +77,59 @@ class BestPose:
         return self.states[:, [2, 1]]
 
 
-@dataclass(frozen=True, eq=False)
-class Marginals:
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SumProductResult:
+    """The marginals of poses on a grid."""
+
     probabilities: Floats
     """Shaped like the scores; each part's sum to 1."""
     log_partition: float
     """The log of the sum of exp(score) over all poses."""
 
 
-def distance_transform(scores: ArrayLike, *, stiffness: ArrayLike = 1.0, rest: ArrayLike = 0.0) -> Transform:
+def distance_transform(
+    scores: ArrayLike, *, stiffness: ArrayLike = 1.0, rest: ArrayLike = 0.0
+) -> TransformResult:
     """The generalised distance transform of (rows, columns) scores, with its argmax, in linear time.
 
     `stiffness` and `rest` are one number or (x, y), as in `Edge`.
     """
     checked = _check_grid(scores, ("rows", "columns"))
     stiffness, rest = _check_springs(stiffness, rest, (2,), "")
-    return Transform(*_dense.distance_transform(checked, stiffness.tolist(), rest.tolist()))
+    best, source = _dense.distance_transform(checked, stiffness.tolist(), rest.tolist())
+    return TransformResult(best=best, source=source)
 
 
 def max_product(
     scores: ArrayLike, parents: Sequence[int], edges: Sequence[Edge | None], *, max_marginals: bool = False
-) -> BestPose:
+) -> GridResult:
     """The best pose for scores shaped (parts, types, rows, columns).
 
     `parents[i]` is part i's parent and `edges[i]` joins them; the root has -1 and None.
     Raises `NoAllowedPoseError` if every pose scores -inf.
     """
-    states, score, marginals = _dense.max_product(*_check_model(scores, parents, edges), max_marginals)
+    states, score, marginals = _dense.max_product(*_check_model(scores, parents, edges), bool(max_marginals))
     if not states:
-        raise NoAllowedPoseError(_NO_POSE)
-    return BestPose(np.array(states, np.int64), score, marginals if max_marginals else None)
+        raise NoAllowedPoseError(NO_POSE)
+    return GridResult(
+        states=np.array(states, np.int64), score=score, max_marginals=marginals if max_marginals else None
+    )
 
 
-def sum_product(scores: ArrayLike, parents: Sequence[int], edges: Sequence[Edge | None]) -> Marginals:
+def sum_product(scores: ArrayLike, parents: Sequence[int], edges: Sequence[Edge | None]) -> SumProductResult:
     """Each state's probability when poses are drawn in proportion to exp(score); see `max_product`."""
     model = _check_model(scores, parents, edges)
     if max(model[0].shape[-2:]) > MAX_SUMMED_SIDE:
         raise InputError(f"sum_product takes up to {MAX_SUMMED_SIDE} cells a side, not {model[0].shape[-2:]}")
     probabilities, log_partition = _dense.sum_product(*model)
     if log_partition == -math.inf:
-        raise NoAllowedPoseError(_NO_POSE)
-    return Marginals(probabilities, log_partition)
+        raise NoAllowedPoseError(NO_POSE)
+    return SumProductResult(probabilities=probabilities, log_partition=log_partition)
 
 
 def _check_grid(scores: ArrayLike, axes: tuple[str, ...]) -> Floats:
-    shape = np.shape(scores)
+    scores = as_array(scores, "scores")
+    shape = scores.shape
     if len(shape) != len(axes) or 0 in shape:
         raise InputError(f"scores must be shaped ({', '.join(axes)}) and not be empty, but are {shape}")
     if (
@@ -153,8 +172,7 @@ def _check_model(
     checked = _check_grid(scores, ("parts", "types", "rows", "columns"))
     parts, types = checked.shape[:2]
     parents = check_parents(parents, parts)
-    if len(edges) != parts:
-        raise InputError(f"edges must have one entry per part, None for the root: {parts}, not {len(edges)}")
+    check_edges(edges, parents, "edges")
     arrays: list[tuple[Floats, Floats, bool, Floats] | None] = []
     for part, (parent, edge) in enumerate(zip(parents, edges, strict=True)):
         if parent < 0:

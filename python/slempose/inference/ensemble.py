@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from slempose._core import ensemble as _kernels
 from slempose.errors import InputError
-from slempose.inference.tree import NoAllowedPoseError, check_scores
+from slempose.inference.tree import NO_POSE, NoAllowedPoseError, check_length, check_scores
 
 EnsembleMethod = Literal["independent", "single_variable", "single_frame", "dual_decomposition"]
 ENSEMBLE_METHODS: tuple[EnsembleMethod, ...] = get_args(EnsembleMethod)
@@ -42,13 +42,13 @@ class TimeTree:
 class EnsembleResult:
     """A pose for each frame of a clip."""
 
-    states: NDArray[np.intp]
+    states: NDArray[np.int64]
     """(frames, joints): each joint's position among its candidates."""
     score: float
     """Of `states`, summed over the trees. It is -inf if trees that disagree made a forbidden pair."""
     bound: float
     """No choice scores higher. Where `score` reaches it, `states` is optimal."""
-    tree_states: NDArray[np.intp]
+    tree_states: NDArray[np.int64]
     """(trees, frames, joints): each tree's own best choice."""
     max_marginals: list[list[_Scores]] | None = None
     """[frame][joint], on request: what choosing each candidate costs the trees in all, so at most 0."""
@@ -77,7 +77,7 @@ def decode_ensemble(
         raise InputError(f"method must be one of {', '.join(ENSEMBLE_METHODS)}, not {method!r}")
     if not (hasattr(rounds, "__index__") and 0 <= rounds <= _MAX_ROUNDS):
         raise InputError(f"rounds must be a whole number from 0 to {_MAX_ROUNDS:,}, not {rounds!r}")
-    if isinstance(trees, TimeTree) or not len(trees):
+    if not (isinstance(trees, Sequence) and trees and all(isinstance(tree, TimeTree) for tree in trees)):
         raise InputError("trees must be a list of one or more TimeTree")
     clip = _Clip(trees[0].scores)
     flat = [clip.flattened(tree, f"trees[{number}].") for number, tree in enumerate(trees)]
@@ -85,9 +85,7 @@ def decode_ensemble(
         flat, clip.joints, ENSEMBLE_METHODS.index(method), rounds, bool(max_marginals)
     )
     if bound == -np.inf:
-        raise NoAllowedPoseError(
-            "no pose is allowed: each includes a candidate or a pair whose score is -inf"
-        )
+        raise NoAllowedPoseError(NO_POSE)
     by_frame = [marginals[start : start + clip.joints] for start in range(0, len(marginals), clip.joints)]
     return EnsembleResult(
         states=np.reshape(states, (-1, clip.joints)),
@@ -109,9 +107,9 @@ def cover_with_trees(
     clip = _Clip(scores)
     edges = clip.checked_edges(edges, "edges")
     own, pairs = clip.states(scores, "scores"), clip.pairs(pair_scores, edges, "pair_scores")
-    _check_length(time_scores, len(own) - 1, "time_scores", "frame but the last")
+    check_length(time_scores, len(own) - 1, "time_scores", "frame but the last")
     for frame, steps in enumerate(time_scores):
-        _check_length(steps, clip.joints, f"time_scores[{frame}]", "joint")
+        check_length(steps, clip.joints, f"time_scores[{frame}]", "joint")
     forests = _spanning_forests(edges, clip.joints)
     uses = Counter(edge for forest in forests for edge in forest)
     shared_pairs = [[table / uses[edge] for edge, table in enumerate(frame)] for frame in pairs]
@@ -151,12 +149,6 @@ def _without_loops(edges: Sequence[tuple[int, int]], ranked: Sequence[int], join
             component = [first if each == second else each for each in component]
             chosen.append(edge)
     return chosen
-
-
-def _check_length(values: Any, length: int, name: str, each: str) -> None:
-    if not hasattr(values, "__len__") or len(values) != length:
-        found = len(values) if hasattr(values, "__len__") else repr(values)
-        raise InputError(f"{name} must have {length} entries, one per {each}, not {found}")
 
 
 class _Clip:
@@ -212,7 +204,7 @@ class _Clip:
         if tree.tracked is None or not self._is_joint(tree.tracked):
             raise InputError(f"{name}tracked must be a joint from 0 to {self.joints - 1}, not {tree.tracked}")
         counts = [frame[tree.tracked] for frame in self._counts]
-        _check_length(tree.time_scores, len(counts) - 1, f"{name}time_scores", "frame but the last")
+        check_length(tree.time_scores, len(counts) - 1, f"{name}time_scores", "frame but the last")
         return [
             self._array(table, (counts[frame], counts[frame + 1]), f"{name}time_scores[{frame}]")
             for frame, table in enumerate(tree.time_scores)
@@ -221,10 +213,10 @@ class _Clip:
     def _table(
         self, given: PerFrame, axes: Sequence[Sequence[int]], name: str, each: str
     ) -> list[list[_Scores]]:
-        _check_length(given, len(self._counts), name, "frame")
+        check_length(given, len(self._counts), name, "frame")
         checked = []
         for frame, (row, counts) in enumerate(zip(given, self._counts, strict=True)):
-            _check_length(row, len(axes), f"{name}[{frame}]", each)
+            check_length(row, len(axes), f"{name}[{frame}]", each)
             shapes = (tuple(counts[joint] for joint in joints) for joints in axes)
             checked.append(
                 [self._array(row[i], shape, f"{name}[{frame}][{i}]") for i, shape in enumerate(shapes)]

@@ -8,18 +8,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from slempose._core import lists as _kernels
 from slempose.errors import InputError
-from slempose.inference.tree import NoAllowedPoseError, check_parents, check_scores
+from slempose.inference.tree import NO_POSE, NoAllowedPoseError, check_edges, check_parents, check_scores
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ListResult:
     """The best pose among lists of states."""
 
-    states: NDArray[np.intp]
+    states: NDArray[np.int64]
     """(parts,): each part's position in its list."""
     score: float
     max_marginals: list[NDArray[np.float32]] | None = None
-    """Per part and state, the best score of any pose through that state; on request."""
+    """Per part and state, the best score of any pose through that state. None unless asked for."""
 
 
 def max_product_on_lists(
@@ -42,22 +42,24 @@ def max_product_on_lists(
         if each.ndim != 1 or each.size == 0:
             raise InputError(f"scores[{part}] must list one or more states, but has shape {each.shape}")
     parents = check_parents(parents, len(states))
-    if len(pair_scores) != len(states) or pair_scores[parents.index(-1)] is not None:
-        raise InputError(f"pair_scores must have {len(states)} entries, one per part, with None for the root")
+    check_edges(pair_scores, parents, "pair_scores")
 
     pairs = [np.empty((0, 0), np.float32)] * len(states)
     for part, (parent, given) in enumerate(zip(parents, pair_scores, strict=True)):
         if parent < 0:
             continue
         shape = (len(states[parent]), len(states[part]))
-        if given is None or np.shape(given) != shape:
-            found = None if given is None else np.shape(given)
+        if given is not None:
+            pairs[part] = check_scores(given, f"pair_scores[{part}]")
+        if pairs[part].shape != shape:
+            found = None if given is None else pairs[part].shape
             raise InputError(
                 f"pair_scores[{part}] must be (parent's states, own states) = {shape}, not {found}"
             )
-        pairs[part] = check_scores(given, f"pair_scores[{part}]")
 
     best, score, marginals = _kernels.decode(parents, states, pairs, bool(max_marginals))
     if score == -np.inf:
-        raise NoAllowedPoseError("no pose is allowed: each includes a state or a pair whose score is -inf")
-    return ListResult(states=np.array(best), score=score, max_marginals=marginals if max_marginals else None)
+        raise NoAllowedPoseError(NO_POSE)
+    return ListResult(
+        states=np.array(best, np.int64), score=score, max_marginals=marginals if max_marginals else None
+    )

@@ -65,9 +65,18 @@ class Stored:
         return [Stored(item, *self._inside(f"{name}.{i}")) for i, item in enumerate(self.values(name, dict))]
 
     def array(
-        self, name: str, shape: tuple[int | None, ...], dtype: DTypeLike = np.float32, *, finite: bool = True
+        self,
+        name: str,
+        shape: tuple[int | None, ...],
+        dtype: DTypeLike = np.float32,
+        *,
+        finite: bool = True,
+        within: tuple[float, float] | None = None,
     ) -> NDArray[Any]:
-        """The array as `dtype`. In `shape`, None is any length; `finite=False` also admits -inf."""
+        """The array as `dtype`. In `shape`, None is any length; `finite=False` also admits -inf.
+
+        `within` is the least and the greatest value allowed.
+        """
         found = self.value(name, np.ndarray)
         label = f"'{self._prefix}{name}'"
         fits = found.ndim == len(shape) and all(
@@ -82,6 +91,8 @@ class Stored:
             self.check(usable.all(), f"{label} holds NaN or infinity")
         elif result.dtype != found.dtype:
             self.check(np.array_equal(result, found), f"{label} is out of range")
+        if within is not None:
+            self.check(((result >= within[0]) & (result <= within[1])).all(), f"{label} is out of range")
         return result
 
     def _inside(self, name: str) -> tuple[str, str]:

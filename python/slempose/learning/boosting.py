@@ -82,6 +82,10 @@ class BoostedTrees:
         leaves = stored.array("leaves", (None, None))
         stored.check(leaves.shape[1] in _LEAF_COUNTS, f"its trees have {leaves.shape[1]} leaves")
         nodes = (len(leaves), leaves.shape[1] - 1)
-        features = stored.array("features", nodes, np.int32)
-        stored.check(((features >= 0) & (features < feature_count)).all(), "a tree tests an unknown feature")
+        features = stored.array("features", nodes, np.int32, within=(0, feature_count - 1))
         return cls(features, stored.array("thresholds", nodes), leaves)
+
+
+def balanced_weights(positive: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """For `BoostedTrees.fit`: each class weighs 1 in all."""
+    return np.where(positive, 1 / positive.sum(), 1 / (~positive).sum())

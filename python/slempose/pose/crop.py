@@ -16,17 +16,23 @@ Points = NDArray[np.float64]
 _FAINTEST_SPREAD = 2.0
 
 
-@dataclass(frozen=True)
-class Crop:
-    image: Rgb
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Where a crop, or any grid, lies in the picture."""
+
     to_source: NDArray[np.float64]
-    """The (2, 3) affine map from the crop's pixels to the picture's."""
+    """The (2, 3) affine map from its own pixels to the picture's."""
 
     def to_image(self, points: ArrayLike) -> Points:
         return np.asarray(points) @ self.to_source[:, :2].T + self.to_source[:, 2]
 
     def from_image(self, points: ArrayLike) -> Points:
         return (np.asarray(points) - self.to_source[:, 2]) @ np.linalg.inv(self.to_source[:, :2]).T
+
+
+@dataclass(frozen=True, eq=False)
+class Crop(Placement):
+    image: Rgb
 
 
 @dataclass(frozen=True)
@@ -44,8 +50,7 @@ class Framing:
         unit = box[2] - box[0]
         step = unit * np.array([2 * self.half_width, self.above + self.below]) / size
         neck = np.array([size[0] / 2, unit * self.above / step[1]]) - 0.5
-        rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
-        linear = rotation * step * (-1 if mirrored else 1, 1)
+        linear = rotation(turn) * step * (-1 if mirrored else 1, 1)
         return np.column_stack([linear, ((box[0] + box[2]) / 2, box[1]) - linear @ neck])
 
     def crop(
@@ -68,17 +73,39 @@ def resample(image: Rgb, to_source: NDArray[np.float64], size: tuple[int, int]) 
     low = np.clip(np.floor(corners.min(0) - step), 0, extent).astype(int)
     high = np.clip(np.ceil(corners.max(0) + step + 1), 0, extent).astype(int)
     if (high <= low).any():
-        return Crop(np.zeros((size[1], size[0], 3), np.uint8), to_source)
+        return Crop(to_source, np.zeros((size[1], size[0], 3), np.uint8))
     region = image[low[1] : high[1], low[0] : high[0]]
     to_region = to_source - np.column_stack([np.zeros((2, 2)), low])
     # Bilinear sampling aliases when it shrinks by much, so halve by area first.
     while step > 1.6 and min(region.shape[:2]) >= 2:
-        even = region[: region.shape[0] // 2 * 2, : region.shape[1] // 2 * 2]
-        region = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        region = shrunk(region, 2)
         to_region = to_region / 2 - [[0, 0, 0.25]]
         step /= 2
-    pixels = cv2.warpAffine(region, to_region, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    return Crop(pixels, to_source)
+    return Crop(to_source, warp(region, to_region, size))
+
+
+def warp(
+    image: NDArray, to_source: NDArray[np.float64], size: tuple[int, int], *, outside: float = 0.0
+) -> NDArray:
+    """Plain bilinear sampling, for maps that hardly shrink."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, to_source, size, flags=flags, borderValue=outside)
+
+
+def shrunk(image: Rgb, factor: int) -> Rgb:
+    """The means of squares of `factor` pixels a side. Pixels that fill no square are dropped."""
+    rows, columns = image.shape[0] // factor, image.shape[1] // factor
+    whole = image[: rows * factor, : columns * factor]
+    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def rotation(turn: float) -> NDArray[np.float64]:
+    return np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+
+
+def linear_weights(first: NDArray, second: NDArray) -> NDArray:
+    """(*first, second): the weights of linear interpolation between places and knots that are 1 apart."""
+    return (1 - np.abs(first[..., None] - second)).clip(0)
 
 
 def visible_detail(image: Rgb, box: NDArray[np.float64]) -> float:

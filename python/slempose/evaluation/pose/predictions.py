@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.datasets.pose.clips import clips_of, frames_of
 from slempose.errors import FormatError, InputError
 from slempose.pose.boxes import overlaps
+from slempose.pose.clips import clips_of, frames_of
 from slempose.pose.examples import Example
 from slempose.pose.model import PoseModel
 from slempose.pose.pictures import Picture, pictures_of

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.datasets.pose.clips import clips_of
 from slempose.errors import InputError
 from slempose.evaluation.pose import metrics
 from slempose.evaluation.pose.metrics import Floats
 from slempose.evaluation.pose.predictions import Predictions
 from slempose.pose.calibration import TOLERANCE
+from slempose.pose.clips import clips_of
 from slempose.pose.examples import Example
 from slempose.pose.skeleton import UPPER_BODY
 

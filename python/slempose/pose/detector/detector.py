@@ -15,7 +15,7 @@ from slempose.io.atomic import PathLike
 from slempose.io.images import Rgb
 from slempose.learning.boosting import BoostedTrees
 from slempose.pose.boxes import Boxes, overlaps
-from slempose.pose.crop import Framing
+from slempose.pose.crop import Framing, shrunk
 from slempose.pose.detector.proposals import TEMPLATE_SHAPE, propose
 
 BUNDLED_PATH = Path(__file__).parents[2] / "models" / "upper-body.detector"
@@ -93,11 +93,7 @@ def bundled_detector() -> UpperBodyDetector:
 def _reduced(image: Rgb) -> tuple[Rgb, int]:
     """A large photo at the size that the windows need, and the factor that it shrank by."""
     factor = min(int(np.sqrt(image.shape[0] * image.shape[1]) / 640), *image.shape[:2])
-    if factor < 2:
-        return image, 1
-    rows, columns = image.shape[0] // factor, image.shape[1] // factor
-    whole = image[: rows * factor, : columns * factor]
-    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA), factor
+    return (image, 1) if factor < 2 else (shrunk(image, factor), factor)
 
 
 def _merge(boxes: Boxes, margins: NDArray[np.float64]) -> tuple[Boxes, NDArray[np.float64]]:

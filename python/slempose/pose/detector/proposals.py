@@ -10,7 +10,7 @@ from slempose.pose.boxes import Boxes, torso_boxes
 from slempose.pose.crop import Framing
 
 TEMPLATE_SHAPE = (10, 10, 32)
-SMALLEST_SHARE = 1 / 20
+_SMALLEST_SHARE = 1 / 20
 """The narrowest torso that is searched for, as a share of the square root of the picture's area."""
 _SMALLEST_PIXELS = 12
 _CELL = 6
@@ -31,7 +31,7 @@ def template_features(image: Rgb, box: Boxes) -> NDArray[np.float32]:
 def propose(image: Rgb, template: NDArray[np.float32], count: int) -> Boxes:
     """The torso boxes at the `count` highest peaks of the template's response, best first."""
     height, width = image.shape[:2]
-    narrowest = max(SMALLEST_SHARE * np.sqrt(height * width), _SMALLEST_PIXELS)
+    narrowest = max(_SMALLEST_SHARE * np.sqrt(height * width), _SMALLEST_PIXELS)
     scale = _TORSO_CELLS * _CELL / narrowest
     boxes, scores = [np.empty((0, 4))], [np.empty(0, np.float32)]
     level = image

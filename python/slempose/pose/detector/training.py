@@ -1,7 +1,7 @@
 """Training the detector: the template, then the trees, each on the false alarms of the round before."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,15 +18,15 @@ from slempose.pose.detector.detector import FEATURE_COUNT, UpperBodyDetector, de
 from slempose.pose.detector.proposals import TEMPLATE_SHAPE, propose, template_features
 from slempose.pose.examples import Example
 from slempose.pose.run import TrainingRun
-from slempose.runtime import map_parallel, progress
+from slempose.runtime import map_parallel, map_shown
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Person = tuple[Path, Boxes]
 
-FALSE_ALARM_SHARE = 0.025
+_FALSE_ALARM_SHARE = 0.025
 """The threshold lets the detector fire on this share of the held-out pictures without people."""
-FOUND_OVERLAP = 0.3
+_FOUND_OVERLAP = 0.3
 _RIVALS = 6
 _GREY_SHARE = 0.12
 
@@ -74,16 +74,14 @@ def train_detector(
     return _with_threshold(UpperBodyDetector(template, judge, 0.0), validation, held_out, run)
 
 
-def best_margins(
-    detector: UpperBodyDetector, examples: Sequence[Example], overlap: float
-) -> NDArray[np.float64]:
+def _best_margins(detector: UpperBodyDetector, examples: Sequence[Example]) -> NDArray[np.float64]:
     """For each example, the best margin of a candidate that overlaps its box enough; -inf for none."""
 
     def best(example: Example) -> float:
         boxes, margins = detector.candidates(read_image(example.image))
-        return margins[overlaps(example.box[None], boxes)[0] >= overlap].max(initial=-np.inf)
+        return margins[overlaps(example.box[None], boxes)[0] >= _FOUND_OVERLAP].max(initial=-np.inf)
 
-    return np.array(list(progress(map_parallel(best, examples), "detecting", len(examples))))
+    return np.array(list(map_shown(best, examples, "detecting")))
 
 
 def _aligned_boxes(examples: Sequence[Example]) -> Boxes:
@@ -114,8 +112,7 @@ def _seeded_map(
     run: TrainingRun,
     purpose: str,
 ) -> Iterable[Result]:
-    results = map_parallel(lambda i: function(items[i], run.random(f"{purpose} {i}")), range(len(items)))
-    return progress(results, purpose, len(items))
+    return map_shown(lambda i: function(items[i], run.random(f"{purpose} {i}")), range(len(items)), purpose)
 
 
 def _both_ways(person: Person) -> Iterator[tuple[Rgb, Boxes]]:
@@ -231,10 +228,8 @@ def _with_threshold(
 
     backgrounds = [_Background(path, 0, mirrored) for path in empty for mirrored in (False, True)]
     alarms = np.array(list(map_parallel(loudest, backgrounds)))
-    margins = best_margins(detector, validation, FOUND_OVERLAP)
-    for share in (0.01, FALSE_ALARM_SHARE, 0.05, 0.1):
+    margins = _best_margins(detector, validation)
+    for share in (0.01, _FALSE_ALARM_SHARE, 0.05, 0.1):
         found = np.mean(margins >= np.quantile(alarms, 1 - share))
         run.report(f"validation: {found:.1%} of people found when {share:.1%} of empty pictures fire")
-    return UpperBodyDetector(
-        detector.template, detector.trees, float(np.quantile(alarms, 1 - FALSE_ALARM_SHARE))
-    )
+    return replace(detector, threshold=float(np.quantile(alarms, 1 - _FALSE_ALARM_SHARE)))

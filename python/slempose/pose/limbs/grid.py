@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.errors import InputError
-from slempose.pose.crop import Crop, Framing
+from slempose.pose.crop import Framing, Placement
 from slempose.pose.examples import Example
 from slempose.pose.skeleton import STICKS
+from slempose.pose.subjects import fully_labelled
 
 Array = NDArray[np.float64]
 
@@ -26,9 +26,12 @@ CELLS_PER_TORSO_WIDTH = SIDE / (2 * FRAMING.half_width)
 
 TORSO, HEAD, LEFT_UPPER_ARM, RIGHT_UPPER_ARM, LEFT_FOREARM, RIGHT_FOREARM = range(6)
 PARENTS = (-1, TORSO, TORSO, TORSO, LEFT_UPPER_ARM, RIGHT_UPPER_ARM)
+PARTS = len(PARENTS)
+ARMS = ((LEFT_UPPER_ARM, LEFT_FOREARM), (RIGHT_UPPER_ARM, RIGHT_FOREARM))
 MIRROR_PARTS = [TORSO, HEAD, RIGHT_UPPER_ARM, LEFT_UPPER_ARM, RIGHT_FOREARM, LEFT_FOREARM]
 JOINT_PARTS = [HEAD, LEFT_UPPER_ARM, *[LEFT_FOREARM] * 2, RIGHT_UPPER_ARM, *[RIGHT_FOREARM] * 2]
 """The part whose state places each joint of `skeleton.UPPER_BODY`."""
+_LABELS_BEHIND = {"torso": "torso (shoulders and hips)", "head": "head (nose or eyes)"}
 
 
 def along(radians: Array | float) -> Array:
@@ -44,20 +47,22 @@ ALONG = along(ANGLE_STEP * np.arange(ANGLES, dtype=float))
 ACROSS = across(ANGLE_STEP * np.arange(ANGLES, dtype=float))
 
 
-def grid_frame(box: Array) -> Crop:
-    """Carries points between the picture and the grid of a torso box; it holds no pixels."""
-    return Crop(np.empty((0, 0, 3), np.uint8), FRAMING.placement(box, (SIDE, SIDE)))
+def grid_frame(box: Array) -> Placement:
+    """Carries points between the picture and the grid of a torso box."""
+    return Placement(FRAMING.placement(box, (SIDE, SIDE)))
+
+
+def with_all_sticks(examples: Sequence[Example], purpose: str = "training", least: int = 1) -> list[Example]:
+    def lacks(example: Example) -> list[str]:
+        sticks = zip(STICKS, example.segments(STICKS), strict=True)
+        return [_LABELS_BEHIND.get(name, name) for name, ends in sticks if np.isnan(ends).any()]
+
+    return fully_labelled(examples, lacks, purpose, least=least)
 
 
 def labelled_sticks(examples: Sequence[Example]) -> Array:
-    """(examples, 6, 2, 2) in grid coordinates. Every stick must be labelled."""
-    sticks = np.array([grid_frame(each.box).from_image(each.segments(STICKS)) for each in examples])
-    for example, part in np.argwhere(np.isnan(sticks).any(axis=(2, 3)))[:1]:
-        raise InputError(
-            f"{examples[example].image} has no label for the {STICKS[part].replace('_', ' ')}: "
-            "limb models need the nose or eyes, both arms and the hips of every subject"
-        )
-    return sticks
+    """(examples, 6, 2, 2) in grid coordinates, NaN where not labelled."""
+    return np.array([grid_frame(each.box).from_image(each.segments(STICKS)) for each in examples])
 
 
 def mirrored_points(points: Array) -> Array:
@@ -69,6 +74,10 @@ def mirrored(sticks: Array) -> Array:
     return mirrored_points(sticks[..., MIRROR_PARTS, :, :])
 
 
+def with_mirror_images(sticks: Array) -> Array:
+    return np.concatenate([sticks, mirrored(sticks)])
+
+
 def directions(sticks: Array) -> Array:
     """Each stick's angle in radians."""
     dx, dy = np.moveaxis(sticks[..., 1, :] - sticks[..., 0, :], -1, 0)
@@ -77,16 +86,6 @@ def directions(sticks: Array) -> Array:
 
 def stick_lengths(sticks: Array) -> Array:
     return np.linalg.norm(sticks[..., 1, :] - sticks[..., 0, :], axis=-1)
-
-
-def end_gaps(sticks: Array, truth: Array, length: float) -> Array:
-    """How far each stick's worse end is from the true one's, at one length, since a window has none."""
-
-    def at_length(each: Array) -> Array:
-        anchors = each[..., 0, :]
-        return np.stack([anchors, anchors + length * along(directions(each))], axis=-2)
-
-    return np.linalg.norm(at_length(sticks) - at_length(truth), axis=-1).max(axis=-1)
 
 
 def nearest_states(sticks: Array) -> NDArray[np.int64]:
@@ -103,9 +102,6 @@ def to_sticks(states: NDArray[np.integer], lengths: Array | float) -> Array:
 
 def to_joints(sticks: Array) -> Array:
     """The joints of `skeleton.UPPER_BODY` (7, 2) from six sticks. The elbow is the forearm's anchor."""
-    arms = [
-        [sticks[upper, 0], *sticks[fore]]
-        for upper, fore in ((LEFT_UPPER_ARM, LEFT_FOREARM), (RIGHT_UPPER_ARM, RIGHT_FOREARM))
-    ]
+    arms = [[sticks[upper, 0], *sticks[fore]] for upper, fore in ARMS]
     nose = 0.6 * sticks[HEAD, 0] + 0.4 * sticks[HEAD, 1]
     return np.array([nose, *arms[0], *arms[1]])

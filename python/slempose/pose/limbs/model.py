@@ -3,12 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.inference import max_product, sum_product
+from slempose.inference import Edge, max_product, sum_product
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.crop import visible_detail
@@ -18,10 +18,10 @@ from slempose.pose.limbs.grid import ANGLES, PARENTS, Array
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.windows import Cells, crop_subject
 from slempose.pose.model import Estimate, PoseModel
-from slempose.pose.pictures import map_examples
 from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import STICKS
-from slempose.runtime import map_parallel, progress
+from slempose.pose.subjects import look_at
+from slempose.runtime import map_parallel
 
 States = NDArray[np.int64]
 
@@ -84,7 +84,7 @@ class Structure:
             LimbPrior.from_state(stored.section("prior")), Weights.from_state(stored.section("weights"))
         )
 
-    def _edges(self) -> list:
+    def _edges(self) -> list[Edge | None]:
         return self.prior.edges(self.weights.spring, self.weights.angle)
 
 
@@ -97,6 +97,11 @@ class LimbModel(PoseModel):
     @abstractmethod
     def _score(self, crop: Rgb) -> Cells:
         """Detector scores (parts, angles, rows, columns) for the result of `crop_subject`."""
+
+    @classmethod
+    @abstractmethod
+    def _fit_detectors(cls, training: Sequence[Example], options: Any, run: TrainingRun) -> Self:
+        """The model, with weights that are yet to be tuned."""
 
     def _decode(self, scores: Cells) -> tuple[States, Cells]:
         """Each part's state, and log beliefs shaped like the scores."""
@@ -114,7 +119,6 @@ class LimbModel(PoseModel):
     def _estimate(self, image: Rgb, box: Array) -> Estimate:
         scores = self._score(crop_subject(image, box))
         states, beliefs = self._decode(scores)
-        limbs = grid.grid_frame(box).to_image(self._sticks(states, beliefs))
         chosen = (np.arange(len(states)), *states.T)
         cues = np.column_stack(
             [
@@ -124,20 +128,27 @@ class LimbModel(PoseModel):
                 np.full(len(states), scores[chosen].mean()),
             ]
         )
-        return Estimate(grid.to_joints(limbs), cues[grid.JOINT_PARTS], limbs, visible_detail(image, box))
+        return stick_estimate(image, box, self._sticks(states, beliefs), cues)
+
+    @classmethod
+    def _fit(
+        cls, training: Sequence[Example], validation: Sequence[Example], options: Any, run: TrainingRun
+    ) -> Self:
+        training, held_out = grid.with_all_sticks(training), grid.with_all_sticks(validation, "validation")
+        model = cls._fit_detectors(training, options, run)
+        model._tune_weights(held_out, run)
+        return model
 
     def _tune_weights(self, held_out: Sequence[Example], run: TrainingRun) -> None:
         """Coordinate search for the weights whose best poses are nearest the labels."""
-
         examples = [held_out[i] for i in run.random("tuning").permutation(len(held_out))[:_TUNING_SUBJECTS]]
 
         def score(row: int, image: Rgb) -> NDArray[np.float16]:
             return self._score(crop_subject(image, examples[row].box)).astype(np.float16)
 
         def search() -> State:
-            rows, maps = zip(*progress(map_examples(score, examples), "scoring", len(examples)), strict=True)
-            truth = grid.labelled_sticks([examples[row] for row in rows])
-            return asdict(_search_weights(self._structure, maps, truth, run))
+            maps = look_at(examples, score, "scoring")
+            return asdict(_search_weights(self._structure, maps, grid.labelled_sticks(examples), run))
 
         self._structure = replace(self._structure, weights=Weights.from_state(run.stage("weights", search)))
 
@@ -149,6 +160,12 @@ class MarginalLimbModel(LimbModel):
         marginals = self._structure.marginals(scores)
         peaks = np.unravel_index(marginals.reshape(len(marginals), -1).argmax(axis=1), marginals.shape[1:])
         return np.column_stack(peaks), np.log(marginals + np.float32(1e-30))
+
+
+def stick_estimate(image: Rgb, box: Array, sticks: Array, cues: Array) -> Estimate:
+    """From six sticks on the grid, and each one's evidence."""
+    limbs = grid.grid_frame(box).to_image(sticks)
+    return Estimate(grid.to_joints(limbs), cues[grid.JOINT_PARTS], limbs, visible_detail(image, box))
 
 
 def _margins(belief: Cells, state: States) -> list[float]:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from slempose.inference import Edge
 from slempose.io.archive import State, Stored
+from slempose.pose.crop import linear_weights
 from slempose.pose.limbs import grid
-from slempose.pose.limbs.grid import ANGLES, PARENTS, SIDE, Array
+from slempose.pose.limbs.grid import ANGLES, PARENTS, PARTS, SIDE, Array
 
-_PARTS = len(PARENTS)
+LENGTH_RANGE = (0, 10 * SIDE)
 _COARSE_SIDE = SIDE // 4
 _ANGLE_BANDWIDTH = 0.8 * grid.ANGLE_STEP
 _PLACE_BANDWIDTH = 2.5
@@ -42,7 +43,7 @@ class LimbPrior:
 
         A part's angle given its parent's is a smoothed table, or else a Gaussian on their difference.
         """
-        sticks = np.concatenate([sticks, grid.mirrored(sticks)])
+        sticks = grid.with_mirror_images(sticks)
         radians = grid.directions(sticks)
         nearness = np.exp(
             (np.cos(radians[..., None] - grid.ANGLE_STEP * np.arange(ANGLES)) - 1) / _ANGLE_BANDWIDTH**2
@@ -69,10 +70,10 @@ class LimbPrior:
     def places(self) -> NDArray[np.float32]:
         """(parts, angles, 80, 80): the location priors on the full grid."""
         position = (np.arange(SIDE) + 0.5) * _COARSE_SIDE / SIDE - 0.5
-        blend = (1 - np.abs(position.clip(0, _COARSE_SIDE - 1)[:, None] - np.arange(_COARSE_SIDE))).clip(0)
+        blend = linear_weights(position.clip(0, _COARSE_SIDE - 1), np.arange(_COARSE_SIDE))
         return (blend @ self.coarse_places @ blend.T).astype(np.float32)
 
-    def edges(self, spring_weight: float = 1.0, angle_weight: float = 1.0) -> list[Edge | None]:
+    def edges(self, spring_weight: float, angle_weight: float) -> list[Edge | None]:
         return [
             Edge(stiffness=spring_weight / (2 * variances), rest=rests, type_scores=angle_weight * table)
             if parent >= 0
@@ -83,25 +84,23 @@ class LimbPrior:
         ]
 
     def sticks(self, states: NDArray[np.int64]) -> Array:
-        return grid.to_sticks(states, self.lengths[np.arange(_PARTS), states[..., 0]])
+        return grid.to_sticks(states, self.lengths[np.arange(PARTS), states[..., 0]])
 
     def state(self) -> State:
         return {field.name: getattr(self, field.name).astype(np.float32) for field in fields(self)}
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
-        tails = ((2,), (2,), (ANGLES,), (_COARSE_SIDE, _COARSE_SIDE), ())
-        arrays = [
-            stored.array(field.name, (_PARTS, ANGLES, *tail), np.float64)
-            for field, tail in zip(fields(cls), tails, strict=True)
-        ]
-        prior = cls(*arrays)
-        stored.check((prior.variances > 0).all(), "a spring's variance is not positive")
-        stored.check(
-            0 <= prior.lengths.min() <= prior.lengths.max() < 10 * SIDE, "a limb's length is out of range"
+        def array(name: str, *tail: int, within: tuple[float, float] | None = None) -> Array:
+            return stored.array(name, (PARTS, ANGLES, *tail), np.float64, within=within)
+
+        return cls(
+            array("rests", 2),
+            array("variances", 2, within=(1e-6, np.inf)),
+            array("angle_scores", ANGLES),
+            array("coarse_places", _COARSE_SIDE, _COARSE_SIDE, within=(-1e3, 1e3)),
+            array("lengths", within=LENGTH_RANGE),
         )
-        stored.check(np.abs(prior.coarse_places).max() < 1e3, "a location prior is out of range")
-        return prior
 
 
 def _fit_springs(offsets: Array, radians: Array, shares: Array) -> tuple[Array, Array]:

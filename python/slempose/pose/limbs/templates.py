@@ -59,9 +59,8 @@ class Templates:
 
     @classmethod
     def from_state(cls, stored: Stored, descriptor: Descriptor) -> Self:
-        templates = [stored.array(str(i), shape) for i, shape in enumerate(_shapes(descriptor))]
-        stored.check(all(np.abs(each).max() < 1e3 for each in templates), "a template is out of range")
-        return cls(templates, descriptor)
+        shapes = enumerate(_shapes(descriptor))
+        return cls([stored.array(str(i), shape, within=(-1e3, 1e3)) for i, shape in shapes], descriptor)
 
 
 def _shapes(descriptor: Descriptor) -> list[tuple[int, int, int]]:

@@ -8,13 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from slempose._core.hog import hog
 from slempose.io.images import Rgb
-from slempose.pose.crop import Framing
+from slempose.pose.crop import Framing, warp
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ACROSS, ALONG, ANGLES, SIDE, Array
 
@@ -83,11 +82,7 @@ HOG = Descriptor(
     mirror_channels=[
         *((9 - k) % 18 for k in range(18)),
         *(18 + -k % 9 for k in range(9)),
-        28,
-        27,
-        30,
-        29,
-        31,
+        *(28, 27, 30, 29, 31),
     ],
     turn_channels=[*((9 + k) % 18 for k in range(18)), *range(18, 27), 30, 29, 28, 27, 31],
 )
@@ -121,7 +116,7 @@ def cut_windows(crop: Pixels, sticks: Array, window: Window, descriptor: Descrip
 
 def score_limbs(crop: Pixels, detectors: Sequence[Detector], descriptor: Descriptor) -> Cells:
     """Detector scores (parts, angles, rows, columns), for one detector per entry of WINDOWS."""
-    scores = np.empty((len(grid.PARENTS), ANGLES, SIDE, SIDE), np.float32)
+    scores = np.empty((grid.PARTS, ANGLES, SIDE, SIDE), np.float32)
     half_rows = _REACH + max(window.rows - window.lead for window in WINDOWS)
     half_columns = _REACH + max(window.columns for window in WINDOWS) // 2
     centre = to_crop(np.full(2, _GRID_CENTRE))
@@ -141,13 +136,8 @@ def score_limbs(crop: Pixels, detectors: Sequence[Detector], descriptor: Descrip
                     top : top + 2 * _REACH + window.rows, left : left + 2 * _REACH + window.columns
                 ]
                 for part, responses in zip(window.parts, detector.respond(region, turned), strict=True):
-                    scores[part, target] = cv2.warpAffine(
-                        responses,
-                        to_responses,
-                        (SIDE, SIDE),
-                        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-                        borderValue=float(responses.min()),
-                    )
+                    lowest = float(responses.min())
+                    scores[part, target] = warp(responses, to_responses, (SIDE, SIDE), outside=lowest)
     for window in WINDOWS:
         if unscored := [angle for angle in range(ANGLES) if angle not in window.angles]:
             scores[window.parts[0], unscored] = scores[window.parts[0], list(window.angles)].min()
@@ -167,5 +157,4 @@ def _describe_turned(
     rows, columns = (CELL * (cells + 2 * descriptor.border) for cells in shape)
     y, x = (CELL * (cells + descriptor.border) - 0.5 for cells in corner)
     to_source = np.column_stack([across, along, anchor - x * across - y * along])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return descriptor.describe(cv2.warpAffine(crop, to_source, (columns, rows), flags=flags))
+    return descriptor.describe(warp(crop, to_source, (columns, rows)))

@@ -4,31 +4,25 @@ A *half* is the nose, a shoulder, its elbow and its wrist, in widths of a torso 
 that box's top edge. Side 0 is the subject's left; side 1 is their right, mirrored to look like a left.
 """
 
-import warnings
-from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
-from slempose.errors import InputError, SlemposeWarning
 from slempose.io.images import Rgb
 from slempose.pose.boxes import torso_boxes
+from slempose.pose.calibration import TOLERANCE
 from slempose.pose.crop import Crop, resample
 from slempose.pose.examples import Example
-from slempose.pose.pictures import map_examples
 from slempose.pose.skeleton import UPPER_BODY
-from slempose.runtime import progress
+from slempose.pose.subjects import fully_labelled
 
 Floats = NDArray[np.float64]
-Seen = TypeVar("Seen")
+Singles = NDArray[np.float32]
 
 JOINTS_OF_SIDES = np.array([[0, 1, 2, 3], [0, 4, 5, 6]])
 MIRROR = np.array([[[1, 1]], [[-1, 1]]])
-_HALVES_PER_MODE = 4
-_RESTARTS, _STEPS = 8, 30
+_PEOPLE_PER_CLUSTER = 2
 _BOX_PIXELS = 52
 _REACH = np.array([[-3.4, -2.6], [3.4, 4.2]])
 
@@ -42,27 +36,28 @@ def labelled_points(example: Example) -> Floats:
     return points
 
 
-def fully_labelled(
-    examples: Sequence[Example], *, modes: int | None = None, kind: str = "modes"
-) -> list[Example]:
-    """The examples that have every joint. Warns of the others, and refuses too few for `modes` clusters."""
-    if modes is not None and modes < 1:
-        raise InputError(f"modes must be at least 1, not {modes}")
-    lacking = [np.isnan(labelled_points(example)).any(axis=1) for example in examples]
-    usable = [example for example, lacks in zip(examples, lacking, strict=True) if not lacks.any()]
-    counts = Counter(UPPER_BODY.names[joint] for lacks in lacking for joint in np.flatnonzero(lacks))
-    missing = ", ".join(f"{name} is missing in {count}" for name, count in counts.most_common())
-    needed = 1 if modes is None else modes * _HALVES_PER_MODE // 2
-    if len(usable) < needed:
-        raise InputError(
-            f"training {f'{modes} {kind} ' if modes else ''}needs at least {needed} fully labelled people, "
-            f"and there are {len(usable)}{f' ({missing})' if missing else ''}: label more"
-            + (f", or ask for fewer {kind}" if usable else "")
-        )
-    if missing:
-        message = f"{len(examples) - len(usable)} of {len(examples)} people are left out: {missing}"
-        warnings.warn(message, SlemposeWarning, stacklevel=2)
-    return usable
+def with_all_joints(examples: Sequence[Example], purpose: str = "training") -> list[Example]:
+    return fully_labelled(examples, _missing_joints, purpose)
+
+
+def enough_to_cluster(examples: Sequence[Example], count: int, kind: str) -> list[Example]:
+    """`with_all_joints`, if they can fill `count` clusters of a `kind`, such as "modes"."""
+    purpose, remedy = f"training {count} {kind}", f"ask for fewer {kind}"
+    return fully_labelled(
+        examples, _missing_joints, purpose, least=count * _PEOPLE_PER_CLUSTER, remedy=remedy
+    )
+
+
+def _missing_joints(example: Example) -> list[str]:
+    points = zip(UPPER_BODY.names, labelled_points(example), strict=True)
+    return [name for name, point in points if np.isnan(point).any()]
+
+
+def validation_figures(errors: Floats) -> str:
+    """For the training log, from errors (people, 7) in subject sizes, NaN where unlabelled."""
+    arms = errors[:, JOINTS_OF_SIDES[:, 2:]]
+    elbows, wrists = 100 * (arms <= TOLERANCE).sum(axis=(0, 1)) / (arms >= 0).sum(axis=(0, 1)).clip(1)
+    return f"validation elbows {elbows:.1f}%, wrists {wrists:.1f}%"
 
 
 def in_box(points: Floats, box: Floats) -> Floats:
@@ -114,39 +109,3 @@ def cut_out(image: Rgb, box: Floats) -> tuple[Crop, Floats]:
     width, height = np.maximum((high - low) // step, 1).astype(int).tolist()
     crop = resample(image, np.column_stack([step * np.eye(2), low + step / 2]), (width, height))
     return crop, crop.from_image(box.reshape(2, 2)).ravel()
-
-
-def look_at(examples: Sequence[Example], look: Callable[[int, Rgb], Seen]) -> list[Seen]:
-    """`look(position, picture)` for each example, in their order."""
-    seen = dict(progress(map_examples(look, examples), "reading pictures", len(examples)))
-    return [seen[row] for row in range(len(examples))]
-
-
-def k_means(rows: Floats, count: int, random: np.random.Generator) -> NDArray[np.intp]:
-    """Each row's cluster, from the best of a few starts. No cluster is empty, and the largest is 0."""
-    best, least = np.zeros(len(rows), np.intp), np.inf
-    for _ in range(_RESTARTS):
-        seeds = random.choice(len(rows), count, replace=False)
-        centres = rows[seeds]
-        for _ in range(_STEPS):
-            distances = cdist(rows, centres, "sqeuclidean")
-            labels = distances.argmin(axis=1)
-            if len(np.unique(labels)) < count:
-                labels[seeds] = np.arange(count)
-            centres = cluster_means(rows, labels)
-        if (spread := distances.min(axis=1).sum()) < least:
-            best, least = labels, spread
-    return np.argsort(np.argsort(-np.bincount(best), kind="stable"))[best]
-
-
-def cluster_means(values: Floats, labels: NDArray[np.intp]) -> Floats:
-    columns = values.reshape(len(values), -1).T
-    sums = np.column_stack([np.bincount(labels, column) for column in columns])
-    return (sums / np.bincount(labels)[:, None]).reshape(-1, *values.shape[1:])
-
-
-def memberships(rows: Floats, centres: Floats, softness: float) -> Floats:
-    """(rows, centres), each row summing to 1: near centres share a row, within about `softness`."""
-    distances = cdist(rows, centres, "sqeuclidean")
-    weights = np.exp((distances.min(axis=1, keepdims=True) - distances) / (2 * softness**2))
-    return weights / weights.sum(axis=1, keepdims=True)

@@ -69,10 +69,25 @@ class Grid:
     def from_cells(self, cells: NDArray[np.number], level: float | Floats) -> Floats:
         return (cells - self.origin) * self.cell * np.exp(level)
 
+    def crop(
+        self,
+        image: Rgb,
+        box: Floats,
+        cell_pixels: int,
+        margin: int,
+        *,
+        level: float = 0.0,
+        mirrored: bool = False,
+        turn: float = 0.0,
+    ) -> Rgb:
+        """The pixels of the cells, and of `margin` more all round."""
+        extents = np.array([self.half_cols, self.rows_above, self.rows_below]) + margin
+        rows, cols = (cell_pixels * (count + 2 * margin) for count in self.shape)
+        framing = Framing(*extents * self.cell * np.exp(level))
+        return framing.crop(image, box, (cols, rows), mirrored=mirrored, turn=turn).image
+
     def harmonics(self, image: Rgb, box: Floats, turn: float = 0.0) -> NDArray[np.float32]:
-        framing = Framing(*(self.cell * (n + 1) for n in (self.half_cols, self.rows_above, self.rows_below)))
-        rows, cols = self.shape
-        return harmonics(framing.crop(image, box, (CELL * (cols + 2), CELL * (rows + 2)), turn=turn).image)
+        return harmonics(self.crop(image, box, CELL, 1, turn=turn))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from slempose.pose.methods._arms import Floats, moved
 from slempose.pose.methods._gist import Gist, Grid
 
 GIST = Gist(Grid(cell=0.24, half_cols=8, rows_above=4, rows_below=12), channels=13, first_col=4)
+SOFTNESS = 0.2
+"""In widths of the box: modes this near to a training arm share it."""
 _RIDGE = 12.0
 _ITERATIONS = 50
 _JITTER = 0.06

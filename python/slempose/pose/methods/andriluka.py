@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import cv2
@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose._core.shape_context import shape_context
-from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
-from slempose.learning.boosting import WINDOW_RUN, BoostedTrees
+from slempose.learning.boosting import WINDOW_RUN, BoostedTrees, balanced_weights
 from slempose.pose.examples import Example
 from slempose.pose.limbs.grid import labelled_sticks
 from slempose.pose.limbs.model import MarginalLimbModel, Structure, Weights
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.samples import sample_windows
 from slempose.pose.limbs.windows import CELL, WINDOWS, Cells, Descriptor, Pixels, Window, score_limbs
+from slempose.pose.options import MethodOptions, option
 from slempose.pose.run import TrainingRun
 
 _CANNY_THRESHOLDS = (20, 60)  # The authors' 5 and 15, times the gain of Sobel's filter.
@@ -76,13 +76,9 @@ class _BoostedDetector:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    stumps: int = field(default=500, metadata={"help": "AdaBoost's rounds for each limb."})
-    rivals: int = field(default=5, metadata={"help": "Wrong windows for each true limb."})
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.stumps <= 10_000 or not 1 <= self.rivals <= 32:
-            raise InputError("stumps must be from 1 to 10000, and rivals from 1 to 32")
+class Options(MethodOptions):
+    stumps: int = option(500, "AdaBoost's rounds for each limb.", least=1, most=10_000)
+    rivals: int = option(5, "Wrong windows for each true limb.", least=1, most=32)
 
 
 class Andriluka(MarginalLimbModel):
@@ -99,9 +95,7 @@ class Andriluka(MarginalLimbModel):
         return score_limbs(_smoothed_grey(crop), self._detectors, SHAPE_CONTEXT)
 
     @classmethod
-    def _fit(
-        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
-    ) -> Self:
+    def _fit_detectors(cls, training: Sequence[Example], options: Options, run: TrainingRun) -> Self:
         def fit_detectors() -> State:
             samples: list[list[NDArray]] = [[] for _ in WINDOWS]
             for number, windows in sample_windows(
@@ -112,9 +106,7 @@ class Andriluka(MarginalLimbModel):
 
         prior = LimbPrior.fit(labelled_sticks(training), gaussian_angles=True)
         stumps = _read_stumps(run.stage("detectors", fit_detectors))
-        model = cls(stumps, Structure(prior, Weights(body=1.5, upper_arm=1.5, forearm=1.5)))
-        model._tune_weights(validation, run)
-        return model
+        return cls(stumps, Structure(prior, Weights(body=1.5, upper_arm=1.5, forearm=1.5)))
 
     def _state(self) -> State:
         stumps = [detector.stumps.state() for detector in self._detectors]
@@ -138,7 +130,7 @@ def _boost(samples: list[NDArray], options: Options, run: TrainingRun) -> Booste
         rows,
         true,
         rounds=options.stumps,
-        weights=np.where(true, options.rivals, 1),
+        weights=balanced_weights(true),
         discrete=True,
         feature_share=0.08,
         seed=run.seed,

@@ -1,35 +1,37 @@
 """The baseline that picks one of a few typical arms (Sapp, thesis, 2012)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
+from slempose.learning.clustering import cluster_means, k_means, memberships
 from slempose.pose.crop import visible_detail
 from slempose.pose.examples import Example
 from slempose.pose.methods import _arms as arms
 from slempose.pose.methods._arms import Floats
-from slempose.pose.methods._mode_filter import GIST, ModeFilter, Views, jittered_boxes
+from slempose.pose.methods._mode_filter import GIST, SOFTNESS, ModeFilter, Views, jittered_boxes
 from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.options import MethodOptions, option
 from slempose.pose.run import TrainingRun
+from slempose.pose.subjects import look_at
 
-_SOFTNESS = 0.2
 _NEAR = 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
-class MeanClusterOptions:
-    modes: int = field(default=32, metadata={"help": "The number of typical arms."})
+class Options(MethodOptions):
+    modes: int = option(32, "The number of typical arms.", least=1)
 
 
 class MeanCluster(PoseModel):
     """For each arm, the centre of the mode that the mode filter scores highest."""
 
     method = "mean-cluster"
-    _options = MeanClusterOptions
+    _options = Options
 
     def __init__(self, centres: Floats, mode_filter: ModeFilter) -> None:
         self._centres = centres  # (modes, 4, 2)
@@ -45,16 +47,12 @@ class MeanCluster(PoseModel):
 
     @classmethod
     def _fit(
-        cls,
-        training: Sequence[Example],
-        validation: Sequence[Example],
-        options: MeanClusterOptions,
-        run: TrainingRun,
+        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
-        examples = arms.fully_labelled(training, modes=options.modes)
+        examples = arms.enough_to_cluster(training, options.modes, "modes")
         halves = np.concatenate([arms.to_halves(arms.labelled_points(each), each.box) for each in examples])
-        labels = arms.k_means(_arm_rows(halves), options.modes, run.random("modes"))
-        centres = arms.cluster_means(halves, labels)
+        labels = k_means(_arm_rows(halves), options.modes, run.random("modes"))
+        centres = cluster_means(halves, labels)
 
         random = run.random("mode filter")
         jittered = [jittered_boxes(example.box, random) for example in examples]
@@ -62,10 +60,10 @@ class MeanCluster(PoseModel):
         def look(row: int, image: Rgb) -> Views:
             boxes, points = jittered[row], arms.labelled_points(examples[row])
             seen = np.concatenate([arms.to_halves(points, box) for box in boxes])
-            shares = arms.memberships(_arm_rows(seen), _arm_rows(centres), _SOFTNESS)
+            shares = memberships(_arm_rows(seen), _arm_rows(centres), SOFTNESS)
             return np.concatenate([GIST.describe(image, box) for box in boxes]), shares
 
-        return cls(centres, ModeFilter.fit(arms.look_at(examples, look)))
+        return cls(centres, ModeFilter.fit(look_at(examples, look, "describing")))
 
     def _state(self) -> State:
         return {"centres": self._centres, "filter": self._filter.state()}

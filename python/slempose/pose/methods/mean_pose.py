@@ -8,7 +8,7 @@ import numpy as np
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
-from slempose.pose.methods._arms import Floats, fully_labelled, in_box, in_image, labelled_points
+from slempose.pose.methods._arms import Floats, in_box, in_image, labelled_points, with_all_joints
 from slempose.pose.model import Estimate, NoOptions, PoseModel
 from slempose.pose.run import TrainingRun
 
@@ -29,7 +29,7 @@ class MeanPose(PoseModel):
         cls, training: Sequence[Example], validation: Sequence[Example], options: NoOptions, run: TrainingRun
     ) -> Self:
         # Fourteen numbers cannot overfit, so the validation people count too.
-        examples = fully_labelled([*training, *validation])
+        examples = with_all_joints([*training, *validation])
         return cls(np.mean([in_box(labelled_points(each), each.box) for each in examples], axis=0))
 
     def _state(self) -> State:

@@ -1,10 +1,9 @@
 """Dense pictorial structures (Felzenszwalb and Huttenlocher, IJCV 2005), with HOG limb detectors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
-from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
@@ -13,17 +12,14 @@ from slempose.pose.limbs.model import LimbModel, Structure, Weights
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.templates import Templates
 from slempose.pose.limbs.windows import HOG, Cells
+from slempose.pose.options import MethodOptions, option
 from slempose.pose.run import TrainingRun
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    rivals: int = field(default=16, metadata={"help": "Wrong windows that each true limb must beat."})
-    cost: float = field(default=0.004, metadata={"help": "The SVM's C; lower is more regularised."})
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.rivals <= 256 or not 0 < self.cost < 1e6:
-            raise InputError("rivals must be from 1 to 256, and cost must be positive")
+class Options(MethodOptions):
+    rivals: int = option(16, "Wrong windows that each true limb must beat.", least=1, most=256)
+    cost: float = option(0.004, "The weight of each margin violation: an SVM's C.", above=0, most=1e6)
 
 
 class PictorialStructures(LimbModel):
@@ -40,14 +36,10 @@ class PictorialStructures(LimbModel):
         return self._templates.score(crop)
 
     @classmethod
-    def _fit(
-        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
-    ) -> Self:
+    def _fit_detectors(cls, training: Sequence[Example], options: Options, run: TrainingRun) -> Self:
         prior = LimbPrior.fit(labelled_sticks(training))
         templates = Templates.fit(training, HOG, run, rivals=options.rivals, cost=options.cost)
-        model = cls(templates, Structure(prior, Weights()))
-        model._tune_weights(validation, run)
-        return model
+        return cls(templates, Structure(prior, Weights()))
 
     def _state(self) -> State:
         return {"templates": self._templates.state(), "structure": self._structure.state()}

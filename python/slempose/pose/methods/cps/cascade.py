@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,11 @@ from numpy.typing import NDArray
 from slempose._core import cascade as _kernels
 from slempose.io.archive import State, Stored
 from slempose.pose.limbs import grid
-from slempose.pose.limbs.grid import ANGLES, PARENTS, SIDE
+from slempose.pose.limbs.grid import ANGLES, PARENTS, PARTS, SIDE
 from slempose.pose.methods.cps.detectors import ScoreMap, States
 
 Scores = NDArray[np.float32]
 
-PARTS = len(PARENTS)
 GRIDS = np.array(
     [
         (12, 10, 10),
@@ -55,7 +55,18 @@ class Geometry:
     score_ranges: Scores
     """(parts, 2): the span over which detector scores are binned."""
 
-    def model(self, level: int) -> _kernels.CascadeLevel:
+    @cached_property
+    def models(self) -> list[_kernels.CascadeLevel]:
+        """By level."""
+        return [self._model(level) for level in range(len(GRIDS))]
+
+    def state(self) -> State:
+        return {"rests": self.rests, "score_ranges": self.score_ranges}
+
+    def __getstate__(self) -> State:
+        return self.state()  # The models cannot be pickled.
+
+    def _model(self, level: int) -> _kernels.CascadeLevel:
         merged = COVERED[level, 0]
         axes = grid.along(grid.ANGLE_STEP * np.arange(ANGLES).reshape(-1, merged).mean(axis=1))
         rests = self.rests.reshape(PARTS, -1, merged, 2).mean(axis=2) / SIDE
@@ -63,9 +74,8 @@ class Geometry:
 
     @classmethod
     def from_state(cls, stored: Stored) -> "Geometry":
-        geometry = cls(stored.array("rests", (PARTS, ANGLES, 2)), stored.array("score_ranges", (PARTS, 2)))
-        stored.check((np.abs(geometry.rests) < SIDE).all(), "a limb's offset is larger than the crop")
-        return geometry
+        rests = stored.array("rests", (PARTS, ANGLES, 2), within=(-SIDE, SIDE))
+        return cls(rests, stored.array("score_ranges", (PARTS, 2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,18 +101,12 @@ class Level:
 
     @classmethod
     def from_state(cls, stored: Stored, model: _kernels.CascadeLevel) -> "Level":
-        level = cls(
-            stored.array("weights", (PARTS, sum(rows * columns for rows, columns in model.table_shapes()))),
-            stored.array("alphas", (PARTS,)),
-            stored.array("most_states", (PARTS,), np.int32),
+        length = sum(rows * columns for rows, columns in model.table_shapes())
+        return cls(
+            stored.array("weights", (PARTS, length), within=(-_LARGEST_WEIGHT, _LARGEST_WEIGHT)),
+            stored.array("alphas", (PARTS,), within=(-1e4, 1)),
+            stored.array("most_states", (PARTS,), np.int32, within=(1, MOST_STATES)),
         )
-        stored.check((np.abs(level.weights) < _LARGEST_WEIGHT).all(), "a level's weight is too large")
-        stored.check(
-            (np.abs(level.alphas) < 1e4).all() and (level.alphas <= 1).all(), "an alpha is out of range"
-        )
-        counts = level.most_states
-        stored.check(((counts > 0) & (counts <= MOST_STATES)).all(), "a level keeps too many states, or none")
-        return level
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,17 +119,17 @@ class Cascade:
         survivors = None
         for number, level in enumerate(self.levels):
             lists = refine(survivors, number, maps)
-            survivors = level.prune(lists, self.geometry.model(number).max_marginals(level.weights, lists))
+            survivors = level.prune(lists, self.geometry.models[number].max_marginals(level.weights, lists))
             yield survivors
 
     def state(self) -> State:
-        return {"geometry": vars(self.geometry), "levels": [vars(level) for level in self.levels]}
+        return {"geometry": self.geometry.state(), "levels": [vars(level) for level in self.levels]}
 
     @classmethod
     def from_state(cls, stored: Stored) -> "Cascade":
         geometry, levels = Geometry.from_state(stored.section("geometry")), stored.sections("levels")
         stored.check(len(levels) == len(GRIDS), f"its cascade has {len(levels)} levels")
-        return cls(geometry, [Level.from_state(level, geometry.model(i)) for i, level in enumerate(levels)])
+        return cls(geometry, list(map(Level.from_state, levels, geometry.models)))
 
 
 def refine(

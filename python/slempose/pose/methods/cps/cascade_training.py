@@ -1,7 +1,7 @@
 """Training the cascade level by level on the filtering loss, and tuning its thresholds on held-out data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,12 +11,10 @@ from scipy.ndimage import gaussian_filter
 from slempose._core import cascade as _kernels
 from slempose.io.archive import State
 from slempose.pose.limbs import grid
-from slempose.pose.limbs.grid import Array
+from slempose.pose.limbs.grid import PARTS, Array
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.methods.cps.cascade import (
     COVERED,
-    GRIDS,
-    PARTS,
     Cascade,
     Geometry,
     Level,
@@ -68,37 +66,24 @@ def fit_cascade(
 ) -> Cascade:
     """`sticks` are all training labels. Weights are learnt on `learning`, and thresholds set on `tuning`."""
     geometry = Geometry(LimbPrior.fit(sticks).rests.astype(np.float32), _score_ranges(learning))
-    poses = grid.nearest_states(np.concatenate([sticks, grid.mirrored(sticks)]))
+    poses = grid.nearest_states(grid.with_mirror_images(sticks))
     limits = np.ceil(most_states * _LIST_SHARES).astype(np.int32)
     levels = []
-    for number in range(len(GRIDS)):
-        model = geometry.model(number)
+    for number, model in enumerate(geometry.models):
 
         def fit(number: int = number, model: _kernels.CascadeLevel = model) -> State:
             weights = _counted_weights(model, number, poses, geometry)
             weights = _minimise_filtering_loss(model, number, weights, learning, run)
-            return vars(Level(weights, _tune_alphas(model, number, weights, tuning, kept_share), limits))
+            return vars(Level(weights, tune_alphas(model, number, weights, tuning, kept_share), limits))
 
         levels.append(Level.from_state(run.stage(f"level {number}", fit), model))
         subjects = [*learning, *tuning]
-        kept = list(map_parallel(partial(_advance, model, number, levels[-1]), subjects))[len(learning) :]
+        kept = list(map_parallel(partial(advance, model, number, levels[-1]), subjects))[len(learning) :]
         sizes = np.mean([[len(part.states) for part in each.survivors or ()] for each in tuning], axis=0)
         run.report(
             f"level {number}: {sizes.round()} states hold {100 * np.mean(kept, 0).round(2)}% of the truth"
         )
     return Cascade(geometry, levels)
-
-
-def retune(cascade: Cascade, tuning: Sequence[Subject], kept_share: float) -> Cascade:
-    """The same weights with thresholds for another share. The subjects are left with its survivors."""
-    levels = []
-    for subject in tuning:
-        subject.survivors = None
-    for number, level in enumerate(cascade.levels):
-        model = cascade.geometry.model(number)
-        levels.append(replace(level, alphas=_tune_alphas(model, number, level.weights, tuning, kept_share)))
-        list(map_parallel(partial(_advance, model, number, levels[-1]), tuning))
-    return Cascade(cascade.geometry, levels)
 
 
 def _score_ranges(subjects: Sequence[Subject]) -> Scores:
@@ -182,7 +167,7 @@ def _with_truth_put_back(subject: Subject, level: int) -> tuple[list[tuple[State
     ]
 
 
-def _tune_alphas(
+def tune_alphas(
     model: _kernels.CascadeLevel, level: int, weights: Scores, subjects: Sequence[Subject], kept_share: float
 ) -> Scores:
     """Per part, the largest alpha that keeps `kept_share` of the true states that reach this level."""
@@ -201,7 +186,7 @@ def _tune_alphas(
     return np.array([np.quantile(own, 1 - kept_share) for own in alive], np.float32).clip(-100, 1)
 
 
-def _advance(model: _kernels.CascadeLevel, number: int, level: Level, subject: Subject) -> list[bool]:
+def advance(model: _kernels.CascadeLevel, number: int, level: Level, subject: Subject) -> list[bool]:
     """Prunes the subject's states, and says of each part whether its true state is left."""
     lists = refine(subject.survivors, number, subject.maps)
     subject.survivors = level.prune(lists, model.max_marginals(level.weights, lists))

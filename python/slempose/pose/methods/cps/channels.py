@@ -7,10 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.io.images import Rgb
-from slempose.pose.examples import Example
 from slempose.pose.limbs.grid import ANGLE_STEP, ANGLES, FRAMING, SIDE
 from slempose.pose.methods.cps.colour import skin_and_clothing
-from slempose.pose.pictures import pictures_of
 
 Plane = NDArray[np.float32]
 
@@ -23,7 +21,6 @@ STEERED_GROUPS = 3
 PLAIN_PLANES = 10
 PLANES = STEERED_GROUPS * ORIENTATIONS + PLAIN_PLANES
 
-_EDGE_PLANE, _FAINT_EDGES = STEERED_GROUPS * ORIENTATIONS, 20
 # Colour differences are small in Lab's bytes, but say more about outlines than shading does.
 _LAB_WEIGHTS = np.array([1, 2, 2], np.float32)
 _CELL_OF_PIXEL = np.arange(SIDE * SIDE).reshape(SIDE, SIDE).repeat(CELL, 0).repeat(CELL, 1).ravel()
@@ -41,20 +38,14 @@ class Appearance:
     @classmethod
     def of(cls, image: Rgb, box: NDArray[np.float64]) -> "Appearance":
         crop = FRAMING.crop(image, box, CROP_SIZE).image
-        colour_maps = skin_and_clothing(to_cells(crop))
-        return cls(crop, colour_maps, np.ascontiguousarray(detector_planes(crop, colour_maps)))
+        colour_maps = skin_and_clothing(_to_cells(crop))
+        return cls(crop, colour_maps, np.ascontiguousarray(_detector_planes(crop, colour_maps)))
 
-    @property
-    def detail(self) -> float:
-        """1 for any photograph, falling to 0 where the subject's place is blank."""
-        return min(1.0, float(np.quantile(self.planes[_EDGE_PLANE, 10:60, 20:60], 0.75)) / _FAINT_EDGES)
-
-    @classmethod
-    def read(cls, example: Example) -> "Appearance":
-        return cls.of(next(pictures_of([example])).read(), example.box)
+    def lab_cells(self) -> NDArray[np.uint8]:
+        return cv2.cvtColor(_to_cells(self.crop), cv2.COLOR_RGB2Lab)
 
 
-def to_cells(crop: Rgb) -> Rgb:
+def _to_cells(crop: Rgb) -> Rgb:
     return cv2.resize(crop, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 
@@ -76,7 +67,7 @@ def colour_gradient(lab: Plane) -> tuple[Plane, Plane]:
     return np.sqrt(energy), doubled / 2
 
 
-def detector_planes(crop: Rgb, colour_maps: Plane) -> NDArray[np.uint8]:
+def _detector_planes(crop: Rgb, colour_maps: Plane) -> NDArray[np.uint8]:
     """(PLANES, 80, 80) from the crop and its skin and clothing maps.
 
     Orientation o of a steered group answers to edges that run along the grid's angle o.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose._core import cues as _kernels
-from slempose.inference.lists import ListResult, max_product_on_lists
+from slempose.inference import ListResult, max_product_on_lists
 from slempose.io.archive import State, Stored
 from slempose.learning.boosting import WINDOW_RUN, BoostedTrees
 from slempose.pose.limbs.grid import PARENTS, SIDE

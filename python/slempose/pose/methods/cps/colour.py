@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.io.images import Rgb
-from slempose.learning.boosting import BoostedTrees
+from slempose.learning.boosting import BoostedTrees, balanced_weights
 from slempose.pose.limbs.grid import SIDE
 
 _ROUNDS = 10
@@ -30,17 +30,13 @@ def skin_and_clothing(cells: Rgb) -> NDArray[np.float32]:
         trees = BoostedTrees.fit(
             colours[np.r_[subject, _BACKGROUND]],
             positive,
-            weights=np.where(positive, 1 / len(subject), 1 / len(_BACKGROUND)),
+            weights=balanced_weights(positive),
             rounds=_ROUNDS,
             depth=2,
             learning_rate=0.5,
         )
         margins.append(trees.margins(colours))
     return (1 + np.tanh(np.stack(margins, axis=-1) / 2)).reshape(SIDE, SIDE, 2) / 2
-
-
-def lab_colours(cells: Rgb) -> NDArray[np.uint8]:
-    return cv2.cvtColor(cells, cv2.COLOR_RGB2Lab)
 
 
 def palette(colours: NDArray[np.uint8], size: int) -> NDArray[np.float32]:

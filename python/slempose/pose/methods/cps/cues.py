@@ -11,8 +11,8 @@ from slempose._core import cues as _kernels
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
 from slempose.pose.methods.cps.cascade import Survivors
-from slempose.pose.methods.cps.channels import Appearance, Plane, to_cells
-from slempose.pose.methods.cps.colour import lab_colours, nearest_colours, palette
+from slempose.pose.methods.cps.channels import Appearance, Plane
+from slempose.pose.methods.cps.colour import nearest_colours, palette
 from slempose.pose.methods.cps.detectors import HAND_DISTANCES, Responses
 from slempose.pose.methods.cps.segments import Contours, Labels, Segmentation
 
@@ -52,7 +52,7 @@ class ImageCues:
     @classmethod
     def of(cls, appearance: Appearance) -> "ImageCues":
         segmentation = Segmentation.of(appearance.crop)
-        colours = lab_colours(to_cells(appearance.crop))
+        colours = appearance.lab_cells()
         labels = nearest_colours(colours, palette(colours[::2, ::2], _COLOURS))
         padding = _kernels.EMBEDDING_SIZE - segmentation.embedding.shape[1]
         return cls(

@@ -6,17 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.io.archive import State
-from slempose.learning.boosting import BoostedTrees
+from slempose.learning.boosting import BoostedTrees, balanced_weights
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
+from slempose.pose.limbs.rivals import Rivals
 from slempose.pose.methods.cps.detectors import KINDS, Detector, Region, pad_planes, window_rows
 from slempose.pose.run import TrainingRun
-from slempose.runtime import map_parallel, progress
+from slempose.runtime import map_shown
 
-_POSITIVES, _PLAIN_RIVALS, _HARD_RIVALS, _DRAWN = 3, 8, 12, 400
-_WRONG_CELLS = 5.5
-_ANCHOR_SPREAD = 3.0
-_NOMINAL_LENGTH = 14.0
+_POSITIVES, _PLAIN_RIVALS, _HARD_RIVALS, _DRAWN = 3, 8, 12, 200
+_RIVALS = Rivals(moved_every=3, spread=3, end_spread=1.5, length=14, least_gap=5.5)
 _MINER_SUBJECTS = 800
 _MINER_SHARE = 0.15
 # Head and torso are easy, and are given no more than this.
@@ -51,7 +50,7 @@ def fit_detector_pair(
             own_random = run.random(f"{kind} windows {i}")
             return _sample_windows(kind, pad_planes(planes[i]), limbs[i], limbs, miner, own_random)
 
-        found = progress(map_parallel(windows, chosen), f"{kind} windows", len(chosen))
+        found = map_shown(windows, chosen, f"{kind} windows")
         return np.fromiter(found, (np.uint8, windows(chosen[0]).shape), len(chosen))
 
     def boost(windows: NDArray[np.uint8], count: int) -> Detector:
@@ -59,7 +58,7 @@ def fit_detector_pair(
         trees = BoostedTrees.fit(
             windows.reshape(len(positive), -1),
             positive,
-            weights=np.where(positive, 1 / positive.sum(), 1 / (~positive).sum()),
+            weights=balanced_weights(positive),
             rounds=count,
             depth=3,
             learning_rate=0.2,
@@ -93,7 +92,8 @@ def _sample_windows(
     sides = []
     for mirrored, truth in zip((False, True), truths, strict=True):
         jitter = random.normal(0, 0.7, (_POSITIVES, 2, 2)) * (np.arange(_POSITIVES) > 0)[:, None, None]
-        sticks = np.concatenate([truth + jitter, _wrong_limbs(truth, population.reshape(-1, 2, 2), random)])
+        wrong = _RIVALS.draw(truth, population.reshape(-1, 2, 2), _DRAWN, random)
+        sticks = np.concatenate([truth + jitter, wrong])
         states = grid.nearest_states(grid.mirrored_points(sticks) if mirrored else sticks)
         plain = _POSITIVES + _PLAIN_RIVALS
         if miner is not None:
@@ -102,15 +102,3 @@ def _sample_windows(
             states[plain:] = states[plain:][np.argsort(-hardness - 0.4 * random.gumbel(size=len(hardness)))]
         sides.append(window_rows(padded, kind, states[: plain + _HARD_RIVALS].astype(np.int32), mirrored))
     return np.stack(sides)
-
-
-def _wrong_limbs(truth: Array, population: Array, random: np.random.Generator) -> Array:
-    """Other subjects' limbs, a third of them moved to this one's anchor, so that priors cannot tell."""
-    wrong = np.empty((0, 2, 2))
-    while len(wrong) < _DRAWN // 2:
-        drawn = population[random.integers(len(population), size=_DRAWN)]
-        drawn[::3] += truth[0] - drawn[::3, :1]
-        drawn += random.normal(0, _ANCHOR_SPREAD, (_DRAWN, 1, 2)) + random.normal(0, 1.5, drawn.shape)
-        gaps = grid.end_gaps(drawn, truth, _NOMINAL_LENGTH)
-        wrong = np.concatenate([wrong, drawn[gaps > _WRONG_CELLS]])
-    return wrong

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from slempose.io.archive import State, Stored
 from slempose.learning.boosting import WINDOW_RUN, BoostedTrees
+from slempose.pose.crop import linear_weights
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES, SIDE
 from slempose.pose.methods.cps.channels import ORIENTATIONS, PLAIN_PLANES, PLANES, STEERED_GROUPS
@@ -141,11 +142,10 @@ class Detector:
     @classmethod
     def from_state(cls, stored: Stored, kind: str) -> "Detector":
         box = stored.section("region")
-        angles = box.array("angles", (None,), np.int32)
+        angles = box.array("angles", (None,), np.int32, within=(0, ANGLES - 1))
         top, left, height, width = (box.value(name, int) for name in ("top", "left", "height", "width"))
         inside = 0 <= top < top + height <= SIDE and 0 <= left < left + width <= SIDE
-        known = 0 < len(angles) <= ANGLES and ((angles >= 0) & (angles < ANGLES)).all()
-        stored.check(inside and known, f"the {kind} detector searches outside the grid")
+        stored.check(inside and 0 < len(angles) <= ANGLES, f"the {kind} detector searches outside the grid")
         trees = BoostedTrees.from_state(stored.section("trees"), _tap_offsets(kind, False).shape[1])
         return cls(kind, Region(angles, top, left, height, width), trees)
 
@@ -204,7 +204,7 @@ class Detectors:
 def _interpolation(extent: int, stride: int) -> NDArray[np.float32]:
     """(extent, samples): linear weights on samples that are `stride` apart."""
     places = np.arange(extent, dtype=np.float32) / stride
-    return (1 - np.abs(places[:, None] - np.arange(np.ceil(places[-1]) + 1, dtype=np.float32))).clip(0)
+    return linear_weights(places, np.arange(np.ceil(places[-1]) + 1, dtype=np.float32))
 
 
 def _cell_offsets(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> NDArray[np.integer]:

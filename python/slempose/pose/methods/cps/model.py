@@ -1,29 +1,30 @@
 """Cascaded pictorial structures (Sapp, Toshev and Taskar, ECCV 2010)."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from slempose.errors import InputError
-from slempose.inference.lists import ListResult
+from slempose.inference import ListResult
 from slempose.io.archive import State, Stored
 from slempose.io.boxes import check_boxes
 from slempose.io.images import ImageLike, Rgb, read_image
 from slempose.pose.boxes import BoxKind
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
-from slempose.pose.limbs.grid import ANGLES, Array
-from slempose.pose.limbs.prior import LimbPrior
-from slempose.pose.methods.cps.cascade import GRIDS, PARTS, Survivors, to_sticks
+from slempose.pose.limbs.grid import ANGLES, PARTS, Array
+from slempose.pose.limbs.model import stick_estimate
+from slempose.pose.limbs.prior import LENGTH_RANGE, LimbPrior
+from slempose.pose.limbs.survivors import CascadeLevel
+from slempose.pose.methods.cps.cascade import GRIDS, Survivors, to_sticks
 from slempose.pose.methods.cps.channels import Appearance
 from slempose.pose.methods.cps.cliques import Cliques
 from slempose.pose.methods.cps.detectors import HAND_DISTANCES, Responses
-from slempose.pose.methods.cps.picture import CascadeLevel, draw_levels
+from slempose.pose.methods.cps.picture import draw_levels
 from slempose.pose.methods.cps.pruner import Pruner
-from slempose.pose.methods.cps.training import Options, Trainer
+from slempose.pose.methods.cps.training import FEWEST_SUBJECTS, Options, Trainer
 from slempose.pose.model import Estimate, PoseModel
 from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import STICKS
@@ -64,15 +65,13 @@ class CascadedPictorialStructures(PoseModel):
         )
 
     def _estimate(self, image: Rgb, box: Array) -> Estimate:
-        appearance = Appearance.of(image, box)
-        responses, survivors, pairs = self._pruner.describe(appearance)
-        estimate = self._read_pose(self._cliques.decode(pairs), survivors, responses, box)
-        return replace(estimate, visibility=appearance.detail)
+        responses, survivors, pairs = self._pruner.describe(Appearance.of(image, box))
+        return stick_estimate(image, box, *self._read_pose(self._cliques.decode(pairs), survivors, responses))
 
     def _read_pose(
-        self, best: ListResult, survivors: Sequence[Survivors], responses: Responses, box: Array
-    ) -> Estimate:
-        """Each stick is the mean of those near the best pose's, weighted by belief: finer than the grid."""
+        self, best: ListResult, survivors: Sequence[Survivors], responses: Responses
+    ) -> tuple[Array, Array]:
+        """Sticks and their evidence. Each is the belief-weighted mean of those near the best pose's."""
         assert best.max_marginals is not None
         sticks, evidence = np.empty((PARTS, 2, 2)), []
         for part, ((states, _), chosen) in enumerate(zip(survivors, best.states, strict=True)):
@@ -85,11 +84,9 @@ class CascadedPictorialStructures(PoseModel):
             evidence.append([*agreement, responses.parts[part].at(states[chosen])])
         detected = [own[-1] for own in evidence]
         cues = np.column_stack([evidence, np.tile([best.score, *detected[:2]], (PARTS, 1))])
-        sticks[[grid.LEFT_UPPER_ARM, grid.RIGHT_UPPER_ARM], 1] = sticks[
-            [grid.LEFT_FOREARM, grid.RIGHT_FOREARM], 0
-        ]
-        limbs = grid.grid_frame(box).to_image(sticks)
-        return Estimate(grid.to_joints(limbs), cues[grid.JOINT_PARTS], limbs)
+        for upper, fore in grid.ARMS:
+            sticks[upper, 1] = sticks[fore, 0]
+        return sticks, cues
 
     def _sticks(self, part: int, states: np.ndarray, responses: Responses) -> Array:
         """States have no length. A forearm is stretched towards its likeliest hand."""
@@ -115,17 +112,20 @@ class CascadedPictorialStructures(PoseModel):
         return levels
 
     def _one_box(self, image: Rgb, box: ArrayLike | None, box_kind: BoxKind | None) -> Array:
-        if box is None:
-            boxes, _ = self._locate(image)
-            if not len(boxes):
-                raise InputError("nobody was found in the picture; give a box")
-            return boxes[0]
-        return self._own_boxes(check_boxes(np.asarray(box)[None], image.shape), box_kind)[0]
+        given = self._own_boxes(check_boxes([] if box is None else box, image.shape), box_kind)
+        if box is not None and len(given) != 1:
+            raise InputError(f"box must be one box, x1, y1, x2, y2, not {len(given)}")
+        boxes = self._locate(image)[0] if box is None else given
+        if not len(boxes):
+            raise InputError("nobody was found in the picture; give a box")
+        return boxes[0]
 
     @classmethod
     def _fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
+        training = grid.with_all_sticks(training, least=FEWEST_SUBJECTS)
+        validation = grid.with_all_sticks(validation, "validation")
         lengths = LimbPrior.fit(grid.labelled_sticks(training)).lengths
         return cls(*Trainer(training, validation, options, run).fit(), lengths)
 
@@ -134,6 +134,5 @@ class CascadedPictorialStructures(PoseModel):
 
     @classmethod
     def _from_state(cls, stored: Stored) -> Self:
-        lengths = stored.array("lengths", (PARTS, ANGLES), np.float64)
-        stored.check(((lengths >= 0) & (lengths < 1.5 * grid.SIDE)).all(), "a limb's length is out of range")
+        lengths = stored.array("lengths", (PARTS, ANGLES), np.float64, within=LENGTH_RANGE)
         return cls(Pruner.from_state(stored), Cliques.from_state(stored.section("cliques")), lengths)

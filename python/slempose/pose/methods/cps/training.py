@@ -1,7 +1,7 @@
 """Training CPS stage by stage, each on what the one before gives for subjects that it has not seen."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import compress
 
@@ -21,29 +21,25 @@ from slempose.pose.methods.cps.cues import CUES
 from slempose.pose.methods.cps.detector_training import fit_detector_pair
 from slempose.pose.methods.cps.detectors import WINDOWS, Detector, Detectors
 from slempose.pose.methods.cps.pruner import Pruner
+from slempose.pose.options import MethodOptions, option
 from slempose.pose.run import TrainingRun
-from slempose.runtime import map_parallel, progress
+from slempose.pose.subjects import Seen, look_at
 
 _ROLES = np.array(["levels", *["cliques"] * 2, *["detectors"] * 5])
 _RUNS = 10 * len(_ROLES)
-_FEWEST_SUBJECTS = 2 * len(_ROLES)
+FEWEST_SUBJECTS = 2 * len(_ROLES)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    detector_rounds: int = field(default=600, metadata={"help": "Trees in each arm detector."})
-    clique_rounds: int = field(default=400, metadata={"help": "The most trees in the elbow's potential."})
-    kept_share: float = field(
-        default=0.998, metadata={"help": "The share of true states that pass a threshold."}
-    )
-    states: int = field(default=500, metadata={"help": "The most states that a level keeps for an arm."})
-    cues: str = field(default=",".join(CUES), metadata={"help": "The last stage's cues, or 'none'."})
+class Options(MethodOptions):
+    detector_rounds: int = option(600, "Trees in each arm detector.", least=1, most=10_000)
+    clique_rounds: int = option(400, "The most trees in the elbow's potential.", least=1, most=10_000)
+    kept_share: float = option(0.998, "The share of true states that pass a threshold.", above=0, most=1)
+    states: int = option(500, "The most states that a level keeps for an arm.", least=50, most=MOST_STATES)
+    cues: str = option(",".join(CUES), "The last stage's cues, or 'none'.")
 
     def __post_init__(self) -> None:
-        if not (1 <= self.detector_rounds <= 10_000 and 1 <= self.clique_rounds <= 10_000):
-            raise InputError("detector_rounds and clique_rounds must be from 1 to 10000")
-        if not (0 < self.kept_share <= 1 and 50 <= self.states <= MOST_STATES):
-            raise InputError(f"kept_share must be above 0 and at most 1, and states from 50 to {MOST_STATES}")
+        super().__post_init__()
         if self.cues != "none" and not set(self.cues.split(",")) <= set(CUES):
             raise InputError(f"cues must be 'none' or some of {','.join(CUES)}, not {self.cues!r}")
 
@@ -68,14 +64,11 @@ class Trainer:
 
     def fit_detectors(self) -> tuple[Detectors, Detectors]:
         """Twins that have not seen the later stages' subjects, and the detectors that have seen all."""
-        if len(self.training) < _FEWEST_SUBJECTS:
-            raise InputError(f"cps needs {_FEWEST_SUBJECTS} subjects to train on, not {len(self.training)}")
         sticks, seen = grid.labelled_sticks(self.training), self._roles() == "detectors"
 
         @cache
         def planes() -> list[NDArray[np.uint8]]:
-            found = map_parallel(Appearance.read, self.training)
-            return [each.planes for each in progress(found, "feature planes", len(sticks))]
+            return _describe(self.training, lambda _, appearance: appearance.planes, "feature planes")
 
         def fit(kind: str) -> State:
             self.run.report(f"boosting the {kind.replace('_', ' ')} detector")
@@ -105,13 +98,11 @@ class Trainer:
     def _sample(self, name: str, pruner: Pruner, examples: Sequence[Example]) -> Stored:
         sticks = grid.labelled_sticks(examples)
 
-        def sample(i: int) -> dict[int, Sample]:
-            _, survivors, pairs = pruner.describe(Appearance.read(examples[i]))
-            return sample_pairs(pairs, survivors, sticks[i], self.run.random(f"{name} {i}"))
+        def sample(row: int, appearance: Appearance) -> dict[int, Sample]:
+            _, survivors, pairs = pruner.describe(appearance)
+            return sample_pairs(pairs, survivors, sticks[row], self.run.random(f"{name} {row}"))
 
-        return self.run.stage(
-            name, lambda: gather(progress(map_parallel(sample, range(len(sticks))), name, len(sticks)))
-        )
+        return self.run.stage(name, lambda: gather(_describe(examples, sample, name)))
 
     def _roles(self) -> NDArray[np.str_]:
         """Runs of consecutive subjects share a role, since neighbouring frames look alike."""
@@ -123,6 +114,17 @@ class Trainer:
 
 
 def detect_subjects(detectors: Detectors, examples: Sequence[Example]) -> list[Subject]:
-    maps = map_parallel(lambda each: detectors.respond(Appearance.read(each).planes).whole_parts(), examples)
     truths = grid.nearest_states(grid.labelled_sticks(examples))
-    return [Subject(*pair) for pair in zip(progress(maps, "detecting", len(examples)), truths, strict=True)]
+
+    def detect(row: int, appearance: Appearance) -> Subject:
+        return Subject(detectors.respond(appearance.planes).whole_parts(), truths[row])
+
+    return _describe(examples, detect, "detecting")
+
+
+def _describe(
+    examples: Sequence[Example], keep: Callable[[int, Appearance], Seen], description: str
+) -> list[Seen]:
+    return look_at(
+        examples, lambda row, image: keep(row, Appearance.of(image, examples[row].box)), description
+    )

@@ -31,6 +31,7 @@ _GRABCUT_ROUNDS = 2
 _SURE_BODY, _LIKELY_BODY, _POSSIBLE_BODY = 0.9, 0.2, 0.003
 _DILATION = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (13, 13))
 _SUM_TO_ONE = 1e3
+_SHARES = (0, 1.01)  # The transfer's sums are held to 1 only by a penalty.
 
 
 def colour_bins(crop: Rgb) -> Bins:
@@ -110,10 +111,5 @@ class Appearance:
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
-        places = stored.array("places", (KINDS, SIDE, SIDE))
-        transfer = stored.array("transfer", (KINDS, KINDS), np.float64)
-        stored.check(
-            all(0 <= each.min() <= each.max() <= 1.01 for each in (places, transfer)),
-            "a share is out of range",
-        )
-        return cls(places, transfer)
+        places = stored.array("places", (KINDS, SIDE, SIDE), within=_SHARES)
+        return cls(places, stored.array("transfer", (KINDS, KINDS), np.float64, within=_SHARES))

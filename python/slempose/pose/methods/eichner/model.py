@@ -1,13 +1,12 @@
 """Parsing with edge and colour templates, twice: the first parse refines the colours of the second."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import cv2
 import numpy as np
 
-from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
@@ -25,8 +24,9 @@ from slempose.pose.methods.eichner.appearance import (
     part_masks,
     posteriors,
 )
-from slempose.pose.pictures import map_examples
+from slempose.pose.options import MethodOptions, option
 from slempose.pose.run import TrainingRun
+from slempose.pose.subjects import look_at
 
 _HALF_STRENGTH = 24.0
 """The gradient at which the soft edge map is half on."""
@@ -79,12 +79,8 @@ class _Subject:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    subjects: int = field(default=2000, metadata={"help": "The most subjects that the templates learn from."})
-
-    def __post_init__(self) -> None:
-        if self.subjects < 1:
-            raise InputError("subjects must be at least 1")
+class Options(MethodOptions):
+    subjects: int = option(2000, "The most subjects that the templates learn from.", least=1)
 
 
 class Eichner(MarginalLimbModel):
@@ -106,17 +102,14 @@ class Eichner(MarginalLimbModel):
         return self._templates.score(subject.maps(posteriors(subject.bins, colours, self._appearance.places)))
 
     @classmethod
-    def _fit(
-        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
-    ) -> Self:
+    def _fit_detectors(cls, training: Sequence[Example], options: Options, run: TrainingRun) -> Self:
         sticks = labelled_sticks(training)
         order = run.random("subjects").permutation(len(training))
 
         def fit_appearance() -> State:
             few = [training[i] for i in order[:_TRANSFER_SUBJECTS]]
-            colours = map_examples(lambda row, image: colour_bins(crop_subject(image, few[row].box)), few)
-            rows, pictures = zip(*colours, strict=True)
-            return Appearance.fit(Appearance.fit_places(sticks), pictures, sticks[order[list(rows)]]).state()
+            bins = look_at(few, lambda row, image: colour_bins(crop_subject(image, few[row].box)), "colours")
+            return Appearance.fit(Appearance.fit_places(sticks), bins, labelled_sticks(few)).state()
 
         appearance = Appearance.from_state(run.stage("appearance", fit_appearance))
         templates = Templates.fit(
@@ -127,9 +120,7 @@ class Eichner(MarginalLimbModel):
             cost=0.004,
             prepare=lambda crop: _Subject.of(crop, appearance).first_maps(appearance),
         )
-        model = cls(appearance, templates, Structure(LimbPrior.fit(sticks), Weights()))
-        model._tune_weights(validation, run)
-        return model
+        return cls(appearance, templates, Structure(LimbPrior.fit(sticks), Weights()))
 
     def _state(self) -> State:
         return {

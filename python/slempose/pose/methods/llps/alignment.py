@@ -15,7 +15,7 @@ from slempose.io.images import Rgb
 from slempose.pose.methods._arms import Floats, moved, step_between
 from slempose.pose.methods._gist import Gist, Grid
 from slempose.pose.methods.llps.portraits import Person, Portrait
-from slempose.runtime import map_parallel, progress
+from slempose.runtime import map_shown
 
 _WIDE = Gist(Grid(cell=0.34, half_cols=5, rows_above=5, rows_below=7), channels=9)
 _CLOSE = Gist(Grid(cell=0.22, half_cols=6, rows_above=6, rows_below=7), channels=11)
@@ -41,8 +41,7 @@ class Aligner:
         for gist, noise in zip(_GISTS, _NOISE, strict=True):
             boxes = list(map(moved, boxes, random.normal(0, noise, (len(boxes), 3))))
             views = [(gist, person.image, box) for person, box in zip(seen, boxes, strict=True)]
-            described = map_parallel(lambda view: Gist.describe(*view), views)
-            gists = np.array(list(progress(described, "aligning", len(views))))
+            gists = np.array(list(map_shown(lambda view: Gist.describe(*view), views, "aligning")))
             steps = np.array(
                 [step_between(box, each.true_box) for box, each in zip(boxes, seen, strict=True)]
             )
@@ -60,8 +59,8 @@ class Aligner:
         return box
 
     def align_all(self, portraits: Sequence[Portrait]) -> list[Person]:
-        people = map_parallel(lambda each: Person(each, self.align(each.image, each.given_box)), portraits)
-        return list(progress(people, "aligning", len(portraits)))
+        boxes = map_shown(lambda each: self.align(each.image, each.given_box), portraits, "aligning")
+        return [Person(*pair) for pair in zip(portraits, boxes, strict=True)]
 
     def state(self) -> State:
         return {f"step_{i}": regressor for i, regressor in enumerate(self.regressors)}

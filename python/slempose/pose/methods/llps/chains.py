@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from slempose._core import mode_chains
 from slempose.io.archive import State, Stored
-from slempose.pose.methods._arms import Floats, cluster_means
+from slempose.learning.clustering import cluster_means
+from slempose.pose.methods._arms import Floats, Singles
 from slempose.pose.methods.llps.features import CHANNELS, DILATIONS, GRID
 
-Singles = NDArray[np.float32]
 Cells = NDArray[np.int32]
 
 PARTS = ("nose", "neck", "shoulder", "upper arm", "elbow", "forearm", "wrist")

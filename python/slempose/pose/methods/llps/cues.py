@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from slempose.io.images import Rgb
-from slempose.pose.crop import Framing
-from slempose.pose.methods._arms import Floats
+from slempose.pose.crop import Framing, linear_weights
+from slempose.pose.methods._arms import MIRROR, Floats
 from slempose.pose.methods._gist import Grid
 from slempose.pose.methods.llps.portraits import Portrait
 
@@ -46,7 +46,7 @@ def learn_skin(people: Sequence[Portrait]) -> Planes:
     for person in people[:: 1 + len(people) // _SKIN_SAMPLE]:
         crop = _FRAMING.crop(person.image, person.true_box, (_SIDE, _SIDE))
         bins, inside = _colour_bins(crop.image)[0], _inside(person.image, crop.to_source)
-        nose, _, elbow, wrist = (person.halves * [[[1, 1]], [[-1, 1]]]).transpose(1, 0, 2)
+        nose, _, elbow, wrist = (person.halves * MIRROR).transpose(1, 0, 2)
         spots = [nose[0], *(wrist + 0.2 * (wrist - elbow))]
         skin += _histogram(bins, inside * sum(_blob(x, y, 0.1, 0.1) for x, y in spots))
         anything += _histogram(bins, inside)
@@ -83,7 +83,7 @@ def cues_on_cells(planes: Planes, grid: Grid, scale: float) -> Planes:
 @cache
 def _cell_weights(grid: Grid, scale: float) -> tuple[Planes, Planes]:
     def along(pixels: Floats, count: int, origin: float) -> Planes:
-        weights = (1 - abs(pixels / (grid.cell * scale) + origin - np.arange(count)[:, None])).clip(0)
+        weights = linear_weights(np.arange(count), pixels / (grid.cell * scale) + origin)
         return (weights / weights.sum(axis=1, keepdims=True).clip(1)).astype(np.float32)
 
     return along(_YS, grid.shape[0], grid.origin[1]), along(_XS, grid.shape[1], grid.origin[0])

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from slempose._core.dual_solver import DualSolver
-from slempose.pose.methods._arms import Floats, box_at, in_image, moved, step_between, to_halves
-from slempose.pose.methods.llps.chains import PARTS, TEMPLATES, Chains, Singles, patches, with_midpoints
+from slempose.pose.crop import rotation
+from slempose.pose.methods._arms import Floats, Singles, box_at, in_image, moved, step_between, to_halves
+from slempose.pose.methods.llps.chains import PARTS, TEMPLATES, Chains, patches, with_midpoints
 from slempose.pose.methods.llps.cues import Planes
 from slempose.pose.methods.llps.features import GRID, feature_maps
 from slempose.pose.methods.llps.modes import BOX_JITTER, arm_shapes
@@ -109,8 +110,7 @@ class Trainer:
         true_level = step_between(box, person.true_box)[2]
         levels = _LEVEL_STEP * (np.rint(true_level / _LEVEL_STEP) + np.array([0, rival_step]))
         neck = in_image(np.zeros(2), box)
-        rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
-        points = (person.points - neck) @ rotation + neck
+        points = (person.points - neck) @ rotation(turn) + neck
         shapes = to_halves(points, box_at(points[[1, 4]].mean(axis=0), np.ptp(person.true_box[::2])))
         distances = cdist(arm_shapes(shapes), arm_shapes(self.centres))
         maps = feature_maps(person.image, box, levels, self.skin_table, turn)

@@ -1,10 +1,10 @@
 """The model, and the outline of its training."""
 
 import copy
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,6 @@ import numpy as np
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
-from slempose.pose.calibration import TOLERANCE
 from slempose.pose.examples import Example
 from slempose.pose.methods import _arms as arms
 from slempose.pose.methods._arms import Floats
@@ -28,8 +27,9 @@ from slempose.pose.methods.llps.pictures import draw_modes
 from slempose.pose.methods.llps.portraits import Person, Portrait, read_portraits
 from slempose.pose.methods.llps.presence import Presence
 from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.options import MethodOptions, option
 from slempose.pose.run import TrainingRun
-from slempose.runtime import map_parallel, progress
+from slempose.runtime import map_shown
 
 _LEVELS = np.linspace(-0.16, 0.16, 5)
 _CANDIDATES = 32
@@ -37,19 +37,11 @@ _PRUNING = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class LlpsOptions:
-    modes: int = field(
-        default=32, metadata={"help": "The number of typical arms, each with its own filters."}
-    )
-    rounds: int = field(default=6, metadata={"help": "Passes of cutting planes over the training people."})
-    cost: float = field(default=0.02, metadata={"help": "The weight of each margin violation: an SVM's C."})
-    colour: bool = field(default=True, metadata={"help": "Use colour cues beside HOG."})
-
-    def __post_init__(self) -> None:
-        if self.rounds < 1:
-            raise InputError(f"rounds must be at least 1, not {self.rounds}")
-        if not 0 < self.cost < math.inf:
-            raise InputError(f"cost must be a positive number, not {self.cost}")
+class Options(MethodOptions):
+    modes: int = option(32, "The number of typical arms, each with its own filters.", least=1)
+    rounds: int = option(6, "Passes of cutting planes over the training people.", least=1)
+    cost: float = option(0.02, "The weight of each margin violation: an SVM's C.", above=0, most=1e6)
+    colour: bool = option(True, "Use colour cues beside HOG.")
 
 
 @dataclass(eq=False, repr=False)
@@ -57,7 +49,7 @@ class Llps(PoseModel):
     """Each arm is one of a few dozen modes, and each mode a chain of parts with its own filters."""
 
     method = "llps"
-    _options = LlpsOptions
+    _options = Options
 
     _aligner: Aligner
     _skin_table: Planes | None
@@ -72,8 +64,8 @@ class Llps(PoseModel):
 
         1 is fastest and searches one mode for each arm; None searches them all.
         """
-        if alpha is not None and not 0 <= alpha <= 1:
-            raise InputError(f"alpha must be from 0 to 1, or None, not {alpha}")
+        if alpha is not None and not (isinstance(alpha, Real) and 0 <= alpha <= 1):
+            raise InputError(f"alpha must be from 0 to 1, or None, not {alpha!r}")
         model = copy.copy(self)
         model._pruning = alpha
         return model
@@ -115,22 +107,18 @@ class Llps(PoseModel):
 
     @classmethod
     def _fit(
-        cls,
-        training: Sequence[Example],
-        validation: Sequence[Example],
-        options: LlpsOptions,
-        run: TrainingRun,
+        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
-        usable = arms.fully_labelled(training, modes=options.modes), arms.fully_labelled(validation)
-        learning, held_out = map(read_portraits, usable)
-        return cls._fit_portraits(learning, held_out, options, run)
+        training = arms.enough_to_cluster(training, options.modes, "modes")
+        held_out = arms.with_all_joints(validation, "validation")
+        return cls._fit_portraits(read_portraits(training), read_portraits(held_out), options, run)
 
     @classmethod
     def _fit_portraits(
         cls,
         learning: Sequence[Portrait],
         held_out: Sequence[Portrait],
-        options: LlpsOptions,
+        options: Options,
         run: TrainingRun,
     ) -> Self:
         aligner = Aligner.from_state(
@@ -174,16 +162,16 @@ class Llps(PoseModel):
         self._presence = Presence.fit(*(np.array(list(map(_best_score, each))) for each in (found, nobody)))
 
     def _all_candidates(self, people: Sequence[Person]) -> list[tuple[Arms, Arms]]:
-        found = map_parallel(lambda person: self._candidates(person.portrait.image, person.box), people)
-        return list(progress(found, "validating", len(people)))
+        return list(
+            map_shown(lambda each: self._candidates(each.portrait.image, each.box), people, "validating")
+        )
 
     def _validate(self, people: Sequence[Person]) -> str:
-        right = []
+        errors = []
         for sides, (portrait, box) in zip(self._all_candidates(people), people, strict=True):
             points = arms.from_halves(self._pairing.decide(*sides)[0], box)
-            right.append(np.linalg.norm(points - portrait.points, axis=1) <= TOLERANCE * portrait.size)
-        _, _, elbow, wrist = 100 * np.mean(right, axis=0)[arms.JOINTS_OF_SIDES].mean(axis=0)
-        return f"validation elbows {elbow:.1f}%, wrists {wrist:.1f}%"
+            errors.append(np.linalg.norm(points - portrait.points, axis=1) / portrait.size)
+        return arms.validation_figures(np.array(errors))
 
     def _state(self) -> State:
         return {
@@ -199,9 +187,9 @@ class Llps(PoseModel):
     @classmethod
     def _from_state(cls, stored: Stored) -> Self:
         chains = Chains.from_state(stored.section("chains"))
-        skin_table = stored.array("skin_table", COLOUR_BINS) if "skin_table" in stored else None
-        if skin_table is not None:
-            stored.check(0 <= skin_table.min() <= skin_table.max() <= 1, "its skin table is out of range")
+        skin_table = (
+            stored.array("skin_table", COLOUR_BINS, within=(0, 1)) if "skin_table" in stored else None
+        )
         model = cls(
             Aligner.from_state(stored.section("aligner")),
             skin_table,

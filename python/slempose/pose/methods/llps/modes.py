@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from slempose.learning.clustering import cluster_means, k_means, memberships
 from slempose.pose.methods import _arms as arms
 from slempose.pose.methods._arms import Floats
-from slempose.pose.methods._mode_filter import GIST, ModeFilter, Views, jittered_boxes
+from slempose.pose.methods._mode_filter import GIST, SOFTNESS, ModeFilter, Views, jittered_boxes
 from slempose.pose.methods.llps.chains import Chains
 from slempose.pose.methods.llps.portraits import Person
-from slempose.runtime import map_parallel, progress
+from slempose.runtime import map_shown
 
 BOX_JITTER = 0.05
 """Added to training boxes, in their widths: the aligner is more exact on people it has learnt from."""
-_SOFTNESS = 0.2
 _BALANCE = 0.75
 
 
@@ -35,9 +35,9 @@ class Modes:
     @classmethod
     def cluster(cls, people: Sequence[Person], count: int, random: np.random.Generator) -> "Modes":
         halves = np.concatenate([person.portrait.halves for person in people])
-        labels = arms.k_means(arm_shapes(halves), count, random)
-        centres = arms.cluster_means(halves, labels)
-        shares = arms.memberships(arm_shapes(halves), arm_shapes(centres), _SOFTNESS)
+        labels = k_means(arm_shapes(halves), count, random)
+        centres = cluster_means(halves, labels)
+        shares = memberships(arm_shapes(halves), arm_shapes(centres), SOFTNESS)
         return cls(people, labels, centres, shares.reshape(len(people), 2, count))
 
     def draw(self, random: np.random.Generator) -> list[Person]:
@@ -55,7 +55,7 @@ class Modes:
             gists = [GIST.describe(self.people[index].portrait.image, box) for box in boxes[index]]
             return np.concatenate(gists), np.tile(self.shares[index], (len(gists), 1))
 
-        return ModeFilter.fit(progress(map_parallel(look, range(len(boxes))), "describing", len(boxes)))
+        return ModeFilter.fit(map_shown(look, range(len(boxes)), "describing"))
 
     def untrained_chains(self, random: np.random.Generator) -> Chains:
         """Windows and springs that fit the arms as they lie in jittered boxes, on the level of their size."""

@@ -1,18 +1,19 @@
 """A picture of what each mode has learnt."""
 
-import math
-
 import cv2
 import numpy as np
 
 from slempose.io.images import Rgb
+from slempose.pose.methods._arms import Singles
 from slempose.pose.methods._gist import HARMONIC_BASIS, HARMONICS
-from slempose.pose.methods.llps.chains import PARTS, SIDE, Chains, Singles
+from slempose.pose.methods._sheets import sheet_of
+from slempose.pose.methods.llps.chains import PARTS, SIDE, Chains
 from slempose.pose.methods.llps.cues import CUES
 from slempose.pose.methods.llps.features import GRID
 
 _CELL = 9
 _COLUMNS = 8
+_RULE_GREY = 70
 _FIRST_COL = GRID.half_cols - 7
 _SKIN = [HARMONICS + CUES.index(cue) for cue in ("skin", "face colour")]
 _EDGE_COLOUR, _SKIN_COLOUR, _POSE_COLOUR = (255, 255, 255), (200, 90, 20), (70, 190, 255)
@@ -27,13 +28,7 @@ def draw_modes(chains: Chains) -> Rgb:
         _brightness(fine[..., _SKIN].sum(-1)),
     )
     tiles = [_draw_mode(*mode) for mode in zip(edges, skin, chains.rest[:, :, 0], strict=True)]
-    for number, tile in enumerate(tiles, 1):
-        cv2.putText(tile, str(number), (6, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.5, _POSE_COLOUR, 1, cv2.LINE_AA)
-        tile[-1] = tile[:, -1] = 70
-    columns = min(_COLUMNS, len(tiles))
-    rows = math.ceil(len(tiles) / columns)
-    tiles += [np.zeros_like(tiles[0])] * (rows * columns - len(tiles))
-    return np.vstack([np.hstack(tiles[row * columns : (row + 1) * columns]) for row in range(rows)])
+    return sheet_of(tiles, [str(number + 1) for number in range(len(tiles))], _COLUMNS)
 
 
 def _brightness(weights: Singles) -> Singles:
@@ -62,4 +57,6 @@ def _draw_mode(edges: Singles, skin: Singles, places: Singles) -> Rgb:
     cv2.polylines(tile, [joints], False, _POSE_COLOUR, 1, cv2.LINE_AA)
     for joint in joints.tolist():
         cv2.circle(tile, joint, 3, _POSE_COLOUR, -1, cv2.LINE_AA)
-    return np.ascontiguousarray(tile[2 * _CELL : -2 * _CELL, _FIRST_COL * _CELL : -2 * _CELL])
+    tile = tile[2 * _CELL : -2 * _CELL, _FIRST_COL * _CELL : -2 * _CELL]
+    tile[-1] = tile[:, -1] = _RULE_GREY
+    return tile

@@ -8,8 +8,9 @@ import numpy as np
 
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
-from slempose.pose.methods._arms import Floats, box_at, cut_out, labelled_points, look_at, to_halves
+from slempose.pose.methods._arms import Floats, box_at, cut_out, labelled_points, to_halves
 from slempose.pose.skeleton import UPPER_BODY
+from slempose.pose.subjects import look_at
 
 # FLIC's medians, in widths of its torso boxes.
 _TORSO_DIAGONAL, _LONGER_UPPER_ARM = 1.87, 1.06
@@ -47,7 +48,7 @@ class Portrait:
 
 
 def read_portraits(examples: Sequence[Example]) -> list[Portrait]:
-    return look_at(examples, lambda row, image: Portrait.of(examples[row], image))
+    return look_at(examples, lambda row, image: Portrait.of(examples[row], image), "reading pictures")
 
 
 class Person(NamedTuple):

@@ -17,10 +17,9 @@ Nodes = NDArray[np.int32]
 
 CELLS_PER_NODE = 2
 NODES = grid.SIDE // CELLS_PER_NODE
-ARMS = ((grid.LEFT_UPPER_ARM, grid.LEFT_FOREARM), (grid.RIGHT_UPPER_ARM, grid.RIGHT_FOREARM))
 COARSE_LEVEL, LATTICE_LEVEL = 3, 5
 """The cascade stops at the level whose cells are the lattice's nodes."""
-_IS_ARM = np.arange(len(grid.PARENTS)) >= grid.LEFT_UPPER_ARM
+_IS_ARM = np.arange(grid.PARTS) >= grid.LEFT_UPPER_ARM
 _ARM_STATES = 400
 _SHOULDERS, _ELBOWS, _WRISTS = 80, 250, 500
 _UPPER_ARM_CELLS = (8, 12, 16)
@@ -63,7 +62,7 @@ def propose(levels: Sequence[Sequence[Survivors]], colours: Plane) -> list[Nodes
     bodily = cv2.blur(colours, (3, 3))
     bodily = (bodily / (bodily.max(axis=(0, 1)) + 1e-6)).sum(axis=2)
     candidates = []
-    for upper, fore in ARMS:
+    for upper, fore in grid.ARMS:
         # The coarser level still holds the unusual poses that the finer one has dropped.
         anchors = {
             part: [_ranked(levels, level, part, 0) for level in (LATTICE_LEVEL, COARSE_LEVEL)]

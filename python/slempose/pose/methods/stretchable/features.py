@@ -21,6 +21,7 @@ KINDS = ("shoulder", "elbow", "wrist")
 JOINTS = tuple(f"{side}_{kind}" for side in ("left", "right") for kind in KINDS)
 LIMB_EDGES = [(0, 1), (1, 2), (3, 4), (4, 5)]
 SIDE_EDGES = [(0, 3), (1, 4), (2, 5)]
+EDGES = LIMB_EDGES + SIDE_EDGES
 PLACES = 10
 """The position grid's side."""
 
@@ -49,7 +50,7 @@ FACTORS = {
 FLOW_FEATURES = {"motion edges", "figure", "figure contrast", "motion hand", "moving contours", "flow error"}
 JOINT_FACTORS = 2 * KINDS
 EDGE_FACTORS = (*2 * ("upper arm", "forearm"), *(f"{kind}s" for kind in KINDS))
-"""For LIMB_EDGES, then SIDE_EDGES."""
+"""For EDGES."""
 STEP_FACTORS = tuple(f"{kind} step" for kind in JOINT_FACTORS)
 
 _REACH_NODES = 13
@@ -71,7 +72,7 @@ class FrameFeatures:
             *(_limb(frame, *edge) for edge in LIMB_EDGES),
             *(_sides(frame, *edge) for edge in SIDE_EDGES),
         ]
-        for number, (first, second) in enumerate(LIMB_EDGES + SIDE_EDGES):
+        for number, (first, second) in enumerate(EDGES):
             colour = _kernels.histogram_distances(histograms[first], histograms[second])[None]
             edges[number] = np.concatenate([edges[number], colour])
         return cls([_joint(frame, joint, hand_filters) for joint in range(len(JOINTS))], edges)

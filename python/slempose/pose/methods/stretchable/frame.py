@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.io.archive import Stored
+from slempose.pose.crop import visible_detail
 from slempose.pose.limbs import grid
-from slempose.pose.limbs.grid import ANGLES, SIDE, Array
+from slempose.pose.limbs.grid import SIDE, Array
 from slempose.pose.methods.cps.cascade import COVERED, Survivors, to_sticks
-from slempose.pose.methods.cps.channels import ORIENTATIONS, Appearance, Plane, blur, to_cells
-from slempose.pose.methods.cps.colour import lab_colours, nearest_colours, palette
+from slempose.pose.methods.cps.channels import ORIENTATIONS, Appearance, Plane, blur
+from slempose.pose.methods.cps.colour import nearest_colours, palette
 from slempose.pose.methods.cps.detectors import ScoreMap
 from slempose.pose.methods.cps.pruner import Pruner
 from slempose.pose.methods.cps.segments import Contours, Segmentation
 from slempose.pose.methods.stretchable.candidates import (
-    ARMS,
     CELLS_PER_NODE,
     COARSE_LEVEL,
     LATTICE_LEVEL,
@@ -78,12 +78,12 @@ class Frame:
         nodes = propose(levels, body)
         maps = [
             each
-            for upper, fore in ARMS
+            for upper, fore in grid.ARMS
             for each in (responses.parts[upper], responses.parts[fore], responses.hands[fore])
         ]
         beliefs = [
             _belief(levels[COARSE_LEVEL][part], length)
-            for upper, fore in ARMS
+            for upper, fore in grid.ARMS
             for part, length in ((upper, 0), (fore, 0), (fore, 12))
         ]
         speed = on_lattice(motion.figure)
@@ -99,14 +99,14 @@ class Frame:
         contours = Segmentation.of(appearance.crop).contours()
         outlines, near = zip(*map(_outline_maps, (contours, _moving(contours, motion))), strict=True)
         head = levels[-1][grid.HEAD]
-        colours = lab_colours(to_cells(appearance.crop))
+        colours = appearance.lab_cells()
         return cls(
             box=box,
             nose=np.average(
                 to_sticks(head.states, LATTICE_LEVEL, _NOSE_CELLS)[:, 1], 0, np.exp(head.margins)
             ),
             head_score=float(responses.parts[grid.HEAD].scores.max()),
-            detail=appearance.detail,
+            detail=visible_detail(moment.image, box),
             nodes=nodes,
             detected=[_detected(*pair) for pair in zip(maps, nodes, strict=True)],
             joint_maps=np.stack([skin, edges, clothing, figure, contrast]),
@@ -176,7 +176,7 @@ def _outline_maps(contours: Contours) -> tuple[Bytes, NDArray[np.uint32]]:
     turns = np.arctan2(-contours.points[:, 2], contours.points[:, 3]) / grid.ANGLE_STEP
     counts = np.zeros((NODES, NODES, ORIENTATIONS), np.float32)
     for side in (0, 1):
-        np.add.at(counts, (y, x, (np.floor(turns).astype(int) + side) % (ANGLES // 2)), 1)
+        np.add.at(counts, (y, x, (np.floor(turns).astype(int) + side) % ORIENTATIONS), 1)
     near = np.zeros((NODES + 2 * _NEAR_NODES,) * 2, np.uint32)
     np.bitwise_or.at(
         near, (y + _NEAR_NODES, x + _NEAR_NODES), np.uint32(1) << contours.numbers.astype(np.uint32)

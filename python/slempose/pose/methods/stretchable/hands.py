@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from slempose.learning.ranking import TemplateRanker
+from slempose.pose.crop import linear_weights
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES
 from slempose.pose.methods.cps.channels import Plane
@@ -56,7 +57,7 @@ def _patches(maps: NDArray[np.uint8], nodes: Nodes) -> Plane:
 def _rotations() -> Plane:
     """(angles, taps, nodes of an upright patch): bilinear weights."""
     places = _ALONG[:, None] * grid.ALONG[:, None] + _ACROSS[:, None] * grid.ACROSS[:, None]
-    weights = (1 - np.abs(places[..., None] - np.arange(-_RADIUS, _RADIUS + 1))).clip(0)
+    weights = linear_weights(places, np.arange(-_RADIUS, _RADIUS + 1))
     return (
         (weights[:, :, 1, :, None] * weights[:, :, 0, None])
         .reshape(ANGLES, len(_ALONG), -1)

@@ -16,12 +16,12 @@ from slempose.pose.methods.cps.channels import Plane
 from slempose.pose.methods.stretchable.candidates import from_lattice
 from slempose.pose.methods.stretchable.features import (
     EDGE_FACTORS,
+    EDGES,
     FACTORS,
     JOINT_FACTORS,
     JOINTS,
     LIMB_EDGES,
     PLACES,
-    SIDE_EDGES,
     STEP_FACTORS,
     FrameFeatures,
     step_features,
@@ -38,7 +38,6 @@ _KEPT_CANDIDATES = 2 * (20, 60, 120)
 _SNIPPET = 4
 _FREE_CELLS, _WRONG_CELLS = 2.5, 7.0
 _STEP = 0.01
-_EDGES = LIMB_EDGES + SIDE_EDGES
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,7 +126,7 @@ class Binning:
             for factor, features, state in zip(JOINT_FACTORS, frame.joints, chosen, strict=True):
                 add(factor, features[:, state])
             for edge in tree_edges(joint):
-                first, second = _EDGES[edge]
+                first, second = EDGES[edge]
                 add(EDGE_FACTORS[edge], frame.edges[edge][:, chosen[first], chosen[second]])
         for step, (before, after) in zip(clip.steps, pairwise(states[:, joint]), strict=True):
             add(STEP_FACTORS[joint], step[joint][:, before, after])

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -14,10 +14,10 @@ from slempose.inference.ensemble import ENSEMBLE_METHODS, EnsembleMethod
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose import registry
-from slempose.pose.calibration import Calibration
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
+from slempose.pose.methods._arms import validation_figures
 from slempose.pose.methods.cps.channels import Plane
 from slempose.pose.methods.cps.model import CascadedPictorialStructures
 from slempose.pose.methods.cps.pruner import Pruner
@@ -101,15 +101,9 @@ class StretchableEnsemble(TemporalModel[Observation]):
             estimates += self._decode(list(map(self._score, window)))[first - start :][: self._block]
         return estimates
 
-    def _calibrate_on(self, clips: Sequence[ObservedClip]) -> None:
+    def _calibrate_on(self, clips: Sequence[ObservedClip]) -> Array:
         estimates = [estimate for clip in clips for estimate in self._decode_clip(clip)]
-        examples = [example for clip in clips for example in clip.examples]
-        truth = np.array([example.points(self.skeleton.names) for example in examples])
-        faces = np.array([example.points(["face"])[0] for example in examples])  # JHMDB labels no nose.
-        truth[:, 0] = np.where(np.isnan(truth[:, 0]), faces, truth[:, 0])
-        misses = np.linalg.norm([each.keypoints for each in estimates] - truth, axis=-1)
-        errors = misses / [[example._size(self.skeleton.size_joints)] for example in examples]
-        self._calibration = Calibration.fit(np.array([each.evidence for each in estimates]), errors)
+        return self._calibrate([_with_nose(each) for clip in clips for each in clip.examples], estimates)
 
     @classmethod
     def _fit(
@@ -120,7 +114,8 @@ class StretchableEnsemble(TemporalModel[Observation]):
             raise InputError(f"cps must name a model of that method, but {options.cps} is {still.method}")
         pruner = relaxed(still._pruner)
         model = cls(pruner, *fit_weights(observe_clips(pruner, training, "training", run), options, run))
-        model._calibrate_on(observe_clips(pruner, validation, "validation", run))
+        errors = model._calibrate_on(observe_clips(pruner, validation, "validation", run))
+        run.report(validation_figures(errors))
         return model
 
     def _state(self) -> State:
@@ -133,10 +128,16 @@ class StretchableEnsemble(TemporalModel[Observation]):
 
     @classmethod
     def _from_state(cls, stored: Stored) -> Self:
-        filters = stored.array("hand_filters", hands.FILTERS_SHAPE)
-        stored.check(np.abs(filters).max() <= 1, "a hand filter is too large")
+        filters = stored.array("hand_filters", hands.FILTERS_SHAPE, within=(-1, 1))
         model = cls(Pruner.from_state(stored), filters, Tables.from_state(stored.section("tables")))
         return model.with_decoder(stored.value("decoder", str))  # type: ignore[arg-type]
+
+
+def _with_nose(example: Example) -> Example:
+    """JHMDB labels the face instead."""
+    if "face" not in example.joints:
+        return example
+    return replace(example, joints={"nose": example.joints["face"], **example.joints})
 
 
 def _read_frame(frame: Frame, states: np.ndarray, max_marginals: Sequence[Plane]) -> tuple[Array, Array]:

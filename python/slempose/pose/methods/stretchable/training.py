@@ -1,16 +1,16 @@
 """Training the video model from labelled clips: observe the frames, fit the hand filters, then the trees."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
 
 import numpy as np
 
-from slempose.datasets.pose.clips import clips_of, frames_of
 from slempose.errors import InputError
 from slempose.io.archive import State
 from slempose.io.images import Rgb
+from slempose.pose.clips import clips_of, frames_of
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
@@ -22,6 +22,7 @@ from slempose.pose.methods.stretchable.features import FLOW_FEATURES, JOINTS
 from slempose.pose.methods.stretchable.frame import Bytes, Frame
 from slempose.pose.methods.stretchable.learning import Clip, fit_tables
 from slempose.pose.methods.stretchable.weights import Tables
+from slempose.pose.options import MethodOptions, option
 from slempose.pose.run import TrainingRun
 from slempose.pose.temporal import Moment
 from slempose.runtime import map_parallel, progress
@@ -31,17 +32,13 @@ _HAND_FRAME_STEP = 2
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    cps: str = field(default="cps", metadata={"help": "The cps model whose cascade proposes the joints."})
-    epochs: int = field(
-        default=6, metadata={"help": "Passes over the clips; in six, every tree has met every frame."}
+class Options(MethodOptions):
+    cps: str = option("cps", "The cps model whose cascade proposes the joints.")
+    epochs: int = option(
+        6, "Passes over the clips; in six, every tree has met every frame.", least=1, most=1000
     )
-    shrinkage: float = field(default=0.02, metadata={"help": "The weight of the regulariser."})
-    flow: bool = field(default=True, metadata={"help": "Use the features that come from optical flow."})
-
-    def __post_init__(self) -> None:
-        if not (1 <= self.epochs <= 1000 and 0 <= self.shrinkage <= 10):
-            raise InputError("epochs must be from 1 to 1000, and shrinkage from 0 to 10")
+    shrinkage: float = option(0.02, "The weight of the regulariser.", least=0, most=10)
+    flow: bool = option(True, "Use the features that come from optical flow.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from slempose._core import joint_pairs as _kernels
 from slempose.inference import TimeTree
 from slempose.io.archive import State, Stored
+from slempose.pose.methods.cps.cascade import Scores
 from slempose.pose.methods.stretchable.features import (
     EDGE_FACTORS,
+    EDGES,
     FACTORS,
     JOINT_FACTORS,
     LIMB_EDGES,
@@ -20,18 +22,16 @@ from slempose.pose.methods.stretchable.features import (
 )
 from slempose.pose.methods.stretchable.frame import Bytes
 
-Scores = NDArray[np.float32]
-
 _FAR_SCORE = -1e3
 """Of a limb that is too long. It is finite, so that some pose always remains."""
-_LARGEST_WEIGHT = 1e4
+_WEIGHT_RANGE = (-1e4, 1e4)
 
 
 @dataclass(frozen=True, eq=False)
 class FrameScores:
     joints: Sequence[Scores]
     edges: Sequence[Scores]
-    """For LIMB_EDGES, then SIDE_EDGES."""
+    """For EDGES."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +65,10 @@ class Tables:
 
     @classmethod
     def from_state(cls, stored: Stored) -> "Tables":
-        tables = {factor: stored.array(factor, (len(names), 256)) for factor, names in FACTORS.items()}
-        stored.check(
-            all(np.abs(each).max() < _LARGEST_WEIGHT for each in tables.values()), "a weight is too large"
+        shapes = {factor: (len(names), 256) for factor, names in FACTORS.items()}
+        return cls(
+            {factor: stored.array(factor, shape, within=_WEIGHT_RANGE) for factor, shape in shapes.items()}
         )
-        return cls(tables)
 
 
 def tree_edges(joint: int) -> list[int]:
@@ -81,7 +80,7 @@ def make_tree(joint: int, frames: Sequence[FrameScores], steps: Sequence[Scores]
     edges = tree_edges(joint)
     return TimeTree(
         scores=[frame.joints for frame in frames],
-        edges=[(LIMB_EDGES + SIDE_EDGES)[edge] for edge in edges],
+        edges=[EDGES[edge] for edge in edges],
         pair_scores=[[frame.edges[edge] for edge in edges] for frame in frames],
         tracked=joint,
         time_scores=steps,

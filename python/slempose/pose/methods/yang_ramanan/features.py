@@ -1,15 +1,11 @@
 """HOG on a grid around the torso box, at any scale."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from slempose._core.hog import hog
 from slempose.io.images import Rgb
-from slempose.pose.crop import Framing
-from slempose.pose.methods._arms import Floats
+from slempose.pose.methods._arms import Floats, Singles
 from slempose.pose.methods._gist import Grid
-
-Singles = NDArray[np.float32]
 
 GRID = Grid(cell=0.15, half_cols=16, rows_above=11, rows_below=21)
 """Where the centres of parts may lie."""
@@ -22,7 +18,5 @@ _TYPICAL_CELL = np.repeat(np.array([0.085, 0.135, 0.18, 0], np.float32), [18, 9,
 
 def describe(image: Rgb, box: Floats, level: float, *, mirrored: bool = False) -> Singles:
     """The cells of `GRID` and half a filter beyond. A level is the log of a factor on the box's width."""
-    extents = np.array([GRID.half_cols, GRID.rows_above, GRID.rows_below]) + _MARGIN
-    framing = Framing(*extents * GRID.cell * np.exp(level))
-    rows, cols = (_CELL_PIXELS * (count + 2 * _MARGIN) for count in GRID.shape)
-    return hog(framing.crop(image, box, (cols, rows), mirrored=mirrored).image, _CELL_PIXELS) - _TYPICAL_CELL
+    pixels = GRID.crop(image, box, _CELL_PIXELS, _MARGIN, level=level, mirrored=mirrored)
+    return hog(pixels, _CELL_PIXELS) - _TYPICAL_CELL

@@ -1,7 +1,9 @@
 """Joint training as a detector: true poses must score above 1, and any pose without a person below -1."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +11,21 @@ import numpy as np
 from slempose._core.dual_solver import DualSolver
 from slempose._core.hog import filter_responses
 from slempose.inference import max_product
-from slempose.io.images import Rgb
+from slempose.io.images import Rgb, read_image
+from slempose.pose.crop import shrunk
 from slempose.pose.methods._arms import Floats, box_at
 from slempose.pose.methods.yang_ramanan.features import GRID, SIDE, describe
 from slempose.pose.methods.yang_ramanan.mixtures import LEAST_STIFFNESS, Integers, Mixtures, Terms
 from slempose.pose.methods.yang_ramanan.parts import PARENTS, PARTS
-from slempose.runtime import map_parallel, progress
+from slempose.runtime import map_parallel, map_shown, progress
 
 _POSITIVE_WEIGHT = 2
 _LATENT_REACH = 1.3  # In cells.
 _POSES_PER_CROP = 3
 _CROPS_PER_POSITIVE = 0.6
 _BOX_SHARES = (0.1, 0.25)  # Of the longer side of a picture without people.
+_MOST_NEGATIVES = 1000
+_NEGATIVE_SIDE = 800  # At most. Crops are described at 53 pixels to the box, so more would be lost anyway.
 _BATCH = 8
 _REVISITS = 600
 _LAST_EPOCHS = 10
@@ -36,6 +41,17 @@ class Positive(NamedTuple):
     types: Integers
 
 
+def read_negatives(paths: Sequence[Path]) -> list[Rgb]:
+    """They stay in memory, so a large folder is thinned and large photos are reduced."""
+
+    def read(path: Path) -> Rgb:
+        image = read_image(path)
+        factor = min(math.ceil(max(image.shape[:2]) / _NEGATIVE_SIDE), *image.shape[:2])
+        return shrunk(image, factor)
+
+    return list(map_parallel(read, paths[:: math.ceil(len(paths) / _MOST_NEGATIVES)]))
+
+
 def train_round(
     untrained: Mixtures,
     previous: Mixtures | None,
@@ -46,8 +62,7 @@ def train_round(
 ) -> tuple[Mixtures, int]:
     """Weights for the true poses as `previous` places them, and the number of negatives that were mined."""
     solver = _solver(untrained)
-    placed = map_parallel(partial(_true_terms, untrained, previous), positives)
-    for terms in progress(placed, "placing parts", len(positives)):
+    for terms in map_shown(partial(_true_terms, untrained, previous), positives, "placing parts"):
         _constrain(solver, terms, 1, _POSITIVE_WEIGHT * cost)
     mixtures = previous or untrained
     batches = range(1 + int(_CROPS_PER_POSITIVE * len(positives)) // _BATCH)
@@ -84,8 +99,9 @@ def _solver(start: Mixtures) -> DualSolver:
 
 def _constrain(solver: DualSolver, terms: Terms, sign: int, cost: float) -> None:
     """The pose must beat an empty one, which scores 0, by 1; or with a negative `sign`, lose by 1."""
-    empty = Terms(np.full_like(terms.filter_ids, -1), terms.patches, *terms[2:])
-    empty = empty._replace(scalar_ids=np.full_like(terms.scalar_ids, -1))
+    empty = terms._replace(
+        filter_ids=np.full_like(terms.filter_ids, -1), scalar_ids=np.full_like(terms.scalar_ids, -1)
+    )
     filter_ids, patches, scalar_ids, values = map(np.array, zip(*(terms, empty)[::sign], strict=True))
     solver.add(filter_ids, patches, scalar_ids, values, [0, 1], cost)
 

@@ -2,28 +2,27 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from slempose.errors import InputError
 from slempose.inference import max_product
 from slempose.io.archive import State, Stored
-from slempose.io.images import Rgb, read_image
-from slempose.pose.calibration import TOLERANCE
+from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.methods import _arms as arms
-from slempose.pose.methods._arms import Floats
+from slempose.pose.methods._arms import Floats, Singles
 from slempose.pose.methods.yang_ramanan import parts
-from slempose.pose.methods.yang_ramanan.features import GRID, Singles, describe
-from slempose.pose.methods.yang_ramanan.mining import Positive, train_round
+from slempose.pose.methods.yang_ramanan.features import GRID, describe
+from slempose.pose.methods.yang_ramanan.mining import Positive, read_negatives, train_round
 from slempose.pose.methods.yang_ramanan.mixtures import Integers, Mixtures
 from slempose.pose.methods.yang_ramanan.parts import JOINT_PARTS, NECK, PARENTS
 from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.options import MethodOptions, option
 from slempose.pose.run import TrainingRun
-from slempose.runtime import map_parallel
+from slempose.pose.subjects import look_at
 
 _LEVELS = np.log(2) / 10 * np.arange(-3, 4)
 _NECK_REACH = 0.45  # From the top of the box, in its widths.
@@ -32,23 +31,17 @@ _LARGEST_LEVEL = 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
-class YangRamananOptions:
-    types: int = field(default=6, metadata={"help": "The number of filters for each part."})
-    rounds: int = field(default=2, metadata={"help": "Rounds of placing the true parts and mining."})
-    cost: float = field(default=0.002, metadata={"help": "The weight of each margin violation: an SVM's C."})
-
-    def __post_init__(self) -> None:
-        if min(self.types, self.rounds) < 1:
-            raise InputError(f"types and rounds must be at least 1, not {self.types} and {self.rounds}")
-        if not 0 < self.cost < math.inf:
-            raise InputError(f"cost must be a positive number, not {self.cost}")
+class Options(MethodOptions):
+    types: int = option(6, "The number of filters for each part.", least=1, most=64)
+    rounds: int = option(2, "Rounds of placing the true parts and mining.", least=1)
+    cost: float = option(0.002, "The weight of each margin violation: an SVM's C.", above=0, most=1e6)
 
 
 class YangRamanan(PoseModel):
     """A tree of eighteen small parts, each one of a few types, trained against pictures without people."""
 
     method = "yang-ramanan"
-    _options = YangRamananOptions
+    _options = Options
     _needs_negatives = True
 
     def __init__(self, mixtures: Mixtures) -> None:
@@ -86,26 +79,18 @@ class YangRamanan(PoseModel):
 
     @classmethod
     def _fit(
-        cls,
-        training: Sequence[Example],
-        validation: Sequence[Example],
-        options: YangRamananOptions,
-        run: TrainingRun,
+        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
-        examples = arms.fully_labelled(training, modes=options.types, kind="types")
-        held_out = arms.fully_labelled(validation)
+        examples = arms.enough_to_cluster(training, options.types, "types")
+        held_out = arms.with_all_joints(validation, "validation")
         untrained, positives = _positives(examples, options.types, run.random("types"))
-        negatives = list(map_parallel(read_image, run.negatives))
+        negatives = read_negatives(run.negatives)
 
         def one_round(number: int, previous: Mixtures | None) -> State:
             random = run.random(f"round {number}")
             mixtures, mined = train_round(untrained, previous, positives, negatives, options.cost, random)
-            errors = cls(mixtures)._measure(held_out)[1]
-            _, _, elbow, wrist = 100 * np.mean(errors <= TOLERANCE, 0)[arms.JOINTS_OF_SIDES].mean(axis=0)
-            run.report(
-                f"round {number} of {options.rounds}: {mined} hard negatives; "
-                f"validation elbows {elbow:.1f}%, wrists {wrist:.1f}%"
-            )
+            figures = arms.validation_figures(cls(mixtures)._measure(held_out)[1])
+            run.report(f"round {number} of {options.rounds}: {mined} hard negatives; {figures}")
             return mixtures.state()
 
         mixtures = None
@@ -144,7 +129,7 @@ def _positives(
     # A ring of cells stays free, for the parts to move in.
     cells = GRID.to_cells(points, levels[:, None, None]).clip(1, np.array(GRID.shape[::-1]) - 2)
     types = parts.cluster_types(cells, type_count, random)
-    crops = arms.look_at(examples, lambda row, image: arms.cut_out(image, examples[row].box))
+    crops = look_at(examples, lambda row, image: arms.cut_out(image, examples[row].box), "reading pictures")
     views = [(crop.image, box, mirrored) for mirrored in (False, True) for crop, box in crops]
     positives = [Positive(*view, *labels) for view, *labels in zip(views, levels, cells, types, strict=True)]
     return Mixtures.untrained(cells, types), positives

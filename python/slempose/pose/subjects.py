@@ -1,0 +1,45 @@
+"""The labelled subjects that a method learns from: which are usable, and a look at each."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from slempose.errors import InputError, SlemposeWarning
+from slempose.io.images import Rgb
+from slempose.pose.examples import Example
+from slempose.pose.pictures import map_examples
+from slempose.runtime import progress
+
+Seen = TypeVar("Seen")
+
+
+def fully_labelled(
+    examples: Sequence[Example],
+    lacks: Callable[[Example], Sequence[str]],
+    purpose: str = "training",
+    *,
+    least: int = 1,
+    remedy: str = "",
+) -> list[Example]:
+    """The examples for which `lacks` names nothing. Warns of the others, and refuses too few."""
+    lacking = list(map(lacks, examples))
+    usable = [example for example, names in zip(examples, lacking, strict=True) if not names]
+    counts = Counter(name for names in lacking for name in names)
+    missing = ", ".join(f"{name} is missing in {count}" for name, count in counts.most_common())
+    if len(usable) < least:
+        raise InputError(
+            f"{purpose} needs at least {least} fully labelled {'person' if least == 1 else 'people'}, "
+            f"and there are {len(usable)}{f' ({missing})' if missing else ''}: label more"
+            + (f", or {remedy}" if usable and remedy else "")
+        )
+    if missing:
+        message = f"{len(examples) - len(usable)} of {len(examples)} people are left out: {missing}"
+        warnings.warn(message, SlemposeWarning, stacklevel=2)
+    return usable
+
+
+def look_at(examples: Sequence[Example], look: Callable[[int, Rgb], Seen], description: str) -> list[Seen]:
+    """`look(position, picture)` for each example, in their order. Each file is decoded once."""
+    seen = dict(progress(map_examples(look, examples), description, len(examples)))
+    return [seen[row] for row in range(len(examples))]

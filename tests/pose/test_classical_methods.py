@@ -1,0 +1,35 @@
+"""What the classical methods share."""
+
+import numpy as np
+import pytest
+
+import slempose as sp
+
+
+@pytest.mark.parametrize(
+    ("method", "name", "value", "wanted"),
+    [
+        ("llps", "modes", 0, "a whole number, at least 1"),
+        ("llps", "rounds", 2.5, "a whole number"),
+        ("llps", "colour", "no", "True or False"),
+        ("llps", "cost", float("nan"), "a finite number, above 0"),
+        ("ps", "cost", "0.1", "a finite number"),
+        ("cps", "kept_share", 0, "a finite number, above 0 and at most 1"),
+        ("cps", "states", 10**6, "a whole number, at least 50 and at most 4000"),
+        ("cps", "cues", ["colour"], "text"),
+        ("cps", "cues", "smell", "'none' or some of"),
+    ],
+)
+def test_bad_options_are_named(drawn, method, name, value, wanted):
+    with pytest.raises(sp.InputError, match=f"{name} must be {wanted}"):
+        sp.train(method, drawn, **{name: value})
+
+
+@pytest.mark.parametrize(
+    "name", ["ps", "andriluka", "eichner", "cps", "stretchable", "llps", "yang-ramanan", "mean-cluster"]
+)
+def test_a_blank_picture_gives_a_pose_without_confidence(name):
+    poses = sp.load_model(name).predict(
+        np.full((300, 300, 3), (200, 30, 90), np.uint8), boxes=[125, 100, 175, 170]
+    )
+    assert np.isfinite(poses.keypoints).all() and poses.confidence.max() < 0.1
