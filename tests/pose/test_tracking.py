@@ -54,6 +54,20 @@ def test_flow_carries_someone_whom_the_detector_has_lost_for_a_while():
     ] * 5
 
 
+def test_a_model_that_sees_for_itself_keeps_someone_whom_the_detector_has_lost():
+    class Confirmer(WindowReporter):
+        def _locate(self, image):
+            return super()._locate(image * (self.searches == 0))
+
+        def _confirm(self, image, box):
+            near = [each for each in Spotter()._locate(image)[0] if abs(each[0] - box[0]) < 10]
+            return (near[0], 0.7) if near else None
+
+    script = [{RED: 50 + t} for t in range(30)] + [{}] * 5 + [{RED: 85}] * 10 + [{GREEN: 85}] * 10
+    found = places(sp.track(map(frame, script), model=Confirmer(), detect_every=2))
+    assert found == [pytest.approx({0: each[RED]} if RED in each else {}, abs=1) for each in script]
+
+
 def test_a_fast_pan_is_no_cut():
     wide = cv2.resize(np.random.default_rng(0).integers(256, size=(8, 24, 3), dtype=np.uint8), (720, 240))
     before, panned, other = (View(Frame(0, 0, wide[:, x : x + 240])) for x in (0, 32, 480))
@@ -176,6 +190,7 @@ def test_tiny_frames_and_changing_sizes():
         {"step": 0},
         {"boxes": [1, 2, 3]},
         {"fps": 0},
+        {"box_kind": "head"},
     ],
 )
 def test_bad_options_fail_at_the_call(options):

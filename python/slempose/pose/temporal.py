@@ -38,3 +38,7 @@ class TemporalModel(PoseModel, Generic[Observation]):
     @abstractmethod
     def _decode(self, observations: Sequence[Observation]) -> Sequence[Estimate]:
         """An estimate for each of one or more consecutive frames. It must not change the observations."""
+
+    def _confirm(self, image: Rgb, box: NDArray[np.float64]) -> tuple[NDArray[np.float64], float] | None:
+        """If the model itself sees someone near a box that the detector missed: their box, and a score."""
+        return None

@@ -17,7 +17,7 @@ from slempose.pose.heatmaps.springs import Springs
 from slempose.pose.model import Estimate
 from slempose.pose.networks.framings import SubjectFraming, TorsoFraming
 from slempose.pose.networks.lessons import Anatomy
-from slempose.pose.networks.people import find_people
+from slempose.pose.networks.people import SURE, find_people
 from slempose.pose.networks.windows import Window, brightened
 from slempose.pose.temporal import Moment, TemporalModel
 
@@ -53,6 +53,11 @@ class HeatMapModel(TemporalModel[Reading]):
         if isinstance(framing, SubjectFraming):
             return self._locate_subject(image, framing)[None], np.ones(1)
         return find_people(image, lambda box: self._verify(image, box, framing))
+
+    def _confirm(self, image: Rgb, box: Boxes) -> tuple[Boxes, float] | None:
+        framing = self._anatomy.framing
+        verdict = self._verify(image, box, framing) if isinstance(framing, TorsoFraming) else None
+        return verdict if verdict and verdict[1] >= SURE else None
 
     def _verify(self, image: Rgb, box: Boxes, framing: TorsoFraming) -> tuple[Boxes, float]:
         reading = self._read(image, framing.window(box), self._anatomy.springs)

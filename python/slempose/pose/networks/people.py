@@ -14,7 +14,7 @@ Verifier = Callable[[Boxes], tuple[Boxes, float]]
 
 _SLACK = 5.0  # of margin below the detector's threshold, since a second opinion follows
 _MOST_DOUBTFUL = 4
-_SURE, _SURER_PER_MARGIN = 0.55, 0.06  # The more the detector doubts, the surer the network must be.
+SURE, _SURER_PER_MARGIN = 0.55, 0.06  # The more the detector doubts, the surer the network must be.
 _SAME_PERSON = 0.4
 
 
@@ -24,7 +24,7 @@ def find_people(image: Rgb, verify: Verifier) -> tuple[Boxes, NDArray[np.float64
     proposed, margins = detector.candidates(image)
     margins = margins - detector.threshold
     count = (margins >= 0).sum() + min(((margins < 0) & (margins >= -_SLACK)).sum(), _MOST_DOUBTFUL)
-    needed = _SURE + _SURER_PER_MARGIN * (-margins[:count]).clip(0)
+    needed = SURE + _SURER_PER_MARGIN * (-margins[:count]).clip(0)
     verdicts = [
         each for each, least in zip(map(verify, proposed[:count]), needed, strict=True) if each[1] >= least
     ]

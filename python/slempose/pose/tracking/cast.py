@@ -4,7 +4,7 @@ A stretch of frames is settled only once its last, the key frame, has been searc
 found there is followed backwards to where they appeared, and drift is spread evenly, without a jump.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from slempose.pose.boxes import overlaps
 from slempose.pose.model import PoseModel
+from slempose.pose.temporal import TemporalModel
 from slempose.pose.tracking.motion import Box, Look, View, follow, in_view, look_of
 
 Trail = list[Box | None]
@@ -71,6 +72,13 @@ class Cast:
         return cls(tuple(subjects), int(plain["next_identity"]))
 
 
+@dataclass(frozen=True, eq=False)
+class _Detection:
+    box: Box
+    presence: float
+    look: Look
+
+
 def advance(
     cast: Cast, before: View | None, views: Sequence[View], model: PoseModel, max_subjects: int | None
 ) -> tuple[Cast, dict[int, Trail]]:
@@ -78,32 +86,27 @@ def advance(
     key = views[-1]
     known = list(cast.subjects) if before or max_subjects else []
     trails = {s.identity: _forwards(s, before, views) for s in known}
-    boxes, presence = model._locate(key.frame.image)
-    found = [i for i in np.argsort(-presence, kind="stable").tolist() if in_view(boxes[i], key)]
-    looks = {i: look_of(key, boxes[i]) for i in found}
-    matches = _match(known, trails, {i: (boxes[i], looks[i]) for i in found}, key, anywhere=False)
+    found = _detections(key, zip(*model._locate(key.frame.image), strict=True))
+    matches = _match(known, trails, found, key, anywhere=False)
+    if before and isinstance(model, TemporalModel):
+        missed = [s for s in known if s.identity not in matches and key.frame.time - s.time <= MAX_GAP]
+        matches |= _match(missed, trails, _confirmed(model, missed, trails, found, key), key, anywhere=False)
 
-    unclaimed = [i for i in found if i not in matches.values() and not _is_followed(boxes[i], trails)]
+    unclaimed = [d for d in found if d not in matches.values() and not _is_followed(d.box, trails)]
     room = len(unclaimed) if max_subjects is None else max_subjects - len(known)
     if len(unclaimed) > room:  # In a fixed cast, a newcomer is whichever hidden member is most alike.
         hidden = [s for s in known if s.identity not in matches and trails[s.identity][-1] is None]
-        matches |= _match(hidden, trails, {i: (boxes[i], looks[i]) for i in unclaimed}, key, anywhere=True)
-    newcomers = [i for i in unclaimed if i not in matches.values()][:room]
-    for identity, i in enumerate(newcomers, start=cast.next_identity):
-        first_seen = {"time": key.frame.time, "box": boxes[i], "velocity": np.zeros(2), "look": looks[i]}
-        known.append(Subject(identity=identity, presence=0.0, credit=0, **first_seen))
-        matches[identity], trails[identity] = i, [None] * len(views)
-
-    for position, subject in enumerate(known):
-        if (i := matches.get(subject.identity)) is None:
-            known[position] = replace(subject, credit=max(subject.credit - 1, 0))
-            continue
-        trails[subject.identity] = _ending_at(boxes[i], trails[subject.identity], views, looks[i])
-        look = subject.look + _LOOK_RATE * (looks[i] - subject.look)
-        credit = min(subject.credit + _CREDIT, _MAX_MISSES)
-        known[position] = replace(
-            subject, look=look / np.linalg.norm(look), presence=presence[i], credit=credit
+        matches |= _match(hidden, trails, unclaimed, key, anywhere=True)
+    newcomers = [d for d in unclaimed if d not in matches.values()][:room]
+    for identity, new in enumerate(newcomers, start=cast.next_identity):
+        known.append(
+            Subject(identity=identity, time=key.frame.time, velocity=np.zeros(2), credit=0, **vars(new))
         )
+        matches[identity], trails[identity] = new, [None] * len(views)
+
+    for identity, detection in matches.items():
+        trails[identity] = _ending_at(detection, trails[identity], views)
+    known = [_judged(subject, matches.get(subject.identity)) for subject in known]
     _hide_doubles(sorted(known, key=lambda s: (s.identity not in matches, s.identity)), trails)
 
     known = [_moved(subject, trails[subject.identity], views) for subject in known]
@@ -111,6 +114,42 @@ def advance(
         s for s in known if max_subjects or key.frame.time - s.time <= MAX_GAP or _seen_in(trails[s.identity])
     )
     return Cast(tuple(remembered), cast.next_identity + len(newcomers)), trails
+
+
+def _detections(key: View, scored: Iterable[tuple[Box, float]]) -> list[_Detection]:
+    """Those in view, best first."""
+    found = (_Detection(box, presence, look_of(key, box)) for box, presence in scored if in_view(box, key))
+    return sorted(found, key=lambda each: -each.presence)
+
+
+def _confirmed(
+    model: TemporalModel[Any],
+    missed: Sequence[Subject],
+    trails: dict[int, Trail],
+    detected: Sequence[_Detection],
+    key: View,
+) -> list[_Detection]:
+    """The people whom the pose model sees where missed subjects should be. It knows backs and profiles."""
+    places = (_place(subject, trails, key) for subject in missed)
+    verdicts = (model._confirm(key.frame.image, box) for box in places if in_view(box, key))
+    people = list(detected)
+    for each in _detections(key, filter(None, verdicts)):
+        if all(overlaps(each.box[None], other.box[None]).item() <= _SAME_PLACE for other in people):
+            people.append(each)
+    return people[len(detected) :]
+
+
+def _place(subject: Subject, trails: dict[int, Trail], key: View) -> Box:
+    followed = trails[subject.identity][-1]
+    return subject.expected(key.frame.time) if followed is None else followed
+
+
+def _judged(subject: Subject, detection: _Detection | None) -> Subject:
+    if detection is None:
+        return replace(subject, credit=max(subject.credit - 1, 0))
+    look = subject.look + _LOOK_RATE * (detection.look - subject.look)
+    credit = min(subject.credit + _CREDIT, _MAX_MISSES)
+    return replace(subject, look=look / np.linalg.norm(look), presence=detection.presence, credit=credit)
 
 
 def _seen_in(trail: Trail) -> bool:
@@ -133,23 +172,24 @@ def _forwards(subject: Subject, before: View | None, views: Sequence[View]) -> T
     return list(_followed(subject.box, [before, *views], subject.look))
 
 
-def _ending_at(detected: Box, trail: Trail, views: Sequence[View], look: Look) -> Trail:
+def _ending_at(detection: _Detection, trail: Trail, views: Sequence[View]) -> Trail:
     """A trail brought into line with the detection in its last frame."""
+    detected = detection.box
     if trail[-1] is not None and overlaps(trail[-1][None], detected[None]).item() > _SAME_PLACE:
         correction = _DETECTOR_SHARE * (detected - trail[-1]) / len(trail)
         return [None if box is None else box + correction * count for count, box in enumerate(trail, start=1)]
-    backwards = [detected, *_followed(detected, views[::-1], look)][::-1]
+    backwards = [detected, *_followed(detected, views[::-1], detection.look)][::-1]
     return [forward if back is None else back for forward, back in zip(trail, backwards, strict=True)]
 
 
 def _match(
     subjects: Sequence[Subject],
     trails: dict[int, Trail],
-    detections: dict[int, tuple[Box, Look]],
+    detections: Sequence[_Detection],
     key: View,
     *,
     anywhere: bool,
-) -> dict[int, int]:
+) -> dict[int, _Detection]:
     """A detection for as many identities as can have one, at the least total of distance and unlikeness."""
     if not subjects or not detections:
         return {}
@@ -157,12 +197,11 @@ def _match(
 
     costs = np.full((len(subjects), len(detections)), _BARRED)
     for row, subject in enumerate(subjects):
-        followed = trails[subject.identity][-1]
-        expected = subject.expected(key.frame.time) if followed is None else followed
+        followed, expected = trails[subject.identity][-1], _place(subject, trails, key)
         reach = _REACH + _REACH_PER_SECOND * (key.frame.time - subject.time) * (followed is None)
-        for column, (box, look) in enumerate(detections.values()):
-            distance = np.linalg.norm(box - expected) / np.sqrt(2) / (expected[2] - expected[0])
-            likeness = look @ subject.look
+        for column, detection in enumerate(detections):
+            distance = np.linalg.norm(detection.box - expected) / np.sqrt(2) / (expected[2] - expected[0])
+            likeness = detection.look @ subject.look
             # A subject who stayed put may have changed with the light; one who moved must look the same.
             if (
                 anywhere
@@ -171,7 +210,7 @@ def _match(
             ):
                 costs[row, column] = min(distance, reach) + _LOOK_WEIGHT * (1 - likeness)
     pairs = zip(*linear_sum_assignment(costs), strict=True)
-    return {subjects[row].identity: list(detections)[col] for row, col in pairs if costs[row, col] < _BARRED}
+    return {subjects[row].identity: detections[col] for row, col in pairs if costs[row, col] < _BARRED}
 
 
 def _is_followed(box: Box, trails: dict[int, Trail]) -> bool:
