@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 import slempose as sp
+from slempose.demo import PICTURES
 from tests.pose_sets import picture
 
 GIVEN = ("--model", "mean-pose", "--box", "46,40,74,82")
@@ -45,6 +46,15 @@ def test_a_folder_as_people_have_them(tmp_path, slempose, threads, count):
     assert sp.read_image(photos / "drawn/été.JPG").std() > 5
 
 
+def test_an_empty_room_gives_no_poses_and_says_what_to_do(tmp_path, slempose):
+    done = slempose(
+        "pose", PICTURES / "bricks.jpg", PICTURES / "coffee.jpg", "--out", out := tmp_path / "out.json"
+    )
+    assert [record["subjects"] for record in json.loads(out.read_text())] == [[], []]
+    assert done.status == 0
+    assert "give --box" in done.out
+
+
 def test_a_phone_photo_is_measured_upright(tmp_path):
     exif = Image.Exif()
     exif[0x112] = 6
@@ -80,6 +90,7 @@ def test_in_python_a_bad_file_raises_unless_it_is_handled(tmp_path):
     [
         (["--box", "1,2,3"], 2, "not four numbers"),
         (["clip.mp4", "--model", "mean-pose"], 1, "for video, use slempose track"),
+        (["--format", "csv"], 2, "go with --out"),
         (["--model", "absent"], 1, "not a bundled model"),
         (["--model", "mean-pose"], 1, "there are no images in"),
     ],

@@ -95,6 +95,14 @@ def test_mistakes_are_named_and_leave_nothing(tmp_path, slempose, model, monkeyp
     assert [path.name for path in tmp_path.iterdir()] == ["a.mkv"]
 
 
+def test_a_skipped_frame_makes_the_status_one(tmp_path, slempose, model):
+    write_image(tmp_path / "0.png", frame({}))
+    (tmp_path / "1.png").touch()
+    done = slempose("track", tmp_path, "--frames", "--out", out := tmp_path / "out.jsonl")
+    assert (done.status, len(records(out))) == (1, 1)
+    assert "skipped: frame 1" in done.err
+
+
 def test_a_failed_run_destroys_nothing(tmp_path, slempose, model):
     (boxes := tmp_path / "boxes.csv").write_text("1,5,21,35\n" * 11)
     (drawn := tmp_path / "drawn.avi").write_text("earlier")

@@ -5,10 +5,11 @@ import click
 from slempose.cli._shared import BoxType
 from slempose.pose.boxes import BOX_KINDS
 from slempose.pose.export import FORMATS
+from slempose.pose.registry import DEFAULT_MODEL
 from slempose.pose.tracking import MAX_SMOOTH
 
 model_option = click.option(
-    "--model", metavar="NAME|FILE", help="A bundled model or a saved one.  [default: the best bundled]"
+    "--model", metavar="NAME|FILE", help=f"A bundled model or a saved one.  [default: {DEFAULT_MODEL}]"
 )
 box_option = click.option(
     "--box",
@@ -18,7 +19,9 @@ box_option = click.option(
     help="A subject's box, in place of the detector. Repeatable.",
 )
 box_kind_option = click.option(
-    "--box-kind", type=click.Choice(BOX_KINDS), help="What the boxes enclose.  [default: the torso]"
+    "--box-kind",
+    type=click.Choice(BOX_KINDS),
+    help="What the boxes enclose.  [default: the model's own kind]",
 )
 format_option = click.option(
     "--format", "file_format", type=click.Choice(FORMATS), help="Of --out.  [default: by its extension]"

@@ -1,7 +1,6 @@
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -55,6 +54,8 @@ def command(
         raise click.UsageError(
             f"--out is for records, and would replace the picture {out}; --draw writes overlays"
         )
+    if not out and (file_format or ids_from):
+        raise click.UsageError("--format and --ids-from go with --out")
     failed: list[Path] = []
     shown: list[Poses] = []
     subjects: list[int] = []
@@ -65,8 +66,15 @@ def command(
         warn(f"error: {describe(error)}{hint}")
 
     def results() -> Iterator[Poses]:
-        options: dict[str, Any] = {"boxes": boxes or None, "box_kind": box_kind, "draw": draw}
-        for poses in predict_files(paths, model=model, on_error=report, client=client, **options):
+        for poses in predict_files(
+            paths,
+            model=model,
+            boxes=boxes or None,
+            box_kind=box_kind,
+            draw=draw,
+            on_error=report,
+            client=client,
+        ):
             subjects.append(len(poses))
             if as_json or not out or len(shown) < _MOST_ROWS:
                 shown.append(poses)
@@ -84,7 +92,13 @@ def command(
         _print_joints(shown[0])
     else:
         _print_pictures(shown)
+        if len(subjects) > len(shown):
+            click.echo(f"and {len(subjects) - len(shown)} more")
         click.echo(f"pictures: {len(subjects)}, subjects: {sum(subjects)}, failed: {len(failed)}")
+        if not all(subjects):
+            click.echo(
+                "The detector looks for head and shoulders from the front; for anyone it missed, give --box."
+            )
     return 1 if failed else 0
 
 

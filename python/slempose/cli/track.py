@@ -121,7 +121,10 @@ def command(
                 write_poses(path, results, file_format=file_format)
             else:
                 deque(results, maxlen=0)
-    return _finish(clips, as_json)
+    status = _finish(clips, as_json)
+    if not (out or draw or as_json or status):
+        click.echo("Nothing was saved: --out writes the poses, and --draw an annotated video.")
+    return status
 
 
 class _NothingToWrite(Exception):

@@ -46,6 +46,12 @@ def bounds(points: NDArray[np.float64]) -> Boxes:
     return np.concatenate([points.min(axis=0) - 0.5, points.max(axis=0) + 0.5])
 
 
+def squared(box: Boxes) -> Boxes:
+    """The least square with the same centre that holds the box."""
+    centre, half = (box[:2] + box[2:]) / 2, (box[2:] - box[:2]).max() / 2
+    return np.concatenate([centre - half, centre + half])
+
+
 def overlaps(first: Boxes, second: Boxes) -> NDArray[np.float64]:
     """Intersection over union of every pair, shaped (len(first), len(second))."""
     a, b = first[:, None], second[None]

@@ -171,6 +171,18 @@ def test_stats(tmp_path, slempose):
     assert "subjects          2      3" in slempose("stats", tmp_path).out
 
 
+def test_stats_plots_any_skeletons_own_joints(tmp_path):
+    pose_sets.picture(tmp_path / "a.png")
+    (labels := tmp_path / "mice.csv").write_text(
+        "bodyparts,snout,snout,tail,tail\ncoords,x,y,x,y\na.png,80,30,80,90"
+    )
+    scatter, average = map(sp.read_image, sp.plot_dataset(labels, tmp_path / "plots"))
+    halves = np.array_split(np.ptp(scatter, axis=2) > 50, 2, axis=1)  # Only the dots have a colour.
+    snout, tail = (np.argwhere(half)[:, 0].min() for half in halves)
+    assert snout + 100 < tail
+    assert (average == 128).all()
+
+
 def test_own_labels_without_hips_and_our_list_of_results(tmp_path, slempose):
     names, keypoints = UPPER_BODY.names, [value for name in UPPER_BODY.names for value in (*POSE[name], 2)]
     labels = {"images": [{"id": i, "file_name": f"im{i}.png"} for i in range(3)]}

@@ -31,7 +31,10 @@ from slempose.pose.registry import DEFAULT_MODEL
 def command(
     dataset: Path, models: tuple[str, ...], detect: bool, smooth: int, plots: Path | None, as_json: bool
 ) -> None:
-    """Compare pose models on the test split of FLIC, Buffy, PASCAL Stickmen, JHMDB or COCO keypoints."""
+    """Compare pose models on a data set's test split.
+
+    DATASET is FLIC, Buffy, PASCAL Stickmen, JHMDB, or labels in COCO's or DeepLabCut's format.
+    """
     labelled = read_pose_dataset(dataset)
     if plots:
         plots.mkdir(parents=True, exist_ok=True)

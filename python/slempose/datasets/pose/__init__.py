@@ -38,3 +38,7 @@ def read_pose_dataset(path: PathLike) -> PoseDataset:
         if any(folder.glob(pattern)):
             return read(folder)
     raise FormatError(f"{path} is not a pose data set: it holds no labels of {_KINDS}")
+
+
+def as_pose_dataset(dataset: PoseDataset | PathLike) -> PoseDataset:
+    return dataset if isinstance(dataset, PoseDataset) else read_pose_dataset(dataset)

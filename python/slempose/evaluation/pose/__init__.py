@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 
-from slempose.datasets.pose import read_pose_dataset
+from slempose.datasets.pose import as_pose_dataset
 from slempose.errors import InputError, SlemposeWarning
 from slempose.evaluation.pose.coco_results import read_coco_results
 from slempose.evaluation.pose.predictions import Predictions, predict_examples
@@ -30,8 +30,7 @@ def evaluate_pose(
         detect: use the detector in place of the data set's boxes; subjects that it misses are wrong.
         smooth: on labelled video, which goes through `track`, its option of that name.
     """
-    if not isinstance(dataset, PoseDataset):
-        dataset = read_pose_dataset(dataset)
+    dataset = as_pose_dataset(dataset)
     if not dataset.test:
         raise InputError(f"{dataset.name} has no test examples")
     if not set(dataset.train).isdisjoint(dataset.test):

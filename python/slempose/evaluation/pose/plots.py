@@ -16,6 +16,7 @@ from slempose.evaluation.pose.result import PoseResult
 from slempose.io.atomic import PathLike
 from slempose.io.images import Rgb
 from slempose.pose.batch import distinct
+from slempose.pose.boxes import bounds, squared
 from slempose.pose.crop import Framing
 from slempose.pose.pictures import pictures_of
 from slempose.pose.skeleton import ARM_LIMBS
@@ -23,7 +24,7 @@ from slempose.pose.skeleton import ARM_LIMBS
 _COLOURS = 10  # in Matplotlib's cycle
 _PANEL = (5.0, 3.8)
 _SHEET = (3, 6)
-_FRAMING, _TILE = Framing(half_width=2.2, above=1.6, below=2.8), (240, 240)
+_FRAMING, _TILE = Framing(half_width=0.75, above=0.25, below=1.25), (240, 240)
 
 
 def plot_pose(results: PoseResult | Sequence[PoseResult], folder: PathLike) -> list[Path]:
@@ -139,15 +140,16 @@ def _plot_worst(result: PoseResult, worst: list[tuple[int, float]], path: Path) 
 
 def _show_case(axes: Any, image: Rgb, result: PoseResult, row: int, error: float) -> None:
     example, predictions = result.examples[row], result._predictions
-    crop = _FRAMING.crop(image, example.box, _TILE)
+    points = np.vstack([example.points(result.names), predictions.keypoints[row]])
+    crop = _FRAMING.crop(image, squared(bounds(points[np.isfinite(points).all(axis=1)])), _TILE)
     axes.imshow(crop.image)
     axes.autoscale(False)
     layers = [
         (example.segments(list(ARM_LIMBS)), example.points(predictions.names), "white"),
         (predictions.limbs[row], predictions.keypoints[row], "red"),
     ]
-    for sticks, points, colour in layers:
+    for sticks, joints, colour in layers:
         axes.plot(*crop.from_image(sticks).T, color=colour, linewidth=1.8)
-        axes.plot(*crop.from_image(points).T, ".", color=colour)
+        axes.plot(*crop.from_image(joints).T, ".", color=colour)
     frame = "" if example.frame is None else f"frame {example.frame}, "
     axes.set_title(f"{literal(example.image.name[-34:])}\n{frame}error {error:.0f}", fontsize=7)

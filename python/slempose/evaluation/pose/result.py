@@ -182,16 +182,16 @@ class PoseResult:
         return errors[:, _columns(joint, self.names)]
 
 
-def _kind(name: str) -> str:
+def kind_of(name: str) -> str:
     return name.removeprefix("left_").removeprefix("right_")
 
 
 def _kinds(names: Sequence[str], labelled: Any) -> list[str]:
-    return list(dict.fromkeys(_kind(name) for name, known in zip(names, labelled, strict=True) if known))
+    return list(dict.fromkeys(kind_of(name) for name, known in zip(names, labelled, strict=True) if known))
 
 
 def _columns(kind: str, names: Sequence[str]) -> list[int]:
-    columns = [column for column, name in enumerate(names) if kind in (name, _kind(name))]
+    columns = [column for column, name in enumerate(names) if kind in (name, kind_of(name))]
     if not columns:
         raise InputError(f"there is no {kind!r} among {', '.join(names)}")
     return columns

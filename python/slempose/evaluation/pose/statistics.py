@@ -1,5 +1,6 @@
 """What a pose data set holds: counts, where its joints lie, and its average image."""
 
+import itertools
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -9,20 +10,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from slempose.datasets.pose import as_pose_dataset
 from slempose.errors import SlemposeWarning
-from slempose.evaluation.figures import figure_file
+from slempose.evaluation.figures import figure_file, literal
+from slempose.evaluation.pose.result import kind_of
 from slempose.io.atomic import PathLike
 from slempose.io.images import Rgb, write_image
+from slempose.pose.boxes import squared
 from slempose.pose.crop import Framing
 from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.pictures import Picture, pictures_of
 from slempose.runtime import map_parallel, progress
 
-_FRAMING, _SIZE = Framing(half_width=2.8, above=1.4, below=2.8), (320, 240)
-_COLOURS = {"shoulder": "#009E73", "elbow": "#0072B2", "wrist": "#D55E00"}
+_TORSO_FRAMING = Framing(half_width=2.8, above=1.4, below=2.8)
+_SUBJECT_FRAMING = Framing(half_width=0.8, above=0.1, below=1.1)
+_SIZE = (320, 240)
+_ARM_KINDS = ("shoulder", "elbow", "wrist")
+_COLOURS = ("#009E73", "#0072B2", "#D55E00")
+_MOST_KINDS = 8
 
 
-def count_labels(dataset: PoseDataset) -> dict[str, dict[str, Any]]:
+def count_labels(dataset: PoseDataset | PathLike) -> dict[str, dict[str, Any]]:
     """For "train" and "test": subjects, pictures, groups, and how often each joint is labelled."""
 
     def count(examples: Sequence[Example]) -> dict[str, Any]:
@@ -35,43 +43,55 @@ def count_labels(dataset: PoseDataset) -> dict[str, dict[str, Any]]:
             "joints": dict(Counter(name for example in examples for name in example.joints)),
         }
 
+    dataset = as_pose_dataset(dataset)
     return {"train": count(dataset.train), "test": count(dataset.test)}
 
 
-def plot_dataset(dataset: PoseDataset, folder: PathLike) -> None:
-    """Writes `joints.png` and, if any picture is there, `average.png`."""
+def plot_dataset(dataset: PoseDataset | PathLike, folder: PathLike) -> list[Path]:
+    """Writes `joints.png` and, if any picture is there, `average.png`; returns their paths."""
+    dataset = as_pose_dataset(dataset)
+    people = dataset.labelling.upright_people
+    kinds = _ARM_KINDS if people else [*dict.fromkeys(map(kind_of, dataset.labelling.names))][:_MOST_KINDS]
     splits = {name: found for name, found in (("training", dataset.train), ("test", dataset.test)) if found}
-    with figure_file(Path(folder, "joints.png"), max(len(splits), 1), len(_COLOURS), (4, 3.3)) as grid:
+    written = [Path(folder, "joints.png")]
+    with figure_file(written[0], max(len(splits), 1), len(kinds), (4, 3.3)) as grid:
         for row, (split, examples) in zip(grid, splits.items(), strict=False):
-            for axes, kind in zip(row, _COLOURS, strict=True):
-                _scatter(axes, examples, kind)
-                axes.set_title(f"{kind}s, {split}")
+            for axes, kind, colour in zip(row, kinds, itertools.cycle(_COLOURS)):
+                _scatter(axes, examples, kind, colour, people)
+                axes.set_title(f"{literal(kind)}, {split}")
     examples = list(dict.fromkeys([*dataset.train, *dataset.test]))
     if present := [example for example in examples if example.image.exists()]:
-        write_image(Path(folder, "average.png"), average_image(present))
+        written.append(Path(folder, "average.png"))
+        write_image(written[1], _average_image(present, people))
     if len(present) < len(examples):
         missing = len(examples) - len(present)
         message = f"the average image leaves out {missing} subjects, whose pictures are missing"
         warnings.warn(message, SlemposeWarning, stacklevel=2)
+    return written
 
 
-def average_image(examples: Sequence[Example]) -> Rgb:
-    """The mean of the subjects' crops, aligned by their torso boxes."""
+def _framed(example: Example, people: bool) -> tuple[Framing, NDArray[np.float64]]:
+    return (_TORSO_FRAMING, example.box) if people else (_SUBJECT_FRAMING, squared(example._outline()))
+
+
+def _average_image(examples: Sequence[Example], people: bool) -> Rgb:
+    """The mean of the subjects' crops, aligned by their boxes."""
 
     def crops(picture: Picture) -> NDArray[np.int64]:
-        image = picture.read()
-        cut = [_FRAMING.crop(image, examples[row].box, _SIZE).image for row in picture.rows]
-        return np.sum(cut, axis=0, dtype=np.int64)
+        image, framed = picture.read(), (_framed(examples[row], people) for row in picture.rows)
+        return np.sum([framing.crop(image, box, _SIZE).image for framing, box in framed], 0, np.int64)
 
     total = sum(progress(map_parallel(crops, pictures_of(examples)), "averaging"))
     return np.rint(np.divide(total, len(examples))).astype(np.uint8)
 
 
-def _scatter(axes: Any, examples: Sequence[Example], kind: str) -> None:
-    boxes = np.array([example.box for example in examples])
-    necks = np.column_stack([(boxes[:, 0] + boxes[:, 2]) / 2, boxes[:, 1]])
-    points = np.array([example.points([f"left_{kind}", f"right_{kind}"]) for example in examples])
-    x, y = ((points - necks[:, None]) / (boxes[:, 2] - boxes[:, 0])[:, None, None]).reshape(-1, 2).T
-    axes.scatter(x, y, 4, _COLOURS[kind], alpha=np.clip(20 / np.sqrt(len(x)), 0.1, 0.8), linewidths=0)
-    axes.set(xlim=(-_FRAMING.half_width, _FRAMING.half_width), ylim=(_FRAMING.below, -_FRAMING.above))
-    axes.set(aspect="equal", xlabel="torso widths from the top of the box")
+def _scatter(axes: Any, examples: Sequence[Example], kind: str, colour: str, people: bool) -> None:
+    framings, boxes = zip(*(_framed(example, people) for example in examples), strict=True)
+    x1, top, x2, _ = np.transpose(boxes)[..., None]
+    points = np.array([example.points([kind, f"left_{kind}", f"right_{kind}"]) for example in examples])
+    x, y = (points[..., 0] - (x1 + x2) / 2) / (x2 - x1), (points[..., 1] - top) / (x2 - x1)
+    axes.scatter(x, y, 4, colour, alpha=np.clip(14 / np.sqrt(len(x)), 0.1, 0.8), linewidths=0)
+    axes.set(
+        xlim=(-framings[0].half_width, framings[0].half_width), ylim=(framings[0].below, -framings[0].above)
+    )
+    axes.set(aspect="equal", xlabel="box widths from the top of the box")

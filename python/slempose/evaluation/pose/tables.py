@@ -1,5 +1,6 @@
 """Results as tables of text, with a row per model."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -40,6 +41,8 @@ def tables(results: Sequence[PoseResult]) -> Iterator[Table]:
 
 
 def _cell(measured: Measured) -> str:
+    if math.isnan(measured.value):  # as the mean error is, if nobody was found
+        return ""
     return f"{measured.value:.1f} ±{(measured.high - measured.low) / 2:.1f}"
 
 
