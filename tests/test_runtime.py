@@ -1,10 +1,12 @@
 import multiprocessing.pool
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -30,6 +32,13 @@ def test_the_pool_works_in_a_forked_child(threads):
     expected = best_score()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(best_score).get(timeout=120) == expected
+
+
+def test_the_core_links_no_openmp_runtime():
+    """A second one in the process, as PyTorch and faiss bring, crashes on macOS."""
+    binary = Path(sp._core.__file__).read_bytes()
+    assert b"pthread_" in binary  # so the names of what it links can be seen
+    assert not re.findall(rb"lib[gi]?omp|GOMP_|__kmpc_", binary)
 
 
 def test_callers_on_many_threads_share_the_pool(threads):

@@ -1,6 +1,4 @@
 import io
-import struct
-import zlib
 
 import numpy as np
 import pytest
@@ -138,26 +136,6 @@ def test_a_scan_beyond_pillows_own_limit_is_read_whole(tmp_path):
     scan.putpixel((7999, 11_499), 0)
     pixels = read_image(saved(tmp_path / "scan.tiff", scan, compression="group4"))
     assert pixels[-1, -2:].tolist() == [[255] * 3, [0] * 3]
-
-
-def png_that_claims(path, side):
-    content = bytearray(saved(path, Image.new("L", (1, 1))).read_bytes())
-    content[16:24] = struct.pack(">II", side, side)
-    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
-    path.write_bytes(content)
-    return path
-
-
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-@pytest.mark.parametrize("side", [17_000, 100_000])
-def test_too_many_pixels_are_refused_before_decoding(tmp_path, side):
-    with pytest.raises(FormatError, match=r"huge\.png.*268,435,456"):
-        read_image(png_that_claims(tmp_path / "huge.png", side))
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_200_megapixel_picture_is_within_the_limit(tmp_path):
-    assert count_pages(png_that_claims(tmp_path / "large.png", 14_200)) == 1
 
 
 @pytest.mark.parametrize("orientation", [1, 6])

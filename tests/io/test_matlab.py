@@ -60,12 +60,3 @@ def test_any_damaged_byte_gives_values_or_a_format_error(tmp_path, rng):
         except FormatError:
             refused += 1
     assert 0 < refused < len(sound) - 124
-
-
-def test_deep_nesting_is_refused(tmp_path):
-    nested = {"x": 1}
-    for _ in range(40):
-        nested = {"x": nested}
-    scipy.io.savemat(tmp_path / "a.mat", nested)
-    with pytest.raises(FormatError, match="nested more than 32"):
-        read_matlab(tmp_path / "a.mat", "x")

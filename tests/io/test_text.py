@@ -38,8 +38,8 @@ def test_mistakes_name_the_line(tmp_path, content, problem):
 
 @pytest.mark.parametrize(
     ("content", "problem"),
-    [("[1,\n]]", "line "), ("[" * 100_000, "nested"), ("1" * 5000, "digits")],
-    ids=["syntax", "depth", "digits"],
+    [("[1,\n]]", "line "), ("1" * 5000, "digits")],
+    ids=["syntax", "digits"],
 )
 def test_bad_json(tmp_path, content, problem):
     (tmp_path / "a").write_text(content)

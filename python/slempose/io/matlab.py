@@ -46,11 +46,7 @@ def matlab_variables(path: PathLike) -> Iterator[tuple[str, NDArray[Any] | None]
     try:
         for kind, body in parser.elements(content[_HEADER:]):
             if kind == _COMPRESSED:
-                inflater = zlib.decompressobj()
-                inflated = inflater.decompress(body, _MAX_VARIABLE_BYTES)
-                if not inflater.eof:
-                    raise ValueError("a variable is cut short, or is larger than 2 GB")
-                ((kind, body),) = parser.elements(memoryview(inflated))
+                ((kind, body),) = parser.elements(parser.inflated(body))
             if kind != _MATRIX:
                 raise ValueError("an element is not a variable")
             yield parser.matrix(body, depth=0)
@@ -83,6 +79,17 @@ class _Parser:
                 found.append((kind, content[at + 8 : at + 8 + size]))
             at += 8 + size + (0 if kind == _COMPRESSED else -size % 8)
         return found
+
+    def inflated(self, packed: memoryview) -> memoryview:
+        """A compressed element, of no more than the size that its own tag states."""
+        _, size = self._tag.unpack(zlib.decompressobj().decompress(packed, self._tag.size))
+        if size > _MAX_VARIABLE_BYTES:
+            raise ValueError("a variable is larger than 2 GB")
+        inflater = zlib.decompressobj()
+        content = inflater.decompress(packed, size + 2 * self._tag.size)
+        if not inflater.eof:
+            raise ValueError("a variable is not of the size that it states")
+        return memoryview(content)
 
     def matrix(self, content: memoryview, depth: int) -> tuple[str, NDArray[Any] | None]:
         if not content:
