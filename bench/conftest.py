@@ -3,7 +3,7 @@
 import ctypes
 import statistics
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -13,6 +13,7 @@ from bench.mediapipe import MediaPipe
 from slempose.datasets import read_pose_dataset
 
 _FIGURES = pytest.StashKey[list]()
+_EARLIER = pytest.StashKey[dict]()
 _PEOPLE = 16
 
 
@@ -122,11 +123,26 @@ def pytest_benchmark_update_json(config, benchmarks, output_json):
     output_json["figures"] = config.stash.get(_FIGURES, [])
 
 
+def pytest_benchmark_compare_machine_info(config, benchmarksession, machine_info, compared_benchmark):
+    """The only hook that sees the saved run that this one is compared with."""
+    config.stash[_EARLIER] = dict(_keyed(compared_benchmark.get("figures", [])))
+
+
+def _keyed(figures):
+    """By benchmark and position in it, since a figure's description may hold a time."""
+    counts = Counter()
+    for figure in figures:
+        counts[figure["benchmark"]] += 1
+        yield (figure["benchmark"], counts[figure["benchmark"]]), figure
+
+
 def pytest_terminal_summary(terminalreporter, config):
     if figures := config.stash.get(_FIGURES, []):
         terminalreporter.section("ratios and targets")
-    for figure in figures:
+    for key, figure in _keyed(figures):
         line = "{benchmark}: {value:.4g} {unit}, {what}".format(**figure)
+        if earlier := config.stash.get(_EARLIER, {}).get(key):
+            line += f"  (was {earlier['value']:.4g})"
         if "target" in figure:
             line += f"  [{'met' if figure['met'] else 'MISSED'}: {figure['target']}]"
         terminalreporter.line(line, red=not figure.get("met", True))

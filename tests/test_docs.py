@@ -1,11 +1,13 @@
 """The manual's examples.
 
 Blocks marked `python`, and the `slempose` lines of blocks marked `sh`, run in order in a scratch folder.
-Blocks marked `py` and `console` need a data set or long training, so only their names and flags are checked.
+Blocks marked `py` and `console` need a download, a cluster or long training, so they are only parsed.
 """
 
 import ast
 import inspect
+import json
+import operator
 import re
 import shlex
 import shutil
@@ -19,6 +21,7 @@ import slempose as sp
 from slempose.cli import _root
 from slempose.demo import PICTURES
 from slempose.io.video import VideoWriter
+from tests import pose_sets
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -39,8 +42,23 @@ def by_name(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
+def boxed_frames(folder):
+    for number in range(2):
+        pose_sets.picture(folder / f"{number}.png")
+    (folder / "torsoboxes.txt").write_text("40 40 80 80\n" * 2)
+
+
+def predictions(path):
+    entry = {"image_id": "film-2.jpg", "keypoints": pose_sets.coco_keypoints(pose_sets.person(2), 0.9)}
+    path.write_text(json.dumps([entry]))
+
+
+# Tiny stand-ins, made for the pages that name them.
+MADE_UP = {"data/flic": pose_sets.flic, "data/videopose2_clip": boxed_frames, "theirs.json": predictions}
+
+
 @pytest.fixture
-def scratch(tmp_path, monkeypatch):
+def scratch(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("photos").mkdir()
     for name in ("astronaut", "bricks", "cat", "coffee", "photographer", "rocket"):
@@ -50,6 +68,9 @@ def scratch(tmp_path, monkeypatch):
     with VideoWriter("clip.mp4", 25) as writer:
         for shift in range(4):
             writer.write(np.roll(sp.read_image("photo.jpg"), 3 * shift, axis=1))
+    for name, make in MADE_UP.items():
+        if name in page.read_text("utf-8"):
+            make(Path(name))
 
 
 @by_name([page for page in PAGES if blocks(page, "python", "sh")])
@@ -76,8 +97,7 @@ def test_longer_examples_use_real_names_and_flags(page):
             command, context = _root, click.Context(_root)
             while isinstance(command, click.Group):
                 command = command.get_command(context, arguments.pop(0))
-            flags = {flag for each in command.get_params(context) for flag in each.opts + each.secondary_opts}
-            assert {word.partition("=")[0] for word in arguments if word.startswith("--")} <= flags
+            command.make_context(command.name, arguments).close()
     for _, code in blocks(page, "py"):
         for call in ast.walk(ast.parse(code)):
             if isinstance(call, ast.Call) and re.fullmatch(r"sp(\.\w+)+", name := ast.unparse(call.func)):
@@ -93,3 +113,14 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+@by_name(EVERY_PAGE)
+def test_the_benchmarks_and_names_in_the_text_exist(page):
+    text = page.read_text("utf-8")
+    scripts = [f"bench/{name}.py" for name in re.findall(r"-m bench\.(\w+)", text)]
+    for path in scripts + re.findall(r"\b(?:bench|tests)/[a-z_/]+\.py", text):
+        assert (ROOT / path).exists(), path
+    for name in re.findall(r"\bsp\.([\w.]*\w)", text):
+        assert name.partition(".")[0] in sp.__all__, name
+        operator.attrgetter(name)(sp)
