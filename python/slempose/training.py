@@ -14,6 +14,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from slempose.datasets import read_pose_dataset
+from slempose.datasets.pose.sides import with_consistent_sides
 from slempose.errors import InputError
 from slempose.evaluation.pose.validation import write_report
 from slempose.io.atomic import PathLike
@@ -55,7 +56,7 @@ def train(
     pictures = find_negatives(negatives, method) if wanted else []
     opened = _open(datasets)
     if model_class._any_skeleton:
-        opened = _with_true_sides(opened)
+        opened = with_consistent_sides(opened)
     training, validation = split_examples(opened)
     sources = [i for i, dataset in enumerate(opened) for held_out in _held_out(dataset.train) if not held_out]
     labelling = _labelling(opened, model_class)
@@ -101,18 +102,6 @@ def split_examples(datasets: Source | Sequence[Source]) -> tuple[list[Example], 
 def _open(datasets: Source | Sequence[Source]) -> list[PoseDataset]:
     sources = [datasets] if isinstance(datasets, str | os.PathLike | PoseDataset) else datasets
     return [source if isinstance(source, PoseDataset) else read_pose_dataset(source) for source in sources]
-
-
-def _with_true_sides(datasets: list[PoseDataset]) -> list[PoseDataset]:
-    """A network can learn back views, unless a data set names sides by their place in the picture."""
-    if any(example.true_sides is None for dataset in datasets for example in dataset.train):
-        return datasets
-    return [
-        dataclasses.replace(
-            each, train=[dataclasses.replace(e, joints=e.true_sides or {}) for e in each.train]
-        )
-        for each in datasets
-    ]
 
 
 def _labelling(datasets: Sequence[PoseDataset], model_class: type[PoseModel]) -> Labelling:

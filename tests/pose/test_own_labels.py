@@ -1,15 +1,16 @@
 """Reading users' own labels, and making a skeleton of them."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import slempose as sp
+from slempose.datasets.pose.sides import with_consistent_sides
 from slempose.pose.examples import Example, Labelling
 from slempose.pose.skeleton_learning import learn_skeleton, mirror_pairs
-from slempose.training import _with_true_sides
 
 CSV = """scorer,Ann,Ann,Ann,Ann,Ann,Ann
 bodyparts,snout,snout,left ear,left ear,tail,tail
@@ -151,8 +152,8 @@ def backs(tmp_path):
 
 def test_networks_learn_sides_as_they_are_labelled(backs, drawn):
     own = sp.read_pose_dataset(backs)
-    assert _with_true_sides([own])[0].train[0].joints["left_wrist"] == (20, 50)
-    assert _with_true_sides([own, drawn])[0].train[0].joints["left_wrist"] == (40, 50)
+    assert with_consistent_sides([own])[0].train[0].joints["left_wrist"] == (20, 50)
+    assert with_consistent_sides([own, drawn])[0].train[0].joints["left_wrist"] == (40, 50)
 
 
 def test_people_without_hips_still_have_a_size(backs):
@@ -197,3 +198,19 @@ def test_the_tree_is_learnt_or_cut_from_the_files_links(rng):
 def test_a_joint_that_is_never_labelled_is_left_out(rng):
     with pytest.warns(sp.SlemposeWarning, match="label for z"):
         assert learn_skeleton(Labelling(names=tuple("azb")), snakes(rng, "ab")).names == ("a", "b")
+
+
+def test_hips_and_eyes_follow_arms_that_were_exchanged():
+    xs = {
+        "left_shoulder": 9,
+        "right_shoulder": 1,
+        "left_hip": 2,
+        "right_hip": 8,
+        "left_eye": 4,
+        "right_eye": 6,
+    }
+    back = sp.Example(
+        image=Path("back.png"), box=np.zeros(4), joints={name: (x, 0) for name, x in xs.items()}
+    )
+    [dataset] = with_consistent_sides([sp.PoseDataset(name="films", train=[back], test=[])])
+    assert [dataset.train[0].joints[f"left_{kind}"][0] for kind in ("shoulder", "hip", "eye")] == [9, 8, 6]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from slempose.errors import InputError
 from slempose.inference.tree import check_scores
+from slempose.pose.crop import Placement
 from slempose.pose.heatmaps.decoding import STEADINESS, Reading, decode_together
 from slempose.pose.heatmaps.maps import HeatMaps, values_at
 from slempose.pose.heatmaps.springs import STRENGTH, Springs
@@ -142,7 +143,7 @@ def _read(
         scores = batch[index]
         if not logits:
             scores = np.log(scores.clip(0) + max(_NOISE * scores.max(), 1e-30))
-        return Reading.decode(HeatMaps.from_logits(scores), springs, placements[index])
+        return Reading.decode(HeatMaps.from_logits(scores), springs, Placement(placements[index]))
 
     return list(map_parallel(read, range(len(batch))))
 

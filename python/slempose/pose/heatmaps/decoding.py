@@ -1,7 +1,7 @@
 """The best pose in one set of heat maps, and the best poses through a clip."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from slempose.inference import cover_with_trees, decode_ensemble
 from slempose.pose.calibration import TOLERANCE
-from slempose.pose.crop import Points
+from slempose.pose.crop import Placement, Points
 from slempose.pose.heatmaps.maps import HeatMaps, values_at
 from slempose.pose.heatmaps.springs import Springs
 
@@ -26,24 +26,17 @@ class Reading:
     """One subject's heat maps, where they lie in the picture, and the best pose in them alone."""
 
     maps: HeatMaps
-    to_picture: NDArray[np.float64]
-    """The (2, 3) affine map from cells."""
+    placement: Placement
     points: Points
     """(joints, 2), in cells."""
 
     @classmethod
-    def decode(cls, maps: HeatMaps, springs: Springs, to_picture: NDArray[np.float64]) -> Self:
-        return cls(maps, to_picture, maps.refined(springs.best_cells(maps.logs())[:, None])[:, 0])
-
-    def in_picture(self, points: Points) -> Points:
-        return points @ self.to_picture[:, :2].T + self.to_picture[:, 2]
-
-    def in_cells(self, points: Points) -> Points:
-        return (points - self.to_picture[:, 2]) @ np.linalg.inv(self.to_picture[:, :2]).T
+    def decode(cls, maps: HeatMaps, springs: Springs, placement: Placement) -> Self:
+        return cls(maps, placement, maps.refined(springs.best_cells(maps.logs())[:, None])[:, 0])
 
     @property
     def keypoints(self) -> Points:
-        return self.in_picture(self.points)
+        return self.placement.to_image(self.points)
 
     def certainty(self, springs: Springs) -> NDArray[np.float64]:
         """The share of each joint's map that is near enough to count as the same place."""
@@ -75,21 +68,25 @@ def decode_together(
         [springs.pair_scores(b, candidates[:, b, None, :] - candidates[:, a, :, None]) for a, b in edges],
         axis=1,
     )
-    placed = np.array([each.in_picture(points) for each, points in zip(readings, candidates, strict=True)])
+    placed = np.array(
+        [each.placement.to_image(points) for each, points in zip(readings, candidates, strict=True)]
+    )
     steps = placed[1:, :, None, :] - placed[:-1, :, :, None] - drifts[:, None, None, None]
-    cell = np.median([np.sqrt(abs(np.linalg.det(reading.to_picture[:, :2]))) for reading in readings])
+    cell = np.median(
+        [np.sqrt(abs(np.linalg.det(reading.placement.to_source[:, :2]))) for reading in readings]
+    )
     time_scores = -steadiness * np.log1p((steps**2).sum(-1) / (_USUAL_STEP * springs.size * cell) ** 2)
     trees = cover_with_trees(np.array(scores), edges, pair_scores, time_scores)
     states = decode_ensemble(trees, method="dual_decomposition").states
     joints = np.arange(len(springs.parents))
     return [
-        Reading(reading.maps, reading.to_picture, points[joints, chosen])
+        replace(reading, points=points[joints, chosen])
         for reading, points, chosen in zip(readings, candidates, states, strict=True)
     ]
 
 
 def _candidates(reading: Reading, *neighbours: Points) -> Points:
     """(joints, candidates, 2), in cells."""
-    borrowed = reading.maps.nearest_cells(reading.in_cells(np.stack(neighbours, axis=1)))
+    borrowed = reading.maps.nearest_cells(reading.placement.from_image(np.stack(neighbours, axis=1)))
     others = reading.maps.refined(np.concatenate([reading.maps.peaks(_PEAKS), borrowed], axis=1))
     return np.concatenate([reading.points[:, None], others], axis=1)

@@ -2,14 +2,13 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from slempose.backbones.loading import Source
-from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
@@ -17,6 +16,7 @@ from slempose.pose.model import PoseModel
 from slempose.pose.networks import needing_pytorch
 from slempose.pose.networks.lessons import Anatomy, Lessons, NetworkOptions
 from slempose.pose.networks.model import HeatMapModel
+from slempose.pose.options import option
 from slempose.pose.registry import load_model
 from slempose.pose.run import TrainingRun
 
@@ -29,18 +29,9 @@ _STEPS_PER_VIEW, _LEAST_STEPS = 0.5, 400
 
 @dataclass(frozen=True, kw_only=True)
 class DeepOptions(NetworkOptions):
-    backbone: str = field(
-        default="facebook/dinov2-small", metadata={"help": "A vision transformer's Hub name or folder."}
-    )
-    views: int = field(
-        default=0, metadata={"help": "Crops that the backbone describes, 0.55 MB each; 0 suits the labels."}
-    )
-    steps: int = field(default=0, metadata={"help": "Steps of training the head; 0 suits the views."})
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if min(self.views, self.steps) < 0:
-            raise InputError("views and steps cannot be negative")
+    backbone: str = option("facebook/dinov2-small", "A vision transformer's Hub name or folder.")
+    views: int = option(0, "Crops that the backbone describes, 0.55 MB each; 0 suits the labels.", least=0)
+    steps: int = option(0, "Steps of training the head; 0 suits the views.", least=0)
 
 
 class DeepModel(HeatMapModel):

@@ -1,7 +1,7 @@
 """Part scores from a small fine-tuned network that OpenCV runs, decoded by the tree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -16,22 +16,15 @@ from slempose.pose.networks import needing_pytorch, wiring
 from slempose.pose.networks.compact import CompactNetwork
 from slempose.pose.networks.lessons import Anatomy, Lessons, NetworkOptions
 from slempose.pose.networks.model import HeatMapModel
+from slempose.pose.options import option
 from slempose.pose.registry import bundled_models, load_model
 from slempose.pose.run import TrainingRun
 
 
 @dataclass(frozen=True, kw_only=True)
 class FastOptions(NetworkOptions):
-    start: str = field(
-        default="fast",
-        metadata={"help": "A fast model to fine-tune, or a ResNet-18 such as timm/resnet18.a1_in1k."},
-    )
-    steps: int = field(default=2000, metadata={"help": "Steps of training, with 24 views each."})
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.steps < 1:
-            raise InputError(f"steps must be at least 1, not {self.steps}")
+    start: str = option("fast", "A fast model to fine-tune, or a ResNet-18 such as timm/resnet18.a1_in1k.")
+    steps: int = option(2000, "Steps of training, with 24 views each.", least=1)
 
 
 class FastModel(HeatMapModel):

@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -20,6 +20,7 @@ from slempose.pose.networks.framings import AnyFraming, SubjectFraming, TorsoFra
 from slempose.pose.networks.heading import body_axis, heading
 from slempose.pose.networks.views import Augmentation, Patch
 from slempose.pose.networks.windows import Window
+from slempose.pose.options import MethodOptions, option
 from slempose.pose.pictures import Picture, pictures_of
 from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import Skeleton
@@ -32,20 +33,12 @@ _ALARMS_PER_PICTURE = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkOptions:
-    rotation: float = field(
-        default=30.0, metadata={"help": "Degrees that subjects may be turned; 180 if they face any way."}
+class NetworkOptions(MethodOptions):
+    rotation: float = option(
+        30.0, "Degrees that subjects may be turned; 180 if they face any way.", least=0, most=180
     )
-    mirror: bool = field(
-        default=True, metadata={"help": "Also learn from mirror images, if joints are named left and right."}
-    )
-    detector: bool = field(
-        default=True, metadata={"help": "Find upright people with the detector, not one subject per picture."}
-    )
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.rotation <= 180:
-            raise InputError(f"rotation must be from 0 to 180 degrees, not {self.rotation}")
+    mirror: bool = option(True, "Also learn from mirror images, if joints are named left and right.")
+    detector: bool = option(True, "Find upright people with the detector, not one subject per picture.")
 
 
 @dataclass(frozen=True, eq=False)

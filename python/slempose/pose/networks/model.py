@@ -11,6 +11,7 @@ from slempose.errors import FormatError
 from slempose.io.images import Rgb
 from slempose.pose.boxes import Boxes
 from slempose.pose.calibration import Calibration
+from slempose.pose.crop import Placement
 from slempose.pose.heatmaps.decoding import Reading, decode_together
 from slempose.pose.heatmaps.maps import HeatMaps
 from slempose.pose.heatmaps.springs import Springs
@@ -83,7 +84,9 @@ class HeatMapModel(TemporalModel[Reading]):
         logits = self._logits(brightened(window.crop(image, self._size).image))
         if not np.isfinite(logits).all():
             raise FormatError("the model is damaged: its network gives NaN or infinity")
-        return Reading.decode(HeatMaps.from_logits(logits), springs, window.placement(logits.shape[-1]))
+        return Reading.decode(
+            HeatMaps.from_logits(logits), springs, Placement(window.placement(logits.shape[-1]))
+        )
 
     def _as_estimate(self, reading: Reading) -> Estimate:
         certainty = reading.certainty(self._anatomy.springs).clip(_SUREST, 1 - _SUREST)

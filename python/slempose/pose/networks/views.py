@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.io.images import Rgb
-from slempose.pose.crop import Points, resample
+from slempose.pose.crop import Placement, Points, resample
 from slempose.pose.heatmaps.springs import ANY_WAY
 from slempose.pose.networks.windows import Window, brightened
 
@@ -83,7 +83,7 @@ class Augmentation:
         mirrored = self.mirror_order is not None and random.uniform() < 0.5
         window = Window(patch.window.centre + shift, side, patch.window.turn + np.radians(share * limit))
         placement = window.placement(self.size, mirrored=mirrored)
-        points = ((patch.points - placement[:, 2]) @ np.linalg.inv(placement[:, :2]).T + 0.5) / self.size
+        points = (Placement(placement).from_image(patch.points) + 0.5) / self.size
         return placement, points[list(self.mirror_order or ())] if mirrored else points
 
 

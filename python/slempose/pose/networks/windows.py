@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.io.images import Rgb
-from slempose.pose.crop import Crop, Points, resample
+from slempose.pose.crop import Crop, Points, resample, rotation
 
 _WHITE = 235
 _MAX_GAIN = 4.0
@@ -31,8 +31,7 @@ class Window:
 
     def placement(self, size: int, *, mirrored: bool = False) -> NDArray[np.float64]:
         """The affine map to the picture from `size` x `size` pixels, or cells, that fill the window."""
-        cosine, sine = np.cos(self.turn), np.sin(self.turn)
-        linear = np.array([[cosine, -sine], [sine, cosine]]) * self.side / size * (-1 if mirrored else 1, 1)
+        linear = rotation(self.turn) * self.side / size * (-1 if mirrored else 1, 1)
         return np.column_stack([linear, self.centre - linear.sum(axis=1) * (size - 1) / 2])
 
     def crop(self, image: Rgb, size: int) -> Crop:
