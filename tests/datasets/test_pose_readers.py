@@ -116,6 +116,11 @@ def test_coco_with_frames_and_tracks_is_video(tmp_path):
         (lambda content: content["images"].pop(0), "image 7 is annotated, but not listed"),
         (lambda content: content["annotations"][1]["keypoints"].pop(), "annotation 2 has 50 values"),
         (lambda content: content["images"][1].update(id=7), "7.jpg and 0+9.jpg share the id 7"),
+        (lambda content: content["images"][1].update(file_name=None), "image 9 has no file_name"),
+        (
+            lambda content: content["annotations"][1].update(keypoints=["n/a"]),
+            "annotation 2 are not all numbers",
+        ),
         (lambda content: content["annotations"].clear(), "no labelled keypoints"),
     ],
 )

@@ -20,6 +20,11 @@ def test_rows_as_people_save_them(tmp_path, content):
     assert [row.numbers(2) for row in read_rows(tmp_path / "a") if not row.is_title] == [[1, 2.5], [3, -4]]
 
 
+def test_a_name_may_hold_another_separator(tmp_path):
+    (tmp_path / "a").write_text("a;b.png,1,2,3\nc,d.png;1;2;3")
+    assert [row.fields[0] for row in read_rows(tmp_path / "a")] == ["a;b.png", "c,d.png"]
+
+
 @pytest.mark.parametrize(
     ("content", "problem"),
     [

@@ -12,6 +12,7 @@ from typing import Any
 from slempose.errors import FormatError
 from slempose.io.atomic import PathLike
 
+_NUMBER_LIKE = re.compile(r"[\d\s.,;+-]+")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 
 
@@ -44,9 +45,8 @@ class Row:
         for field in self.fields[start:]:
             value = _number(field)
             if value is None:
-                hint = "; write decimals with a point, and separate all values alike" * any(
-                    map(str.isdigit, field)
-                )
+                advice = "; write decimals with a point, and separate all values alike"
+                hint = advice if _NUMBER_LIKE.fullmatch(field) else ""
                 raise self.error(f"{field[:40]!r} is not a number{hint}")
             if math.isinf(value) or (math.isnan(value) and not allow_nan):
                 raise self.error(f"{field!r} is not a finite number")
@@ -75,9 +75,8 @@ def read_rows(path: PathLike, *, keep_empty: bool = False) -> Iterator[Row]:
         text = raw.strip()
         if text.startswith("#") and not _SPREADSHEET_ERROR.match(text):
             continue
-        delimiter = next((mark for mark in ";\t," if mark in text), " ")
         try:
-            fields = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+            fields = next(csv.reader([text], delimiter=_delimiter(text), skipinitialspace=True))
         except csv.Error as error:
             raise FormatError(f"{path}, line {line}: {error}") from error
         fields = [field.strip() for field in fields]
@@ -97,6 +96,12 @@ def read_json(path: PathLike) -> Any:
         raise FormatError(f"{path} is nested too deeply") from error
     except ValueError as error:
         raise FormatError(f"{path} holds a number with too many digits") from error
+
+
+def _delimiter(text: str) -> str:
+    """One that is far rarer than another is part of a name, as the semicolon in "a;b.png,1,2,3" is."""
+    counts = {mark: text.count(mark) for mark in ";\t,"}
+    return next((mark for mark, count in counts.items() if count and 2 * count >= max(counts.values())), " ")
 
 
 def _number(field: str) -> float | None:

@@ -85,49 +85,50 @@ def _labelling(categories: list[dict[str, Any]]) -> Labelling:
 
 def _read_file(path: Path) -> tuple[list[Example], Labelling]:
     content = read_json(path)
-    examples = []
     with _shared.expecting(path, "COCO keypoint annotations"):
         images = _by_id(content["images"])
         names = {category["id"]: category.get("keypoints") for category in content["categories"]}
         pictures = _shared.Pictures(_picture_folder(path, [image["file_name"] for image in images.values()]))
-        for annotation in content["annotations"]:
-            if int(annotation.get("iscrowd") or 0) or not annotation.get("keypoints"):
-                continue
-            if annotation["image_id"] not in images:
-                raise ValueError(f"image {annotation['image_id']!r} is annotated, but not listed")
-            if not names.get(annotation["category_id"]):
-                problem = f"category {annotation['category_id']!r}, which names no joints"
-                raise ValueError(f"annotation {annotation.get('id')} is of {problem}")
-            if not (joints := _joints(annotation, names[annotation["category_id"]])):
-                continue
-            image = images[annotation["image_id"]]
-            frame = next((int(image[key]) for key in _FRAME_KEYS if image.get(key) is not None), None)
-            video = next((image[key] for key in _VIDEO_KEYS if key in image), image["file_name"])
-            examples.append(
-                Example(
-                    image=pictures.named(image["file_name"]),
-                    box=_box(joints, annotation),
-                    extent=_extent(annotation),
-                    joints=joints,
-                    sticks=_shared.sticks_between(joints),
-                    group=str(video),
-                    frame=frame,
-                    track_id=None if frame is None else int(annotation.get("track_id", 0)),
-                    image_id=image["id"],
-                )
-            )
+        annotations = [each for each in content["annotations"] if each.get("keypoints")]
+        examples = []
+        for each in annotations:
+            if each["image_id"] not in images:
+                raise ValueError(f"image {each['image_id']!r} is annotated, but not listed")
+            if not int(each.get("iscrowd") or 0) and (
+                joints := _joints(each, names.get(each["category_id"]))
+            ):
+                examples.append(_example(each, joints, images[each["image_id"]], pictures))
         _check_one_frame_each(examples)
-        used = {each["category_id"] for each in content["annotations"] if each.get("keypoints")}
+        used = {each["category_id"] for each in annotations}
         labelling = _labelling([category for category in content["categories"] if category["id"] in used])
     if not examples:
         raise FormatError(f"{path} has no labelled keypoints")
     return examples, labelling
 
 
+def _example(
+    annotation: dict[str, Any], joints: dict[str, Point], image: dict[str, Any], pictures: _shared.Pictures
+) -> Example:
+    frame = next((int(image[key]) for key in _FRAME_KEYS if image.get(key) is not None), None)
+    return Example(
+        image=pictures.named(image["file_name"]),
+        box=_box(joints, annotation),
+        extent=_extent(annotation),
+        joints=joints,
+        sticks=_shared.sticks_between(joints),
+        group=str(next((image[key] for key in _VIDEO_KEYS if key in image), image["file_name"])),
+        frame=frame,
+        track_id=None if frame is None else int(annotation.get("track_id", 0)),
+        image_id=image["id"],
+    )
+
+
 def _by_id(images: list[dict[str, Any]]) -> dict[Any, dict[str, Any]]:
     """Files that were merged by hand often repeat ids, which would put labels on the wrong picture."""
     found: dict[Any, dict[str, Any]] = {}
     for image in images:
+        if not (isinstance(image.get("file_name"), str) and image["file_name"]):
+            raise ValueError(f"image {image['id']!r} has no file_name")
         if (first := found.setdefault(image["id"], image))["file_name"] != image["file_name"]:
             raise ValueError(f"{first['file_name']} and {image['file_name']} share the id {image['id']!r}")
     return found
@@ -152,9 +153,15 @@ def _picture_folder(path: Path, names: list[str]) -> Path:
     return next(with_pictures, next(folder for folder in folders if folder.is_dir()))
 
 
-def _joints(annotation: dict[str, Any], names: list[str]) -> dict[str, Point]:
+def _joints(annotation: dict[str, Any], names: list[str] | None) -> dict[str, Point]:
     """Hidden joints that have a position count as labelled, as in COCO's own evaluation."""
-    values = np.array(annotation["keypoints"], np.float64)
+    if not names:
+        problem = f"category {annotation['category_id']!r}, which names no joints"
+        raise ValueError(f"annotation {annotation.get('id')} is of {problem}")
+    try:
+        values = np.array(annotation["keypoints"], np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"the keypoints of annotation {annotation.get('id')} are not all numbers") from error
     if values.size != 3 * len(names):
         raise ValueError(
             f"annotation {annotation.get('id')} has {values.size} values for {len(names)} joints"
