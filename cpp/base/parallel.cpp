@@ -110,6 +110,11 @@ void parallel_for(Index count, const std::function<void(Index)>& task) {
   job.rethrow();
 }
 
+void parallel_ranges(Index count, Index per_task, const std::function<void(Index, Index)>& task) {
+  parallel_for((count + per_task - 1) / per_task,
+               [&](Index i) { task(i * per_task, std::min(count, (i + 1) * per_task)); });
+}
+
 int num_threads() { return thread_count; }
 
 void set_num_threads(int count) {

@@ -13,6 +13,9 @@ namespace slempose {
 /// Split work by the problem's size, never by the thread count, so that results do not depend on it.
 void parallel_for(Index count, const std::function<void(Index)>& task);
 
+/// As parallel_for, with task(first, end) for each run of up to `per_task` of the numbers below `count`.
+void parallel_ranges(Index count, Index per_task, const std::function<void(Index, Index)>& task);
+
 int num_threads();
 void set_num_threads(int count);
 

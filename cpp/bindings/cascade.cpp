@@ -1,10 +1,8 @@
 #include "inference/cascade.hpp"
 
-#include <pybind11/stl.h>
-
 #include <cstring>
 
-#include "bindings/binding.hpp"
+#include "bindings/array_lists.hpp"
 
 namespace slempose {
 namespace {
@@ -38,12 +36,9 @@ CascadeLevel make_level(std::vector<int> parents, Triple grid, Array<float> axes
   return {Tree(std::move(parents)), grid, view<2>(axes), view<3>(rests), view<2>(score_ranges), reach};
 }
 
-py::list max_marginals(const CascadeLevel& level, Array<float> weights, const Lists& lists) {
-  const auto found = without_gil(
-      [&, rows = view<2>(weights), states = copied(lists)] { return level.max_marginals(rows, states); });
-  py::list result;
-  for (const auto& values : found) result.append(Array<float>(values.size(), values.data()));
-  return result;
+Arrays max_marginals(const CascadeLevel& level, Array<float> weights, const Lists& lists) {
+  return to_arrays(without_gil(
+      [&, rows = view<2>(weights), states = copied(lists)] { return level.max_marginals(rows, states); }));
 }
 
 py::tuple filtering_loss(const CascadeLevel& level, Array<float> weights, const Lists& lists,

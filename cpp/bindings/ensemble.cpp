@@ -1,21 +1,11 @@
 #include "inference/ensemble.hpp"
 
-#include <pybind11/stl.h>
-
-#include "bindings/binding.hpp"
+#include "bindings/array_lists.hpp"
 
 namespace slempose {
 namespace {
 
-using Arrays = std::vector<Array<float>>;
 using GivenTree = std::tuple<Arrays, std::vector<std::array<int, 2>>, Arrays, std::optional<int>, Arrays>;
-
-template <int N>
-std::vector<View<const float, N>> views(const Arrays& arrays) {
-  std::vector<View<const float, N>> result;
-  for (const auto& array : arrays) result.push_back(view<N>(array));
-  return result;
-}
 
 py::tuple decode(const std::vector<GivenTree>& given, int joints, int agreement, int rounds,
                  bool with_max_marginals) {
@@ -27,11 +17,7 @@ py::tuple decode(const std::vector<GivenTree>& given, int joints, int agreement,
   const EnsembleDecoding found = without_gil([&] {
     return decode_ensemble(trees, joints, static_cast<Agreement>(agreement), rounds, with_max_marginals);
   });
-  py::list max_marginals;
-  if (with_max_marginals) {
-    for (const Scores& values : found.max_marginals)
-      max_marginals.append(Array<float>(values.size(), values.data()));
-  }
+  const Arrays max_marginals = with_max_marginals ? to_arrays(found.max_marginals) : Arrays{};
   return py::make_tuple(found.states, found.score, found.bound, found.tree_states, max_marginals);
 }
 

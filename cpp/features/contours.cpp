@@ -5,6 +5,7 @@
 #include <complex>
 #include <map>
 
+#include "base/checks.hpp"
 #include "base/simd.hpp"
 
 namespace slempose {
@@ -145,7 +146,7 @@ void contour_support(View2<const float> points, View1<const std::int32_t> contou
   require(
       sticks.shape == std::array<Index, 3>{support.shape[0], 2, 2} && support.shape[2] == kSupportTolerances,
       "sticks must be shaped (sticks, 2, 2)");
-  for (Index contour : contour_of_point) require(contour >= 0 && 2 * contour + 1 < tracks, "unknown contour");
+  require(all_within(contour_of_point, 0, tracks / 2), "unknown contour");
   std::vector<float> xs, ys, counts(tracks * kSupportTolerances);
   for (Index i = 0; i < count; ++i) xs.push_back(points(i, 0)), ys.push_back(points(i, 1));
   // Padded, since the few points inside are looked for eight at a time.

@@ -67,22 +67,21 @@ SLEMPOSE_INLINE inline void score_row(View3<const float> features, const float* 
 
 }  // namespace
 
-void filter_responses(View3<const float> features, View4<const float> filters, Index top, Index left,
-                      View3<float> responses) {
+void filter_responses(View3<const float> features, View4<const float> filters, View3<float> responses) {
   const Index count = filters.shape[0], rows = responses.shape[1], columns = responses.shape[2];
   require(filters.shape[3] == features.shape[2], "filters and features differ in their number of channels");
   require(filters.shape[1] > 0 && filters.shape[2] > 0 && filters.shape[3] > 0, "a filter cannot be empty");
   require(responses.shape[0] == count, "there must be one response map per filter");
   if (responses.size() == 0) return;
-  require(top >= 0 && left >= 0 && top + rows + filters.shape[1] - 1 <= features.shape[0] &&
-              left + columns + filters.shape[2] - 1 <= features.shape[1],
-          "a filter's window reaches outside the features");
+  require(
+      rows + filters.shape[1] - 1 <= features.shape[0] && columns + filters.shape[2] - 1 <= features.shape[1],
+      "a filter's window reaches outside the features");
   constexpr Index kProductsPerTask = 1 << 22;
   const Index rows_per_task = 1 + kProductsPerTask / (filters.size() * columns);
-  parallel_for((rows + rows_per_task - 1) / rows_per_task, [&](Index task) {
+  parallel_ranges(rows, rows_per_task, [&](Index top, Index bottom) {
     dispatch([&](auto lanes) SLEMPOSE_INLINE {
-      for (Index y = task * rows_per_task; y < std::min(rows, (task + 1) * rows_per_task); ++y) {
-        const float* start = &features(top + y, left, 0);
+      for (Index y = top; y < bottom; ++y) {
+        const float* start = &features(y, 0, 0);
         Index i = 0;
         for (; count - i == 3 || count - i > 4; i += 3) {
           score_row<lanes, 3, 4>(features, start, filters, i, responses, y);
@@ -92,10 +91,6 @@ void filter_responses(View3<const float> features, View4<const float> filters, I
       }
     });
   });
-}
-
-void filter_responses(View3<const float> features, View4<const float> filters, View3<float> responses) {
-  filter_responses(features, filters, 0, 0, responses);
 }
 
 }  // namespace slempose

@@ -10,8 +10,4 @@ namespace slempose {
 /// (count, rows - height + 1, columns - width + 1). Fastest when width * channels is a multiple of 8.
 void filter_responses(View3<const float> features, View4<const float> filters, View3<float> responses);
 
-/// The same for just the windows whose top left cells start at (top, left); `responses` says how many.
-void filter_responses(View3<const float> features, View4<const float> filters, Index top, Index left,
-                      View3<float> responses);
-
 }  // namespace slempose

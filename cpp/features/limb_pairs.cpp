@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/checks.hpp"
 #include "base/simd.hpp"
 
 namespace slempose {
@@ -18,8 +19,7 @@ void check(const Limbs& limbs, View1<const std::int32_t> chosen) {
               limbs.embeddings.shape == Shape{count, kEmbeddingSize} &&
               limbs.support.shape == std::array<Index, 3>{count, kContourTracks, kSupportTolerances},
           "a limb's tables have the wrong shapes");
-  require(std::all_of(chosen.begin(), chosen.end(), [&](Index state) { return state >= 0 && state < count; }),
-          "a pair names an unknown state");
+  require(all_within(chosen, 0, count), "a pair names an unknown state");
 }
 
 /// From -1 to 1.

@@ -2,8 +2,9 @@
 
 #include <Eigen/Core>
 #include <algorithm>
-#include <numeric>
 #include <vector>
+
+#include "base/checks.hpp"
 
 namespace slempose {
 namespace {
@@ -48,9 +49,7 @@ void region_affinities(View2<const float> openness, View2<const std::int32_t> re
   const auto [height, width] = regions.shape;
   const Index count = affinities.shape[0];
   require(openness.shape == regions.shape && affinities.shape[1] == count, "the maps' shapes differ");
-  require(
-      std::all_of(regions.begin(), regions.end(), [&](Index label) { return label >= 0 && label < count; }),
-      "a region's number is out of range");
+  require(all_within(regions, 0, count), "a region's number is out of range");
   std::fill(affinities.begin(), affinities.end(), 0.0f);
   constexpr int kSteps[4][2] = {{0, 1}, {1, 1}, {1, 0}, {1, -1}};
   for (Index y = 0; y < height; ++y) {

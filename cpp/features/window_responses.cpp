@@ -17,11 +17,12 @@ PaddedMap::PaddedMap(View3<const float> map, Index side, Index dilation)
   require(channels_ > 0 && channels_ % kMaxLanes == 0, "the number of channels must be a multiple of 8");
   const Index margin = side / 2 * dilation;
   row_length_ = (map.shape[1] + 2 * margin) * channels_;
-  storage_.resize((map.shape[0] + 2 * margin) * row_length_ + kMaxLanes);
-  const auto past_boundary = reinterpret_cast<std::uintptr_t>(storage_.data()) / sizeof(float) % kMaxLanes;
-  cells_ = storage_.data() + (kMaxLanes - past_boundary);
+  const Index size = (map.shape[0] + 2 * margin) * row_length_;
+  cells_ = aligned_array<float>(size);
+  std::fill_n(cells_.get(), size, 0.0f);
   for (Index row = 0; row < map.shape[0]; ++row) {
-    std::copy(map[row].begin(), map[row].end(), cells_ + (row + margin) * row_length_ + margin * channels_);
+    std::copy(map[row].begin(), map[row].end(),
+              cells_.get() + (row + margin) * row_length_ + margin * channels_);
   }
 }
 
@@ -34,7 +35,7 @@ void PaddedMap::add_responses(const float* filter, Window window, float* out, In
       const float* corners[kCellsAtOnce];
       float* targets[kCellsAtOnce];
       for (int i = 0; i < kCellsAtOnce; ++i) {
-        corners[i] = cells_ + (window.top + row) * row_length_ + (window.left + col) * channels;
+        corners[i] = cells_.get() + (window.top + row) * row_length_ + (window.left + col) * channels;
         targets[i] = out + row * stride + col;
         if (first + i + 1 < count && ++col == window.cols) col = 0, ++row;
       }

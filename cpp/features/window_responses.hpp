@@ -2,9 +2,7 @@
 // that each look at a different place; filters.hpp is faster when all of them see the whole map.
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
+#include "base/aligned.hpp"
 #include "base/view.hpp"
 
 namespace slempose {
@@ -20,15 +18,13 @@ class PaddedMap {
   /// Filters will be `side` x `side` taps (odd), `dilation` cells apart. The channels must be a
   /// multiple of kMaxLanes.
   PaddedMap(View3<const float> map, Index side, Index dilation);
-  PaddedMap(PaddedMap&&) = default;
 
   /// Adds the response of a (side, side, channels) filter, centred on each cell of a window that lies
   /// inside the map, to out[row * stride + col].
   void add_responses(const float* filter, Window window, float* out, Index stride) const;
 
  private:
-  std::vector<float> storage_;
-  float* cells_;
+  AlignedArray<float> cells_;
   Index side_, dilation_, channels_, row_length_;
 };
 

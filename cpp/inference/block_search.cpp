@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "base/aligned.hpp"
+#include "base/lane_bits.hpp"
 #include "base/simd.hpp"
-#include "inference/lane_bits.hpp"
 
 #if defined(__clang__)
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)

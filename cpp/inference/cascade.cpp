@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/checks.hpp"
 #include "base/simd.hpp"
 
 namespace slempose {
@@ -12,9 +13,7 @@ constexpr int kScoreBins = 21, kMostPlaceBins = 20, kMostOffsetBins = 30;
 constexpr int kLargestSide = 1 << 10;
 enum Table { kScore, kAngle, kPlace, kOffset, kAngles };
 
-bool are_sides(const Triple& sides) {
-  return std::all_of(sides.begin(), sides.end(), [](int side) { return side > 0 && side <= kLargestSide; });
-}
+bool are_sides(const Triple& sides) { return all_within(sides, 1, kLargestSide + 1); }
 
 float best_covered(const Triple& state, const Triple& covered, View3<const float> map, int top, int left) {
   const Index origin[3] = {0, top, left};
@@ -38,8 +37,7 @@ float best_covered(const Triple& state, const Triple& covered, View3<const float
 ScoredStates refine_states(View2<const std::int32_t> states, Triple split, Triple covered,
                            View3<const float> map, int top, int left) {
   require(states.shape[1] == 3 && are_sides(split) && are_sides(covered), "the levels' sizes are wrong");
-  require(std::all_of(states.begin(), states.end(), [](int at) { return at >= 0 && at < kLargestSide; }),
-          "a state is outside the grid");
+  require(all_within(states, 0, kLargestSide), "a state is outside the grid");
   ScoredStates refined;
   for (Index i = 0; i < states.shape[0]; ++i) {
     for (int piece = 0; piece < split[0] * split[1] * split[2]; ++piece) {

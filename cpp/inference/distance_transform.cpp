@@ -1,6 +1,5 @@
 #include "inference/distance_transform.hpp"
 
-#include <algorithm>
 #include <vector>
 
 #include "base/parallel.hpp"
@@ -58,10 +57,9 @@ class Envelope {
 
 template <class Line>
 void for_each_line(Index lines, Index length, Spring spring, Line line) {
-  parallel_for((lines + kLinesPerTask - 1) / kLinesPerTask, [&](Index task) {
+  parallel_ranges(lines, kLinesPerTask, [&](Index first, Index end) {
     Envelope envelope(length, spring);
-    for (Index i = task * kLinesPerTask; i < std::min(lines, (task + 1) * kLinesPerTask); ++i)
-      line(envelope, i);
+    for (Index i = first; i < end; ++i) line(envelope, i);
   });
 }
 

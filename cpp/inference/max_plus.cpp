@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/aligned.hpp"
+#include "base/lane_bits.hpp"
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
-#include "inference/lane_bits.hpp"
 #include "inference/propagation.hpp"
 
 namespace slempose {
@@ -13,13 +13,9 @@ namespace {
 
 /// Below this many values, waking a thread costs more than it saves.
 constexpr Index kValuesPerTask = 1 << 15;
+constexpr Index kFloatsPerLine = 16;
 
-template <class Task>
-void for_each_slice(Index count, Index values_each, Task task) {
-  const Index per_task = 1 + kValuesPerTask / values_each;
-  parallel_for((count + per_task - 1) / per_task,
-               [&](Index i) { task(i * per_task, std::min(count, (i + 1) * per_task)); });
-}
+Index per_task(Index values_each) { return 1 + kValuesPerTask / values_each; }
 
 }  // namespace
 
@@ -68,7 +64,7 @@ void MaxPlus::mix(const Edge& edge, bool upward, const float* in, float* out) co
     }
   }
 
-  for_each_slice(plane / kChunk, types * kChunk, [&](Index first, Index end) {
+  parallel_ranges(plane / kChunk, per_task(types * kChunk), [&](Index first, Index end) {
     // Planes may lie a multiple of the cache's stride apart, so a chunk of each is gathered first.
     const auto chunks = aligned_array<float>(types * kChunk);
     std::vector<Index> contenders(types);
@@ -97,7 +93,13 @@ void MaxPlus::mix(const Edge& edge, bool upward, const float* in, float* out) co
           count += lane_bits(contends) != 0;
         }
 
+        // The planes are too many for the CPU to foresee, so the next chunk is fetched meanwhile.
+        const Index next = std::min(start + kVectors * lanes, plane - kVectors * lanes);
         for (Index receiver = 0; receiver < types; ++receiver) {
+          for (Index i = 0; i < kVectors * lanes; i += kFloatsPerLine) {
+            __builtin_prefetch(in + receiver * plane + next + i);
+            __builtin_prefetch(out + receiver * plane + next + i);
+          }
           for (V& each : best) each = broadcast<V>(kForbidden);
           for (Index k = 0; k < count; ++k) {
             const Index sender = contenders[k];
@@ -115,7 +117,7 @@ void MaxPlus::mix(const Edge& edge, bool upward, const float* in, float* out) co
 }
 
 void MaxPlus::spread(const Edge& edge, bool upward, const float* in, float* out) const {
-  for_each_slice(shape_[0], shape_[1] * shape_[2], [&](Index first, Index end) {
+  parallel_ranges(shape_[0], per_task(shape_[1] * shape_[2]), [&](Index first, Index end) {
     for (Index type = first; type < end; ++type) {
       const Spring x = edge.x[type], y = edge.y[type];
       block_search(view(in)[type], upward ? x : x.reversed(), upward ? y : y.reversed(), view(out)[type]);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/lane_bits.hpp"
 #include "base/simd.hpp"
 #include "inference/dense.hpp"
 #include "inference/max_plus.hpp"
@@ -23,11 +24,11 @@ struct StateSearch {
         for (Index x = 0; x < belief.shape[2]; x += lanes) {
           maxima = maximum(maxima, load<V>(scores + x) - load<V>(&column_penalty[x]));
         }
-        const float row_best = horizontal_max(maxima), total = row_best - row_penalty[row] + bonus;
-        if (!(total > score)) continue;
+        if (!any_greater(maxima - row_penalty[row] + bonus, broadcast<V>(score))) continue;
+        const float row_best = horizontal_max(maxima);
         Index column = 0;
         while (column + 1 < belief.shape[2] && scores[column] - column_penalty[column] != row_best) ++column;
-        score = total;
+        score = row_best - row_penalty[row] + bonus;
         state = {type, row, column};
       }
     });

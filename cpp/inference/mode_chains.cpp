@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/checks.hpp"
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
 #include "features/window_responses.hpp"
@@ -161,8 +162,7 @@ void check_templates(View2<const std::int32_t> templates, View1<const std::int32
                      Index maps) {
   require(templates.shape[1] == 2 && dilations.shape[0] == maps,
           "each template needs a part and a map, and each map a dilation");
-  for (auto dilation : dilations)
-    require(1 <= dilation && dilation <= kMaxDilation, "a dilation is out of range");
+  require(all_within(dilations, 1, kMaxDilation + 1), "a dilation is out of range");
   for (Index t = 0; t < templates.shape[0]; ++t) {
     require(0 <= templates(t, 0) && templates(t, 0) < parts && 0 <= templates(t, 1) && templates(t, 1) < maps,
             "a template names a part or a map that does not exist");
@@ -183,8 +183,8 @@ void check(const ModeChains& chains, View<const float, 5> maps, View1<const std:
           "each part needs an anchor and a link on both axes");
   require(bonus.shape[0] == 0 || bonus.shape == std::array{levels, parts, rows, cols},
           "the bonus does not fit the maps");
+  require(all_within(modes, 0, count), "there is no such mode");
   for (auto mode : modes) {
-    require(0 <= mode && mode < count, "there is no such mode");
     for (Index part = 0; part < parts; ++part) {
       const auto window = chains.windows[mode][part];
       require(window[0] >= 0 && window[1] >= 0 && window[2] > 0 && window[3] > 0 &&

@@ -129,10 +129,8 @@ class Averaging {
     }
     constexpr Index kChunk = 128;
     const Index plane = rows_ * columns_;
-    parallel_for((plane + kChunk - 1) / kChunk, [&](Index chunk) {
-      const Index start = chunk * kChunk;
-      Numbers::multiply({table.data(), {types_, types_}}, in + start, plane, std::min(kChunk, plane - start),
-                        out + start);
+    parallel_ranges(plane, kChunk, [&](Index start, Index end) {
+      Numbers::multiply({table.data(), {types_, types_}}, in + start, plane, end - start, out + start);
     });
   }
 

@@ -1,9 +1,9 @@
 #include "learning/binning.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
+#include "base/checks.hpp"
 #include "base/parallel.hpp"
 
 namespace slempose {
@@ -19,8 +19,7 @@ BinnedColumns transpose(View2<const T> rows, const std::vector<std::int32_t>& or
   BinnedColumns binned{rows.shape[0], rows.shape[1], {}, {}};
   binned.bins.resize(rows.size());
   binned.edges.resize(binned.features * kBins);
-  parallel_for((binned.features + kFeaturesAtOnce - 1) / kFeaturesAtOnce, [&](Index task) {
-    const Index first = task * kFeaturesAtOnce, last = std::min(binned.features, first + kFeaturesAtOnce);
+  parallel_ranges(binned.features, kFeaturesAtOnce, [&](Index first, Index last) {
     for (Index feature = first; feature < last; ++feature)
       find_edges(feature, &binned.edges[feature * kBins]);
     for (Index top = 0; top < binned.rows; top += kRowsAtOnce) {
@@ -38,8 +37,7 @@ BinnedColumns transpose(View2<const T> rows, const std::vector<std::int32_t>& or
 }  // namespace
 
 BinnedColumns bin_columns(View2<const float> rows, const std::vector<std::int32_t>& order) {
-  require(std::all_of(rows.begin(), rows.end(), [](float value) { return std::isfinite(value); }),
-          "the rows hold NaN or infinity");
+  require(all_finite(rows), "the rows hold NaN or infinity");
   const auto find_edges = [&](Index feature, float* edges) {
     const Index count = std::min(rows.shape[0], kQuantileSample);
     std::vector<float> sample(count);

@@ -124,11 +124,10 @@ class Booster {
   }
 
   void accumulate(const Node& node, Histograms& histograms) const {
-    parallel_for((drawn_ + kFeaturesAtOnce - 1) / kFeaturesAtOnce, [&](Index task) {
-      Index first = task * kFeaturesAtOnce;
-      if (first + kFeaturesAtOnce <= drawn_)
+    parallel_ranges(drawn_, kFeaturesAtOnce, [&](Index first, Index end) {
+      if (end - first == kFeaturesAtOnce)
         return accumulate_features<kFeaturesAtOnce>(node, first, histograms);
-      for (; first < drawn_; ++first) accumulate_features<1>(node, first, histograms);
+      for (; first < end; ++first) accumulate_features<1>(node, first, histograms);
     });
   }
 

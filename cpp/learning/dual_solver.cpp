@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/checks.hpp"
 #include "base/dot.hpp"
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
@@ -14,15 +15,6 @@ constexpr float kTopLevel = 127;
 constexpr Index kMaxLength = 1 << 17;  // Products of two patches then fit in 32 bits.
 constexpr double kTolerance = 1e-4;    // Of score; smaller violations are left alone.
 constexpr int kExchangesPerCandidate = 4;
-
-template <int N>
-bool all_finite(View<const float, N> values) {
-  return std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); });
-}
-
-bool ids_below(View2<const std::int32_t> ids, Index count) {
-  return std::all_of(ids.begin(), ids.end(), [&](std::int32_t id) { return -1 <= id && id < count; });
-}
 
 SLEMPOSE_INLINE inline void expand(const std::int8_t* __restrict levels, Index length,
                                    float* __restrict out) {
@@ -67,8 +59,8 @@ void DualSolver::add(const Candidates& given, double cost) {
               given.values.shape == given.scalar_ids.shape &&
               given.patches.shape == std::array{count, given.filter_ids.shape[1], length_},
           "the candidates' arrays do not fit each other or the filters");
-  require(ids_below(given.filter_ids, filter_count_) &&
-              ids_below(given.scalar_ids, static_cast<Index>(floors_.size())),
+  require(all_within(given.filter_ids, -1, filter_count_) &&
+              all_within(given.scalar_ids, -1, static_cast<Index>(floors_.size())),
           "a candidate names a weight that does not exist");
   require(all_finite(given.values) && all_finite(given.losses), "a candidate holds NaN or infinity");
 
@@ -85,7 +77,7 @@ void DualSolver::add(const Candidates& given, double cost) {
 }
 
 double DualSolver::visit(View1<const std::int64_t> examples) {
-  for (auto index : examples) require(0 <= index && index < size(), "there is no such example");
+  require(all_within(examples, 0, size()), "there is no such example");
   double gap = 0;
   for (auto index : examples) {
     poll_interrupt();

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "base/checks.hpp"
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
 
@@ -85,10 +86,8 @@ struct ByteTrees {
       thresholds.push_back(repeated(static_cast<int>(std::min(threshold, 255.0f)) - 128));
     }
     float largest = std::numeric_limits<float>::min() * 127;
-    for (float leaf : trees.leaves) {
-      require(std::isfinite(leaf), "leaves must be finite");
-      largest = std::max(largest, std::abs(leaf));
-    }
+    require(all_finite(trees.leaves), "leaves must be finite");
+    for (float leaf : trees.leaves) largest = std::max(largest, std::abs(leaf));
     leaf_unit = largest / 127;
     for (float leaf : trees.leaves) leaves.push_back(repeated(std::lrint(leaf / leaf_unit)));
   }
@@ -139,9 +138,7 @@ int Trees::checked_depth(Index feature_count) const {
   const std::array<Index, 2> nodes{count(), leaves.shape[1] - 1};
   require(features.shape == nodes && thresholds.shape == nodes,
           "a tree must have one node fewer than leaves");
-  for (std::int32_t feature : features) {
-    require(feature >= 0 && feature < feature_count, "a tree tests a feature that the rows do not have");
-  }
+  require(all_within(features, 0, feature_count), "a tree tests a feature that the rows do not have");
   return depth;
 }
 
@@ -161,11 +158,10 @@ void tree_margins(const Trees& trees, View2<const float> rows, View1<float> marg
   }
   const Trees packed{{slots.data(), trees.features.shape}, trees.thresholds, trees.leaves};
 
-  parallel_for((row_count + kRowsPerTask - 1) / kRowsPerTask, [&](Index task) {
+  parallel_ranges(row_count, kRowsPerTask, [&](Index begin, Index end) {
     std::vector<float> block(used.size() * kTreeBlock);
     float sums[kTreeBlock];
-    const Index end = std::min(rows.shape[0], (task + 1) * kRowsPerTask);
-    for (Index first = task * kRowsPerTask; first < end; first += kTreeBlock) {
+    for (Index first = begin; first < end; first += kTreeBlock) {
       const Index count = std::min(kTreeBlock, end - first);
       for (Index i = 0; i < count; ++i) {
         const float* row = rows[first + i].data;

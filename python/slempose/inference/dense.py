@@ -149,7 +149,7 @@ def _fill(values: ArrayLike, name: str, *shapes: tuple[int, ...]) -> Floats:
     checked = check_scores(values, name)
     if checked.shape not in ((), *shapes):
         raise InputError(f"{name} must be one number or have shape {shapes[-1]}, not {checked.shape}")
-    return np.broadcast_to(checked, shapes[-1])
+    return checked if checked.shape == shapes[-1] else np.broadcast_to(checked, shapes[-1])
 
 
 def _check_springs(
