@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import slempose as sp
+from slempose.pose.crop import visible_detail
+from tests.figures import draw_person
 
 
 @pytest.mark.parametrize(
@@ -33,3 +35,10 @@ def test_a_blank_picture_gives_a_pose_without_confidence(name):
         np.full((300, 300, 3), (200, 30, 90), np.uint8), boxes=[125, 100, 175, 170]
     )
     assert np.isfinite(poses.keypoints).all() and poses.confidence.max() < 0.1
+
+
+def test_a_shaded_wall_is_blank_and_a_dim_person_is_not(rng):
+    image, box, _ = draw_person(rng)
+    wall = np.linspace(60, 200, image.shape[1])[:, None] + rng.normal(0, 1, image.shape)
+    assert visible_detail(wall.astype(np.uint8), box) < 0.1
+    assert visible_detail(image // 8, box) == 1

@@ -13,7 +13,8 @@ from slempose.io.images import Rgb
 
 Points = NDArray[np.float64]
 
-_FAINTEST_SPREAD = 2.0
+_DETAIL_SIZE = (16, 16)
+_DETAIL_RAMP = (1.5, 5.0)  # In grey levels. People in film stills give over 20.
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +110,16 @@ def linear_weights(first: NDArray, second: NDArray) -> NDArray:
 
 
 def visible_detail(image: Rgb, box: NDArray[np.float64]) -> float:
-    """1 for any photograph, falling to 0 where the torso and its surroundings are of one colour."""
+    """1 for any photograph, falling to 0 where the torso and its surroundings are blank.
+
+    Coarse second differences are blind to the shading and the noise of a bare wall.
+    """
     width = box[2] - box[0]
     left, top, right, bottom = (box + width * np.array([-1, -1, 1, 0])).clip(0).astype(int)
-    step = 1 + int(width) // 12
-    pixels = image[top : bottom + 1 : step, left : right + 1 : step].reshape(-1, 3)
-    return min(1.0, float(pixels.std(axis=0).max()) / _FAINTEST_SPREAD) if len(pixels) else 0.0
+    step = 1 + int(width) // 64
+    pixels = image[top : bottom + 1 : step, left : right + 1 : step]
+    if not pixels.size:
+        return 0.0
+    coarse = cv2.resize(pixels, _DETAIL_SIZE, interpolation=cv2.INTER_AREA)
+    detail = cv2.Laplacian(coarse, cv2.CV_32F)[1:-1, 1:-1].std(axis=(0, 1)).max()
+    return float(np.interp(detail, _DETAIL_RAMP, (0, 1)))
