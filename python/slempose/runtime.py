@@ -1,6 +1,7 @@
 """Threads, SIMD and progress bars: how work runs, never what it computes."""
 
 import os
+import warnings
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,12 +12,12 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from slempose import _core
-from slempose.errors import InputError
+from slempose.errors import InputError, SlemposeWarning
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MAX_THREADS = 1024
+MAX_THREADS = 1024
 _progress_shown = False
 
 
@@ -30,8 +31,8 @@ def set_num_threads(count: int) -> None:
 
     The default is `SLEMPOSE_NUM_THREADS`, or else every core that the process may run on.
     """
-    if not hasattr(count, "__index__") or not 1 <= count <= _MAX_THREADS:
-        raise InputError(f"the number of threads must be from 1 to {_MAX_THREADS}, not {count!r}")
+    if not hasattr(count, "__index__") or not 1 <= count <= MAX_THREADS:
+        raise InputError(f"the number of threads must be from 1 to {MAX_THREADS}, not {count!r}")
     import scipy.linalg  # noqa: F401  (SciPy's BLAS must be loaded before it can be limited)
 
     _core.set_num_threads(count)
@@ -82,13 +83,14 @@ def map_shown(
 
 def _apply_environment() -> None:
     _core.set_simd_enabled(os.environ.get("SLEMPOSE_SIMD") != "0")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    _core.set_num_threads(min(cores or 1, MAX_THREADS))
     if requested := os.environ.get("SLEMPOSE_NUM_THREADS"):
-        if not requested.isdecimal():
-            raise InputError(f"SLEMPOSE_NUM_THREADS must be a whole number, not {requested!r}")
-        set_num_threads(int(requested))
-    else:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        _core.set_num_threads(min(cores or 1, _MAX_THREADS))
+        try:
+            set_num_threads(int(requested))
+        except ValueError:  # An import that fails would give the command's users a traceback.
+            message = f"ignored SLEMPOSE_NUM_THREADS={requested}: it must be from 1 to {MAX_THREADS}"
+            warnings.warn(message, SlemposeWarning, stacklevel=2)
 
 
 _apply_environment()

@@ -55,6 +55,15 @@ def test_an_empty_room_gives_no_poses_and_says_what_to_do(tmp_path, slempose):
     assert "give --box" in done.out
 
 
+def test_a_file_name_stays_on_its_line(tmp_path, slempose):
+    for name in ("a\n\x1b[2J.png", "b\udce9\x85.png"):
+        picture(tmp_path / name)
+    _, first, second, _ = slempose("pose", tmp_path, *GIVEN).out.splitlines()
+    assert r"a\u000a\u001b[2J.png" in first and r"b\udce9\u0085.png" in second
+    records = json.loads(slempose("pose", tmp_path, *GIVEN, "--json").out)
+    assert [record["source"] for record in records] == sorted(map(str, tmp_path.iterdir()))
+
+
 def test_a_phone_photo_is_measured_upright(tmp_path):
     exif = Image.Exif()
     exif[0x112] = 6

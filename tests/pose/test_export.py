@@ -77,6 +77,7 @@ def test_pycocotools_loads_and_scores_the_export(tmp_path, poses, file_format):
     truth.dataset["info"] = {}
     sp.write_poses(path := tmp_path / "out.json", [poses], file_format=file_format)
     results = truth.loadRes(COCO(path).dataset["annotations"] if file_format == "coco" else str(path))
+    assert file_format != "coco" or COCO(path).dataset["info"]
     slots = dict(zip(COCO_JOINTS, np.reshape(results.anns[1]["keypoints"], (17, 3)).tolist(), strict=True))
     assert slots["left_elbow"] == [82, 62, 2]
     assert slots["left_knee"] == slots["right_wrist"] == [0, 0, 0]

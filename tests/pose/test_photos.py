@@ -29,6 +29,12 @@ def test_a_mirrored_photo_exchanges_left_and_right(model, photo):
     assert np.abs(restored[shoulders] - (left, right)).max() < (left[0] - right[0]) / 5
 
 
+def test_two_flips_restore_the_labels(model):
+    names, order = np.array(model.skeleton.names), model.skeleton.mirror_order
+    assert dict(zip(names, names[order], strict=True))["left_wrist"] == "right_wrist"
+    assert (names[order][order] == names).all()
+
+
 def test_a_hidden_joint_is_still_placed_but_with_less_confidence(model, photo):
     clear = model.predict(photo)
     joint = clear.names.index("nose")

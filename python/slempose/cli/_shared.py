@@ -9,7 +9,9 @@ from typing import Any
 
 import click
 
-from slempose.runtime import set_num_threads
+from slempose.runtime import MAX_THREADS, set_num_threads
+
+_CONTROLS = {code: f"\\u{code:04x}" for code in (*range(0x20), *range(0x7F, 0xA0))}
 
 
 class ModuleGroup(click.Group):
@@ -52,7 +54,7 @@ cluster_option = click.option(
 
 threads_option = click.option(
     "--threads",
-    type=click.IntRange(1, 1024),
+    type=click.IntRange(1, MAX_THREADS),
     metavar="N",
     expose_value=False,
     callback=lambda _context, _option, count: None if count is None else set_num_threads(count),
@@ -61,12 +63,12 @@ threads_option = click.option(
 
 
 def warn(message: str) -> None:
-    click.echo(f"slempose: {printable(message)}", err=True)
+    click.echo(f"slempose: {printable(' '.join(message.splitlines()))}", err=True)
 
 
 def printable(text: str) -> str:
-    """Text that any UTF-8 stream accepts, even if it holds a file name in another encoding."""
-    return text.encode("utf-8", "backslashreplace").decode()
+    """One line that any UTF-8 terminal shows as text, whatever file names it holds. JSON stays valid."""
+    return text.translate(_CONTROLS).encode("utf-8", "backslashreplace").decode()
 
 
 def print_json(value: object) -> None:

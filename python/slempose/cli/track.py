@@ -1,6 +1,7 @@
+import functools
 import itertools
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,40 +84,9 @@ def command(
     if box_file and box_file.resolve() in {clip.out.resolve() for clip in clips if clip.out}:
         raise InputError(f"the output would replace {box_file}")
     options |= {"model": load_model(model), "boxes": options["boxes"] or None}
-    span = {key: options[key] for key in ("start", "stop", "step")}
-
-    def run(clip: _Clip) -> Generator[Poses, None, None]:
-        video = Video(clip.source, fps=options["fps"])
-        if box_file:
-            options["boxes"] = read_clip_boxes(box_file, clip.source)
-        results = track(clip.source, checkpoint=clip.checkpoint, **options)
-        if clip.draw:
-            writer = VideoWriter(clip.draw, video.fps / span["step"], codec=codec)
-            results = draw_video(results, video.frames(**span), writer)
-        expected = video.frame_count and len(range(video.frame_count)[slice(*span.values())])
-        for poses in progress(results, clip.source.name, expected):
-            clip.frames += 1
-            clip.empty_frames += len(poses) == 0
-            clip.tracks.update(poses._ids())
-            yield poses
-        if not clip.frames:
-            raise InputError(f"{clip.source} has no readable frame from {span['start']} on")
-
-    def attempt(group: Sequence[_Clip]) -> Generator[Poses, None, None]:
-        for clip in group:
-            try:
-                yield from run(clip)
-            except (ValueError, OSError) as error:
-                clip.failed = True
-                problem = describe(error)
-                warn(
-                    f"error: {problem}" if str(clip.source) in problem else f"error: {clip.source}: {problem}"
-                )
-        if all(clip.failed for clip in group):
-            raise _NothingToWrite
-
+    follow = functools.partial(_follow, options=options, box_file=box_file, codec=codec)
     for path, group in itertools.groupby(clips, lambda clip: clip.out):
-        with suppress(_NothingToWrite), closing(attempt(list(group))) as results:
+        with suppress(_NothingToWrite), closing(_past_failures(list(group), follow)) as results:
             if path:
                 write_poses(path, results, file_format=file_format)
             else:
@@ -125,6 +95,42 @@ def command(
     if not (out or draw or as_json or status):
         click.echo("Nothing was saved: --out writes the poses, and --draw an annotated video.")
     return status
+
+
+def _follow(
+    clip: _Clip, *, options: dict[str, Any], box_file: Path | None, codec: str | None
+) -> Iterator[Poses]:
+    """One clip's poses, drawn and counted as they pass."""
+    start, stop, step = options["start"], options["stop"], options["step"]
+    video = Video(clip.source, fps=options["fps"])
+    if box_file:
+        options = options | {"boxes": read_clip_boxes(box_file, clip.source)}
+    results = track(clip.source, checkpoint=clip.checkpoint, **options)
+    if clip.draw:
+        writer = VideoWriter(clip.draw, video.fps / step, codec=codec)
+        results = draw_video(results, video.frames(start=start, stop=stop, step=step), writer)
+    expected = video.frame_count and len(range(video.frame_count)[start:stop:step])
+    for poses in progress(results, clip.source.name, expected):
+        clip.frames += 1
+        clip.empty_frames += len(poses) == 0
+        clip.tracks.update(poses._ids())
+        yield poses
+    if not clip.frames:
+        raise InputError(f"{clip.source} has no readable frame from {start} on")
+
+
+def _past_failures(
+    clips: Sequence[_Clip], follow: Callable[[_Clip], Iterator[Poses]]
+) -> Generator[Poses, None, None]:
+    for clip in clips:
+        try:
+            yield from follow(clip)
+        except (ValueError, OSError) as error:
+            clip.failed = True
+            problem = describe(error)
+            warn(f"error: {problem}" if str(clip.source) in problem else f"error: {clip.source}: {problem}")
+    if all(clip.failed for clip in clips):
+        raise _NothingToWrite
 
 
 class _NothingToWrite(Exception):

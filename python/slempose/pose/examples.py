@@ -19,7 +19,7 @@ class Example:
 
     image: Path
     box: NDArray[np.float64]
-    """The torso box, converted from the data set's own kind if need be."""
+    """For upright people a torso box, converted if need be; for other subjects, a rough one."""
     joints: Mapping[str, Point]
     """The labelled joints only. A person's go by COCO's names."""
     true_sides: Mapping[str, Point] | None = None
@@ -27,7 +27,7 @@ class Example:
     extent: NDArray[np.float64] | None = None
     """The box around the whole subject, if the data set has one."""
     sticks: Mapping[str, tuple[Point, Point]] = field(default_factory=dict)
-    """Limbs by the names in `skeleton.STICKS`, proximal end first."""
+    """Torso, head, and limbs such as "left_upper_arm" and "left_forearm", proximal end first."""
     group: str = ""
     """The film, episode or clip. Validation holds out whole groups."""
     frame: int | None = None
@@ -82,7 +82,7 @@ class Labelling:
 
 @dataclass(frozen=True, kw_only=True)
 class PoseDataset:
-    """A data set's official split."""
+    """A data set's official split, from `read_pose_dataset`. Without one, `train` and `test` are alike."""
 
     name: str
     train: Sequence[Example]

@@ -34,7 +34,7 @@ def write_poses(
     `ids_from` is a COCO file of labels, whose ids and order of joints the last two then use.
     An error leaves an earlier file as it was. Ctrl-C leaves a valid file of the results so far.
     """
-    kind = _LAYOUTS[format_of(path, file_format)]
+    kind = _LAYOUTS[_format_of(path, file_format)]
     if ids_from is not None and not issubclass(kind, _Coco):
         raise InputError(f"only COCO's formats have ids of pictures, and {path} is in neither")
     if ids_from is not None and Path(ids_from).resolve() == Path(path).resolve():
@@ -61,7 +61,7 @@ def write_poses(
     return count
 
 
-def format_of(path: PathLike, file_format: str | None = None) -> str:
+def _format_of(path: PathLike, file_format: str | None = None) -> str:
     name = Path(path).name.lower()
     by_name = (each for each in reversed(FORMATS) if name.endswith(extension_of(each)))
     chosen = file_format or next(by_name, "")
@@ -84,7 +84,9 @@ def _json(value: object) -> bytes:
     return _encoded(json.dumps(value, ensure_ascii=False, allow_nan=False))
 
 
-class _JsonLines:
+class _Layout:
+    """How results follow each other in a file. As it stands, this is JSON Lines."""
+
     opening = separator = ending = b""
 
     def entry(self, poses: Poses) -> bytes:
@@ -97,11 +99,11 @@ class _JsonLines:
         pass
 
 
-class _Json(_JsonLines):
+class _Json(_Layout):
     opening, separator, ending = b"[", b",", b"]\n"
 
 
-class _Csv(_JsonLines):
+class _Csv(_Layout):
     opening = _encoded(",".join(RECORD_FIELDS) + "\r\n")
 
     def entry(self, poses: Poses) -> bytes:
@@ -114,7 +116,7 @@ class _Csv(_JsonLines):
         return _encoded(text.getvalue())
 
 
-class _Coco(_JsonLines):
+class _Coco(_Layout):
     """A whole data set, which names its pictures."""
 
     opening = b'{"info": {"description": "Poses estimated by slempose"}, "annotations": [\n'
@@ -161,9 +163,9 @@ class _CocoResults(_Coco):
         return super()._reference(image) | {key: image[key] for key in ("file_name", "frame") if key in image}
 
 
-_LAYOUTS: dict[str, type[_JsonLines]] = {
+_LAYOUTS: dict[str, type[_Layout]] = {
     "json": _Json,
-    "jsonl": _JsonLines,
+    "jsonl": _Layout,
     "csv": _Csv,
     "coco": _Coco,
     "coco-results": _CocoResults,
