@@ -51,8 +51,8 @@ void exemplar_svm_counts(View2<const float> gram, View2<const float> products, V
   check_visits(visits, n);
   std::fill(counts.begin(), counts.end(), 0.0f);
   // Exemplars take their steps together, so that a row of `gram` is fetched from memory once for all.
-  parallel_for((rows + kExemplarsPerTask - 1) / kExemplarsPerTask, [&](Index task) {
-    const Index first = task * kExemplarsPerTask, count = std::min(kExemplarsPerTask, rows - first);
+  parallel_ranges(rows, kExemplarsPerTask, [&](Index first, Index end) {
+    const Index count = end - first;
     // With s the sum of the negatives taken, the direction is taken * x - s.
     std::vector<float> s_dot_negatives(count * n);
     std::vector<double> taken(count), own_score(count);

@@ -55,8 +55,7 @@ SLEMPOSE_INLINE inline void intersect_tile(const T* const* x, const T* const* y,
 template <class T>
 void intersect(Matrix<const T> x, Matrix<const T> y, Matrix<double> values) {
   constexpr Index kStretch = 2048, kRows = 4 * kRowsPerTask;
-  parallel_for((x.rows + kRows - 1) / kRows, [&](Index task) {
-    const Index first = task * kRows, last = std::min(first + kRows, x.rows);
+  parallel_ranges(x.rows, kRows, [&](Index first, Index last) {
     for (Index i = first; i < last; ++i) std::fill_n(values[i], y.rows, 0.0);
     dispatch([&](auto lanes) SLEMPOSE_INLINE {
       using V = typename VectorOf<T, lanes * sizeof(float) / sizeof(T)>::type;
@@ -115,8 +114,8 @@ void KernelColumns<T>::evaluate(Matrix<const T> x, Matrix<double> values) {
   const bool gaussian = kernel_.kind == Kernel::Kind::kGaussian;
   const double gamma = kernel_.kind == Kernel::Kind::kLinear ? 0 : kernel_.gamma;
   const auto norms = gaussian ? squared_norms(x) : std::vector<double>();
-  parallel_for((x.rows + kRowsPerTask - 1) / kRowsPerTask, [&](Index task) {
-    for (Index i = task * kRowsPerTask; i < std::min((task + 1) * kRowsPerTask, x.rows); ++i) {
+  parallel_ranges(x.rows, kRowsPerTask, [&](Index first, Index end) {
+    for (Index i = first; i < end; ++i) {
       const T* product = products[i];
       double* value = values[i];
       if (gaussian) {

@@ -116,10 +116,9 @@ void top_k(const Collection& collection, const Queries& queries, Ranking ranking
   std::vector<Leaders> leaders(count, Leaders(ranking.rows.shape[1]));
   std::mutex mutex;
 
-  parallel_for((total + task_rows - 1) / task_rows, [&](Index task) {
+  parallel_ranges(total, task_rows, [&](Index first, Index end) {
     // A stale threshold is only ever too low, so most rows are dismissed without the lock.
     std::vector<float> thresholds(count, kForbidden);
-    const Index first = task * task_rows;
     const auto visit = [&](View1<const Index> rows, const float* scores) {
       if (count == 1 && all_below({scores, rows.shape}, thresholds[0])) return;
       for (Index i = 0; i < rows.size(); ++i, scores += scorer.stride()) {
@@ -133,7 +132,7 @@ void top_k(const Collection& collection, const Queries& queries, Ranking ranking
       }
     };
     // Each block takes up every stream where the last left it, so the hardware keeps prefetching.
-    const Index blocks = (std::min(task_rows, total - first) + kBlockRows - 1) / kBlockRows;
+    const Index blocks = (end - first + kBlockRows - 1) / kBlockRows;
     constexpr Index kRun = kBlockRows / kStreams;
     const auto start_of = [&](Index i) { return first + (i % kStreams * blocks + i / kStreams) * kRun; };
     score_blocks(collection, scorer, blocks * kStreams, kRun, start_of, visit);

@@ -84,10 +84,9 @@ void nearest_centres(View2<const float> rows, View2<const float> centres, View1<
   require(centres.shape[1] == d && d % kMaxLanes == 0, "rows and centres need one length, a multiple of 8");
   require(nearest.size() == n, "there must be one result per row");
   const auto packed = pack(centres);
-  parallel_for((n + kRowsPerTask - 1) / kRowsPerTask, [&](Index task) {
+  parallel_ranges(n, kRowsPerTask, [&](Index start, Index end) {
     dispatch([&](auto lanes) SLEMPOSE_INLINE {
-      for (Index first = task * kRowsPerTask; first < std::min((task + 1) * kRowsPerTask, n);
-           first += kTileRows) {
+      for (Index first = start; first < end; first += kTileRows) {
         const float* tile[kTileRows];
         std::int32_t found[kTileRows];
         for (Index i = 0; i < kTileRows; ++i) tile[i] = rows[std::min(first + i, n - 1)].data;
