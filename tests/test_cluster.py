@@ -5,12 +5,13 @@ import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import slempose as sp
 from slempose.cluster import spread
 from slempose.retrieval.index import add_images, pool
 from tests.dask_cluster import local_client
-from tests.retrieval.index.pictures import Thumbnails, write_picture
+from tests.retrieval.index.pictures import Thumbnails, picture, write_picture
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +47,15 @@ def test_a_pool_merges_from_partial_sums(client, rng, monkeypatch, slem):
     np.testing.assert_allclose(
         merged.similarity(rows, rows), slem.fit(negatives).similarity(rows, rows), atol=1e-5
     )
+
+
+@pytest.mark.filterwarnings("ignore:.*only the first is used")
+def test_a_pool_of_pictures_is_the_same_as_on_one_machine(client, tmp_path):
+    first, *pages = (Image.fromarray(picture(seed)) for seed in range(3))
+    first.save(tmp_path / "scan.tif", save_all=True, append_images=pages)
+    write_picture(tmp_path / "photo.png", 4)
+    for where in (None, client):
+        assert sp.fit_slem(sp.Slem(), tmp_path, descriptor="bow", client=where).n_samples_seen_ == 2
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly"])

@@ -22,6 +22,7 @@ from slempose.cli import _root
 from slempose.demo import PICTURES
 from slempose.io.video import VideoWriter
 from tests import pose_sets
+from tests.scenes import write_scenes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -53,8 +54,17 @@ def predictions(path):
     path.write_text(json.dumps([entry]))
 
 
+def holidays(folder):
+    write_scenes(folder, {f"100{group}0{view}.jpg": (group, view) for group in (0, 1) for view in (0, 1)})
+
+
 # Tiny stand-ins, made for the pages that name them.
-MADE_UP = {"data/flic": pose_sets.flic, "data/videopose2_clip": boxed_frames, "theirs.json": predictions}
+MADE_UP = {
+    "holidays/": holidays,
+    "data/flic": pose_sets.flic,
+    "data/videopose2_clip": boxed_frames,
+    "theirs.json": predictions,
+}
 
 
 @pytest.fixture

@@ -30,9 +30,9 @@ def read_retrieval_dataset(
 
     Args:
         protocol: Oxford's "original" labels, or the revisited "easy", "medium" or "hard".
-        groups: For vectors, a label for each row: a sequence, a text file with one a line, or a `.npy`.
-            Equal labels match, and -1 matches nothing. It is not needed if the vectors have a column of
-            groups, or Holidays' names as ids.
+        groups: For vectors, a label for each row: a sequence, a text file with one a line, or a `.npy`
+            of numbers. Equal labels match, and -1 matches nothing. It is not needed if the vectors have a
+            column of groups, or Holidays' names as ids.
     """
     if protocol not in PROTOCOLS:
         raise InputError(f"protocol must be one of {', '.join(PROTOCOLS)}, not {protocol!r}")

@@ -62,8 +62,10 @@ def _describe_folder(folder: Path, describer: Describer, client: Cluster) -> Row
     ):
         if job.error is not None:
             warn_skipped(job.error)
-        elif job.vectors is not None and job.vectors.any():
-            parts.append(job.vectors[job.vectors.any(axis=1)])
-    if not parts:
+        elif job.vectors is not None:
+            # Of a TIFF's pages, only the first, as on one machine.
+            rows = job.vectors if describer.finds_subjects else job.vectors[:1]
+            parts.append(rows[rows.any(axis=1)])
+    if not any(map(len, parts)):
         raise InputError(f"{folder} holds no images that give {describer.name!r} descriptors")
     return np.concatenate(parts)
