@@ -15,9 +15,9 @@ from slempose.pose.boxes import overlaps
 from slempose.pose.detector.detector import bundled_detector
 from slempose.runtime import map_parallel, progress, show_progress
 
-LEAST_MARGIN = -5.0  # below the detector's threshold: it misses many people who do not stand as in films
-MOST_CANDIDATES = 2
-PROMISING, SURE = 0.7, 0.7
+LEAST_MARGIN = -8.0  # below the detector's threshold: it misses many people who do not stand as in films
+MOST_CANDIDATES = 3
+PROMISING, SURE = 0.75, 0.7
 TRUNK = ("nose", "left_shoulder", "right_shoulder")
 
 

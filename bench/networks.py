@@ -31,15 +31,16 @@ from slempose.runtime import progress, show_progress
 
 JOINTS = ("elbow", "wrist")
 TURNED_SIDE = 400  # the diagonal of JHMDB's frames
-TURNED_EVERY = 8
+TURNED_EVERY = 4
+TURNED_OPTIONS = {"deep": {"views": 2400}, "fast": {"steps": 800}}
 
 
-def trained(name: str, dataset: PoseDataset, **options):
-    path = cache_folder() / f"{name}.model"
+def trained(method: str, name: str, dataset: PoseDataset, **options):
+    path = cache_folder() / f"{method}-{name}.model"
     if not path.exists():
         started = time.process_time()
-        slempose.train("deep", dataset, out=path, **options)
-        print(f"{name}: trained in {time.process_time() - started:.0f} CPU seconds, features included")
+        slempose.train(method, dataset, out=path, **options)
+        print(f"{path.stem}: trained in {time.process_time() - started:.0f} CPU seconds, features included")
     return slempose.load_model(path)
 
 
@@ -51,8 +52,9 @@ def read_all(model, examples: Sequence[Example]) -> list[Reading]:
     return [readings[row] for row in range(len(examples))]
 
 
-def own_peaks(readings: Sequence[Reading]) -> list[Reading]:
-    return [replace(each, points=each.maps.refined(each.maps.peaks())[:, 0]) for each in readings]
+def own_peaks(model, readings: Sequence[Reading]) -> list[Reading]:
+    bandwidth = model._anatomy.springs.bandwidth
+    return [replace(each, points=each.maps.refined(each.maps.peaks(), bandwidth)[:, 0]) for each in readings]
 
 
 def score(model, readings: Sequence[Reading], dataset: PoseDataset) -> PoseResult:
@@ -83,14 +85,14 @@ def sharing_tokens() -> Iterator[None]:
     """Heads on one backbone see the same crops, so it need run only once for each."""
     from slempose.backbones.hub import Transformers
 
-    compute, known = Transformers.late_tokens, {}
+    compute, known = Transformers.layered_tokens, {}
 
     def recall(network, image):
         if (key := hash(image.tobytes())) not in known:
             known[key] = compute(network, image)
         return known[key]
 
-    with patch.object(Transformers, "late_tokens", recall):
+    with patch.object(Transformers, "layered_tokens", recall):
         yield
 
 
@@ -130,14 +132,14 @@ def few_labels(counts: Sequence[int], others: Sequence[str]) -> None:
     order = np.random.default_rng(0).permutation(len(flic.train))
     models = {
         f"{count} labels": trained(
-            f"deep-{count}", replace(flic, train=[flic.train[i] for i in order[:count]])
+            "deep", str(count), replace(flic, train=[flic.train[i] for i in order[:count]])
         )
         for count in counts
     } | {name: slempose.load_model(name) for name in others}
     with sharing_tokens():
         for name, model in models.items():
             readings = read_all(model, flic.test)
-            ways = {"own peaks": own_peaks(readings), "tree": readings}
+            ways = {"own peaks": own_peaks(model, readings), "tree": readings}
             print_gains(name, {way: score(model, found, flic) for way, found in ways.items()})
 
 
@@ -154,25 +156,27 @@ def clips(names: Sequence[str]) -> None:
             decoded = decode_together([readings[row] for row in rows], model._anatomy.springs)
             for row, reading in zip(rows, decoded, strict=True):
                 together[row] = reading
-        ways = {"own peaks": own_peaks(readings), "tree": readings, "tree and time": together}
+        ways = {"own peaks": own_peaks(model, readings), "tree": readings, "tree and time": together}
         print_gains(name, {way: score(model, found, jhmdb) for way, found in ways.items()})
 
 
 @main.command()
-@click.option("--views", default=600)
-def turned(views: int) -> None:
-    """JHMDB's 15 joints turned at random, without boxes: every 8th frame to train, every 16th to test."""
+@click.option("--method", "methods", multiple=True, default=["deep", "fast"])
+def turned(methods: Sequence[str]) -> None:
+    """JHMDB's 15 joints in every 4th frame, turned at random, without boxes."""
     jhmdb, random = slempose.read_pose_dataset(data_folder() / "jhmdb"), np.random.default_rng(0)
     write_turned(jhmdb.train[::TURNED_EVERY], "train", random)
-    write_turned(jhmdb.test[:: 2 * TURNED_EVERY], "test", random)
+    write_turned(jhmdb.test[::TURNED_EVERY], "test", random)
     dataset = slempose.read_pose_dataset(cache_folder() / "jhmdb-turned")
-    [result] = evaluate_pose(trained(f"deep-turned-{views}", dataset, rotation=180, views=views), dataset)
     print(f"{len(dataset.train)} training frames, {len(dataset.test)} test frames")
-    rows = [
-        [kind, *(f"{result.accuracy(kind, threshold=at).value:.1f}" for at in (20, 40))]
-        for kind in result.joint_kinds
-    ]
-    print_table(["joint", "within 20% of torso size", "within 40%"], rows)
+    for method in methods:
+        model = trained(method, "turned", dataset, rotation=180, **TURNED_OPTIONS[method])
+        [result] = evaluate_pose(model, dataset)
+        rows = [
+            [kind, *(f"{result.accuracy(kind, threshold=at).value:.1f}" for at in (20, 40))]
+            for kind in result.joint_kinds
+        ]
+        print_table([method, "within 20% of torso size", "within 40%"], rows)
 
 
 @main.command("false-alarms")

@@ -170,6 +170,19 @@ def test_interrupted_training_ends_where_unbroken_training_does(tmp_path):
     assert train(TrainingRun(checkpoints=tmp_path)) == (10, train(TrainingRun())[1])
 
 
+def test_a_long_run_does_not_swell_its_weights():
+    torch = pytest.importorskip("torch")
+    from slempose.pose.networks import learning
+
+    torch.manual_seed(0)
+    weights, schedule = torch.nn.Parameter(torch.randn(8, 8, 1, 1)), learning.Schedule(steps=3000, rate=0.03)
+    optimiser, before = learning._Optimiser([weights]), weights.norm().item()
+    for step in range(schedule.steps):
+        weights.grad = torch.randn_like(weights)
+        optimiser.step(schedule, step)
+    assert weights.norm() < 20 * before
+
+
 def test_labels_follow_the_pixels_through_every_view(rng):
     image = np.zeros((700, 900, 3), np.uint8)
     points = np.array([[500.0, 300], [380, 340]])

@@ -61,13 +61,14 @@ class Transformers(Network):
             raise InputError(f"{self._model.config.model_type} has neither a feature map nor a class token")
         return Activations(output[-rows * columns :].reshape(rows, columns, -1), output[0])
 
-    def late_tokens(self, image: Rgb) -> NDArray[np.float32]:
-        """(rows, columns, features): normalised patch tokens from three quarters deep, and the last."""
+    def layered_tokens(self, image: Rgb) -> NDArray[np.float32]:
+        """(rows, columns, features): the normalised patch tokens after each quarter of the layers."""
         batch = torch.from_numpy(standardise(image, self._mean, self._std)).to(self._model.dtype)
         rows, columns = image.shape[0] // self.patch, image.shape[1] // self.patch
         with inference():
             states = self._model(batch, output_hidden_states=True, **self._options).hidden_states
-            chosen = [states[i][0, -rows * columns :].float() for i in (3 * (len(states) - 1) // 4, -1)]
+            depths = [quarter * (len(states) - 1) // 4 for quarter in (1, 2, 3, 4)]
+            chosen = [states[depth][0, -rows * columns :].float() for depth in depths]
             tokens = torch.cat([torch.nn.functional.layer_norm(each, each.shape[-1:]) for each in chosen], -1)
         return tokens.reshape(rows, columns, -1).numpy()
 

@@ -32,7 +32,8 @@ class Reading:
 
     @classmethod
     def decode(cls, maps: HeatMaps, springs: Springs, placement: Placement) -> Self:
-        return cls(maps, placement, maps.refined(springs.best_cells(maps.logs())[:, None])[:, 0])
+        cells = springs.best_cells(maps.logs())
+        return cls(maps, placement, maps.refined(cells[:, None], springs.bandwidth)[:, 0])
 
     @property
     def keypoints(self) -> Points:
@@ -58,7 +59,9 @@ def decode_together(
     drifts = np.median(np.diff(keypoints, axis=0), axis=1)
     earlier = np.concatenate([keypoints[:1], keypoints[:-1] + drifts[:, None]])
     later = np.concatenate([keypoints[1:] - drifts[:, None], keypoints[-1:]])
-    candidates = np.array([_candidates(*each) for each in zip(readings, earlier, later, strict=True)])
+    candidates = np.array(
+        [_candidates(springs, *each) for each in zip(readings, earlier, later, strict=True)]
+    )
     scores = [
         np.log(values_at(reading.maps.chances, reading.maps.nearest_cells(points)))
         for reading, points in zip(readings, candidates, strict=True)
@@ -85,8 +88,10 @@ def decode_together(
     ]
 
 
-def _candidates(reading: Reading, *neighbours: Points) -> Points:
+def _candidates(springs: Springs, reading: Reading, *neighbours: Points) -> Points:
     """(joints, candidates, 2), in cells."""
     borrowed = reading.maps.nearest_cells(reading.placement.from_image(np.stack(neighbours, axis=1)))
-    others = reading.maps.refined(np.concatenate([reading.maps.peaks(_PEAKS), borrowed], axis=1))
+    others = reading.maps.refined(
+        np.concatenate([reading.maps.peaks(_PEAKS), borrowed], axis=1), springs.bandwidth
+    )
     return np.concatenate([reading.points[:, None], others], axis=1)

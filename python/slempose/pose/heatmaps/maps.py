@@ -10,9 +10,7 @@ from numpy.typing import NDArray
 from slempose.pose.crop import Points
 
 _FLOOR = 1e-9
-_BANDWIDTH = 1.5
 _MEAN_SHIFT_STEPS = 6
-_MAX_SHIFT = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,17 +39,17 @@ class HeatMaps:
             heights[joints, best] = 0
         return np.stack(np.divmod(cells, self.chances.shape[2])[::-1], axis=-1)
 
-    def refined(self, cells: NDArray[np.int64]) -> Points:
-        """(joints, points, 2) cells moved to the nearest mode, between cells, by mean shift."""
+    def refined(self, cells: NDArray[np.int64], bandwidth: float) -> Points:
+        """(joints, points, 2) cells moved to the nearest mode by mean shift, by at most `bandwidth` cells."""
         points = cells.astype(np.float64)
         rows, columns = (np.arange(length) for length in self.chances.shape[1:])
         for _ in range(_MEAN_SHIFT_STEPS):
-            across = np.exp(-0.5 * ((columns - points[..., :1]) / _BANDWIDTH).clip(-12, 12) ** 2)
-            down = np.exp(-0.5 * ((rows - points[..., 1:]) / _BANDWIDTH).clip(-12, 12) ** 2)
+            across = np.exp(-0.5 * ((columns - points[..., :1]) / bandwidth).clip(-12, 12) ** 2)
+            down = np.exp(-0.5 * ((rows - points[..., 1:]) / bandwidth).clip(-12, 12) ** 2)
             by_column = (down @ self.chances) * across
             by_row = (across @ self.chances.swapaxes(1, 2)) * down
             means = np.stack([by_column @ columns, by_row @ rows], axis=-1) / by_row.sum(-1, keepdims=True)
-            points = means.clip(cells - _MAX_SHIFT, cells + _MAX_SHIFT)
+            points = means.clip(cells - bandwidth, cells + bandwidth)
         return points
 
     def nearest_cells(self, points: Points) -> NDArray[np.int64]:

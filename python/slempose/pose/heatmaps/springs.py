@@ -53,6 +53,11 @@ class Springs:
         rests, variances = zip(*(_mixture(each, types, size) for each in offsets), strict=True)
         return cls(parents=skeleton.parents, rests=np.array(rests), variances=np.array(variances), size=size)
 
+    @property
+    def bandwidth(self) -> float:
+        """Over which a map is averaged to place a joint between cells. Labels are no surer than this."""
+        return float(np.clip(0.1 * self.size, 1.5, 3))
+
     def best_cells(self, log_maps: NDArray[np.float32]) -> NDArray[np.int64]:
         """The x and y of each joint in the best pose, which is exact."""
         joints, rows, columns = log_maps.shape

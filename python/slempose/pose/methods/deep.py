@@ -12,6 +12,7 @@ from slempose.backbones.loading import Source
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
+from slempose.pose.heatmaps.springs import ANY_WAY
 from slempose.pose.model import PoseModel
 from slempose.pose.networks import needing_pytorch
 from slempose.pose.networks.lessons import Anatomy, Lessons, NetworkOptions
@@ -23,8 +24,9 @@ from slempose.pose.run import TrainingRun
 if TYPE_CHECKING:
     from slempose.pose.networks.frozen import FrozenNetwork
 
-_VIEWS_PER_SUBJECT, _ENOUGH_VIEWS, _MOST_VIEWS = 12, 720, 8000
-_STEPS_PER_VIEW, _LEAST_STEPS = 0.5, 400
+_VIEWS_PER_PATCH = 2, 12
+_ENOUGH_VIEWS, _ENOUGH_IF_TURNING, _MOST_VIEWS = 720, 2400, 8000
+_STEPS_PER_VIEW, _LEAST_STEPS = 0.35, 400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +66,7 @@ class DeepModel(HeatMapModel):
             backbone = Source.find(options.backbone).name
             size = frozen.TOKENS * frozen.load_backbone(backbone).patch
         lessons = Lessons.prepare(training, options, run, size, frozen.CELLS)
-        subjects = len(lessons.patches)
-        views = options.views or min(_VIEWS_PER_SUBJECT * subjects, max(subjects, _ENOUGH_VIEWS), _MOST_VIEWS)
+        views = options.views or _usual_views(len(lessons.patches), options.rotation)
         steps = options.steps or max(round(_STEPS_PER_VIEW * views), _LEAST_STEPS)
         return cls(lessons.anatomy, size, frozen.FrozenNetwork.train(backbone, lessons, views, steps, run))
 
@@ -81,6 +82,12 @@ class DeepModel(HeatMapModel):
         return cls(
             anatomy, size, FrozenNetwork.from_state(stored.section("network"), len(anatomy.skeleton.names))
         )
+
+
+def _usual_views(patches: int, rotation: float) -> int:
+    fewest, most = (count * patches for count in _VIEWS_PER_PATCH)
+    enough = _ENOUGH_IF_TURNING if rotation >= ANY_WAY else _ENOUGH_VIEWS
+    return min(max(fewest, enough), most, _MOST_VIEWS)
 
 
 @functools.cache

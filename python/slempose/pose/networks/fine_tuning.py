@@ -19,6 +19,7 @@ from slempose.pose.networks.resnet import TrainableNetwork
 from slempose.pose.run import TrainingRun
 
 _BATCH = 24
+_EMPTY_PER_BATCH = 2
 _RATE = 0.02
 
 
@@ -41,7 +42,7 @@ def imagenet_weights(name: str) -> Mapping[str, Tensor]:
 
 def fine_tune(start: Start, lessons: Lessons, steps: int, run: TrainingRun) -> CompactNetwork:
     skeleton = lessons.anatomy.skeleton
-    empty = 1 if lessons.empty else 0
+    empty = _EMPTY_PER_BATCH if lessons.empty else 0
 
     def batch(random: np.random.Generator) -> learning.Batch:
         patches = [lessons.empty[i] for i in random.choice(len(lessons.empty), empty)]

@@ -1,6 +1,7 @@
 """A frozen vision transformer under a trained head: the network of `deep`."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -15,7 +16,7 @@ from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.networks import learning
-from slempose.pose.networks.head import SUBCELLS, Head, thinned
+from slempose.pose.networks.head import SUBCELLS, Head
 from slempose.pose.networks.lessons import Lessons
 from slempose.pose.run import TrainingRun
 from slempose.runtime import get_num_threads, progress
@@ -26,7 +27,9 @@ CELLS = TOKENS * SUBCELLS
 _BATCH = 16
 _RATE = 0.03
 _SPREAD = 1.3
+_DROPOUT = 0.15
 _VIEWS_PER_CHECKPOINT = 100
+_LEVELS = 10  # per unit of a token that waits on disk, in eight bits
 
 
 def load_backbone(name: str) -> Transformers:
@@ -46,7 +49,7 @@ class FrozenNetwork:
         backbone = load_backbone(self.backbone)
         if backbone.checksum != self.checksum:
             raise InputError(f"the weights of {self.backbone} are not those that this model was trained on")
-        tokens = backbone.late_tokens(pixels)
+        tokens = backbone.layered_tokens(pixels)
         if tokens.shape != (*self.head.places.shape[1:], self.head.narrow.in_channels):
             raise InputError(f"the model is damaged: its head does not fit {self.backbone}")
         with torch.inference_mode():
@@ -58,7 +61,7 @@ class FrozenNetwork:
         network = load_backbone(backbone)
         with tempfile.TemporaryDirectory() as scratch:
             tokens, points = _describe(network, lessons, views, run.checkpoints or Path(scratch), run)
-            head = _fit_head(tokens, points, steps, run)
+            head = _fit_head(tokens, points, lessons.anatomy.skeleton.parents, steps, run)
             del tokens  # Windows cannot remove a file that is mapped.
         return cls(backbone, network.checksum, head)
 
@@ -73,7 +76,7 @@ class FrozenNetwork:
 
 def _describe(
     network: Transformers, lessons: Lessons, views: int, folder: Path, run: TrainingRun
-) -> tuple[NDArray[np.float16], NDArray[np.float64]]:
+) -> tuple[NDArray[np.int8], NDArray[np.float64]]:
     torch.set_num_threads(get_num_threads())
     # Evenly spaced draws give every patch its share of the views, which random ones would not.
     chosen = np.searchsorted(np.cumsum(lessons.chances), (np.arange(views) + 0.5) / views)
@@ -86,10 +89,10 @@ def _describe(
 
     stored = run.latest("tokens")
     done = stored.value("views", int) if stored else 0
-    shape = (views, *network.late_tokens(view(0)[0]).shape)
-    tokens = np.memmap(folder / "tokens", np.float16, "r+" if done else "w+", shape=shape)
+    shape = (views, *network.layered_tokens(view(0)[0]).shape)
+    tokens = np.memmap(folder / "tokens", np.int8, "r+" if done else "w+", shape=shape)
     for index in progress(range(done, views), "running the backbone"):
-        tokens[index] = network.late_tokens(view(index)[0])
+        tokens[index] = np.rint(_LEVELS * network.layered_tokens(view(index)[0])).clip(-127, 127)
         if (index + 1) % _VIEWS_PER_CHECKPOINT == 0 or index + 1 == views:
             tokens.flush()
             run.keep("tokens", {"views": index + 1})
@@ -99,15 +102,26 @@ def _describe(
     return tokens, np.array([points for _, points in placed])
 
 
-def _fit_head(tokens: NDArray[np.float16], points: NDArray[np.float64], steps: int, run: TrainingRun) -> Head:
+def _fit_head(
+    tokens: NDArray[np.int8],
+    points: NDArray[np.float64],
+    parents: Sequence[int],
+    steps: int,
+    run: TrainingRun,
+) -> Head:
+    points = learning.with_midpoints(points, parents)
     dtype = torch.bfloat16 if learning.has_bfloat16() else torch.float32
 
     def batch(random: np.random.Generator) -> learning.Batch:
         rows = random.choice(len(tokens), min(_BATCH, len(tokens)), replace=False)
-        inputs = thinned(torch.from_numpy(tokens[rows]).to(dtype), random)
+        # Dropout of whole features, so that the head cannot learn its fixed views by heart.
+        kept = random.uniform(size=(len(rows), 1, 1, tokens.shape[-1])) >= _DROPOUT
+        scales = torch.from_numpy(kept / (1 - _DROPOUT) / _LEVELS).to(dtype)
+        inputs = torch.from_numpy(tokens[rows]).to(dtype).mul_(scales)
         return inputs, learning.target_maps(points[rows], CELLS, _SPREAD)
 
     with learning.seeded(run):
         head = Head(tokens.shape[-1], TOKENS, points.shape[1])
     learning.fit(head, batch, learning.Schedule(steps=steps, rate=_RATE), run)
+    head.keep_first(len(parents))
     return head.requires_grad_(False)

@@ -2,7 +2,6 @@
 
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,8 +12,7 @@ from slempose.pose.networks.learning import waves
 SUBCELLS = 4
 """Each token scores 4 x 4 cells."""
 
-_WIDTH = 96
-_DROPOUT = 0.15
+_WIDTH = 128
 
 
 class Head(nn.Module):
@@ -34,6 +32,11 @@ class Head(nn.Module):
         hidden = hidden + functional.gelu(self.near(hidden))
         return functional.pixel_shuffle(self.scores(hidden), SUBCELLS)
 
+    def keep_first(self, maps: int) -> None:
+        """Drop the maps that served only in training."""
+        for name, values in [*self.scores.named_parameters()]:
+            setattr(self.scores, name, nn.Parameter(values[: maps * SUBCELLS**2].detach()))
+
     def state(self) -> State:
         return {name: values.numpy() for name, values in self.state_dict().items()}
 
@@ -47,9 +50,3 @@ class Head(nn.Module):
         for name, values in head.state_dict().items():
             values.copy_(torch.tensor(stored.array(name, tuple(values.shape))))
         return head.requires_grad_(False)
-
-
-def thinned(tokens: Tensor, random: np.random.Generator) -> Tensor:
-    """Dropout of whole features, so that the head cannot learn its fixed views by heart."""
-    kept = random.uniform(size=(len(tokens), 1, 1, tokens.shape[-1])) >= _DROPOUT
-    return tokens * torch.from_numpy(kept / (1 - _DROPOUT)).to(tokens.dtype)

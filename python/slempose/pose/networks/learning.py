@@ -18,6 +18,7 @@ Batch = tuple[Tensor, Tensor]
 
 _JUST_OUTSIDE = 0.2
 _MOMENTUM = 0.9
+_SHORT_RUN = 500
 _STEPS_PER_REPORT = 100
 _MAX_ORTHOGONAL_ROWS = 256  # Orthogonalising costs rows squared; wider layers are left to Adam.
 
@@ -65,8 +66,13 @@ def with_midpoints(points: NDArray[np.float64], parents: Sequence[int]) -> NDArr
 class Schedule:
     steps: int
     rate: float
-    """How far a convolution moves in one step, as a share of its size."""
+    """How far a convolution moves in one step of a short run, as a share of its size."""
     adam_rate: float = 2e-3
+
+    @property
+    def stride(self) -> float:
+        """Steps add up like a random walk, so a long run takes shorter ones, or its weights would swell."""
+        return self.rate * min(1.0, _SHORT_RUN / self.steps) ** 0.5
 
     def factor(self, step: int) -> float:
         """A short warm-up, a plateau, and a straight fall to zero."""
@@ -133,7 +139,7 @@ class _Optimiser:
             mean.lerp_(gradient, 1 - _MOMENTUM)
             if weights.ndim == 4 and len(weights) <= _MAX_ORTHOGONAL_ROWS:
                 direction = _orthogonalised(gradient.lerp_(mean, _MOMENTUM))
-                weights.sub_(direction, alpha=float(factor * schedule.rate * weights.norm()))
+                weights.sub_(direction, alpha=float(factor * schedule.stride * weights.norm()))
             else:
                 square.mul_(0.99).addcmul_(gradient, gradient, value=0.01)
                 unbiased = np.sqrt(1 - 0.99 ** (step + 1)) / (1 - _MOMENTUM ** (step + 1))

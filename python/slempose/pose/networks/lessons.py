@@ -29,7 +29,7 @@ from slempose.runtime import map_parallel, progress
 
 _SPRING_POSES = 2000
 _SPRING_JITTER = 0.5
-_ALARMS_PER_PICTURE = 3
+_ALARMS_PER_PICTURE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
