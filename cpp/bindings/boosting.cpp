@@ -6,9 +6,8 @@
 namespace slempose {
 namespace {
 
-template <class T>
-py::tuple fit(Array<T> rows, Array<bool> positive, Array<float> weights, Index rounds, int depth,
-              bool discrete, float learning_rate, float kept_weight, float feature_share, Index min_split,
+py::tuple fit(Array<std::uint8_t> rows, Array<bool> positive, Array<float> weights, Index rounds, int depth,
+              bool discrete, float learning_rate, float kept_weight, float feature_share,
               std::uint64_t seed) {
   require(rounds >= 1, "rounds must be at least 1");
   require(depth >= 1 && depth <= kMaxTreeDepth, "depth must be from 1 to 6");
@@ -16,7 +15,7 @@ py::tuple fit(Array<T> rows, Array<bool> positive, Array<float> weights, Index r
   Array<std::int32_t> features({rounds, nodes});
   Array<float> thresholds({rounds, nodes}), leaves({rounds, nodes + 1});
   const GrownTrees grown{mutable_view<2>(features), mutable_view<2>(thresholds), mutable_view<2>(leaves)};
-  const BoostingOptions options{discrete, learning_rate, kept_weight, feature_share, min_split, seed};
+  const BoostingOptions options{discrete, learning_rate, kept_weight, feature_share, seed};
   without_gil([&, x = view<2>(rows), y = view<1>(positive), w = view<1>(weights)] {
     boost(x, y, w, options, grown);
   });
@@ -43,8 +42,7 @@ Array<float> slide(Array<std::int32_t> features, Array<float> thresholds, Array<
 
 void bind(py::module_& module) {
   module.attr("WINDOW_RUN") = kWindowRun;
-  module.def("fit_floats", fit<float>);
-  module.def("fit_bytes", fit<std::uint8_t>);
+  module.def("fit", fit);
   module.def("margins", margins);
   module.def("window_margins", slide);
 }

@@ -4,19 +4,46 @@
 #include <cmath>
 #include <numeric>
 #include <random>
+#include <vector>
 
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
-#include "learning/binning.hpp"
 #include "learning/trees.hpp"
 
 namespace slempose {
 namespace {
 
+constexpr int kBins = 256;
 constexpr int kFeaturesAtOnce = 4;
+constexpr Index kFewestToSplit = 10;  // rows
 constexpr int kMaxLeaves = 1 << kMaxTreeDepth;
 // Weights sum to 1. This keeps the rounding left by subtracted histograms from winning a split.
 constexpr double kTinyWeight = 1e-9;
+
+/// The rows in a given order, stored feature by feature, as histograms read them.
+class Columns {
+ public:
+  Columns(View2<const std::uint8_t> given, const std::vector<std::int32_t>& order)
+      : rows(given.shape[0]), features(given.shape[1]), bytes_(given.size()) {
+    constexpr Index kCacheLineBytes = 64, kRowsAtOnce = 256;
+    parallel_ranges(features, kCacheLineBytes, [&](Index first, Index end) {
+      for (Index top = 0; top < rows; top += kRowsAtOnce) {
+        const Index bottom = std::min(rows, top + kRowsAtOnce);
+        for (Index feature = first; feature < end; ++feature) {
+          std::uint8_t* column = &bytes_[feature * rows];
+          for (Index i = top; i < bottom; ++i) column[i] = given(order[i], feature);
+        }
+      }
+    });
+  }
+
+  const std::uint8_t* column(Index feature) const { return bytes_.data() + feature * rows; }
+
+  const Index rows, features;
+
+ private:
+  std::vector<std::uint8_t> bytes_;
+};
 
 /// Rows of one class in one node: a range of Booster::active_.
 struct Range {
@@ -41,7 +68,7 @@ using Histograms = std::vector<double>;
 /// Rows are ordered with the negatives first, so a histogram entry is one number and needs no label.
 class Booster {
  public:
-  Booster(BinnedColumns columns, Index negatives, std::vector<float> weights, int depth,
+  Booster(Columns columns, Index negatives, std::vector<float> weights, int depth,
           const BoostingOptions& options)
       : columns_(std::move(columns)),
         class_begin_{0, negatives, columns_.rows},
@@ -68,7 +95,7 @@ class Booster {
     grow(root, 0, 0, 0);
     for (std::size_t node = 0; node < splits_.size(); ++node) {
       features[node] = static_cast<std::int32_t>(splits_[node].feature);
-      thresholds[node] = columns_.edges[splits_[node].feature * kBins + splits_[node].bin];
+      thresholds[node] = static_cast<float>(splits_[node].bin) + 0.5f;
     }
     route_rows();
     fit_leaves(leaves);
@@ -177,8 +204,7 @@ class Booster {
 
   /// Splits the node whose histograms are in `slot`. Only the smaller child's are counted anew.
   void grow(const Node& node, int index, int level, int slot) {
-    if (node.size() < options_.min_split || node.classes[0].size() == 0 || node.classes[1].size() == 0)
-      return;
+    if (node.size() < kFewestToSplit || node.classes[0].size() == 0 || node.classes[1].size() == 0) return;
     const bool is_last = level + 1 == depth_;
     splits_[index] = best_split(histograms_[slot], is_last && options_.discrete);
     if (is_last) return;
@@ -250,7 +276,7 @@ class Booster {
     float weight;
   };
 
-  const BinnedColumns columns_;
+  const Columns columns_;
   const Index class_begin_[3];
   const int depth_;
   const BoostingOptions options_;
@@ -268,8 +294,7 @@ bool is_share(float value) { return value > 0 && value <= 1; }
 
 }  // namespace
 
-template <class T>
-void boost(View2<const T> rows, View1<const bool> positive, View1<const float> weights,
+void boost(View2<const std::uint8_t> rows, View1<const bool> positive, View1<const float> weights,
            const BoostingOptions& options, GrownTrees grown) {
   const Index count = rows.shape[0];
   require(positive.size() == count && weights.size() == count,
@@ -293,15 +318,10 @@ void boost(View2<const T> rows, View1<const bool> positive, View1<const float> w
   std::vector<float> ordered_weights;
   for (Index row : order) ordered_weights.push_back(static_cast<float>(std::abs(weights[row]) / total));
 
-  Booster booster(bin_columns(rows, order), negatives, std::move(ordered_weights), depth, options);
+  Booster booster(Columns(rows, order), negatives, std::move(ordered_weights), depth, options);
   for (Index tree = 0; tree < grown.leaves.shape[0]; ++tree) {
     booster.add_tree(grown.features[tree], grown.thresholds[tree], grown.leaves[tree]);
   }
 }
-
-template void boost(View2<const float>, View1<const bool>, View1<const float>, const BoostingOptions&,
-                    GrownTrees);
-template void boost(View2<const std::uint8_t>, View1<const bool>, View1<const float>, const BoostingOptions&,
-                    GrownTrees);
 
 }  // namespace slempose

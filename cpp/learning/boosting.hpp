@@ -13,7 +13,6 @@ struct BoostingOptions {
   float learning_rate = 1.0f;  ///< Scales every leaf.
   float kept_weight = 1.0f;  ///< Each tree is grown on the heaviest rows that hold this share of the weight.
   float feature_share = 1.0f;  ///< Each tree chooses among this share of the features, drawn at random.
-  Index min_split = 10;        ///< A node with fewer rows is not split.
   std::uint64_t seed = 0;
 };
 
@@ -23,10 +22,9 @@ struct GrownTrees {
   View2<float> thresholds, leaves;
 };
 
-/// Boosts on `rows` (rows, features) of float or bytes, from initial `weights`.
+/// Boosts on `rows` (rows, features), from initial `weights`. A node of under 10 rows is not split.
 /// A round costs O(kept rows * drawn features * (1 + depth) / 2) at most.
-template <class T>
-void boost(View2<const T> rows, View1<const bool> positive, View1<const float> weights,
+void boost(View2<const std::uint8_t> rows, View1<const bool> positive, View1<const float> weights,
            const BoostingOptions& options, GrownTrees grown);
 
 }  // namespace slempose

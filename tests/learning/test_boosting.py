@@ -17,8 +17,8 @@ def random_trees(rng, count, depth, features, thresholds):
 
 
 def ring(rng, count):
-    rows = rng.normal(size=(count, 9)).astype(np.float32)
-    return rows, np.hypot(rows[:, 2], rows[:, 7]) < 1.2
+    rows = rng.normal(128, 30, (count, 9)).clip(0, 255).astype(np.uint8)
+    return rows, np.hypot(rows[:, 2] - 128.0, rows[:, 7] - 128.0) < 36
 
 
 @pytest.mark.parametrize("depth", range(1, 7))
@@ -47,15 +47,14 @@ def test_windows_outside_the_values_are_refused(rng, start):
         random_trees(rng, 2, 2, 2, [9.5]).window_margins(np.zeros(100, np.uint8), [-5, 5], [start])
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.float64])
 @pytest.mark.parametrize("discrete", [False, True])
 @pytest.mark.parametrize("depth", [1, 2, 3])
-def test_fit_matches_exhaustive_search(rng, instruction_set, dtype, discrete, depth):
-    rows = rng.integers(8, size=(300, 6)).astype(dtype)
+def test_fit_matches_exhaustive_search(rng, instruction_set, discrete, depth):
+    rows = rng.integers(8, size=(300, 6)).astype(np.uint8)
     positive = rows[:, 0] * 1.0 * rows[:, 5] + rng.normal(0, 12, 300) > 12
     weights = rng.uniform(0.5, 2, 300)
     options = {"rounds": 4, "depth": depth, "discrete": discrete, "learning_rate": 0.7}
-    trees = BoostedTrees.fit(rows, positive, weights=weights, min_split=2, **options)
+    trees = BoostedTrees.fit(rows, positive, weights=weights, **options)
     expected = reference.boosted_margins(rows, positive, weights, **options)
     np.testing.assert_allclose(trees.margins(rows), expected, atol=1e-4)
 
@@ -67,9 +66,9 @@ def test_learns_a_ring(rng, options):
     assert np.mean((trees.margins(rows) > 0) == positive) > 0.96
 
 
-def test_a_rare_small_value_can_be_split_off():
-    rows = np.r_[np.zeros(3), np.ones(5000)][:, None]
-    assert (BoostedTrees.fit(rows, rows[:, 0], rounds=1).margins([[0], [1]]) > 0).tolist() == [False, True]
+def test_floats_are_not_silently_cut_to_bytes():
+    with pytest.raises(TypeError, match="bytes"):
+        BoostedTrees.fit(np.array([[0.2], [0.7]]), [0, 1], rounds=1)
 
 
 def test_threads_do_not_change_the_trees(rng, threads):
@@ -84,7 +83,6 @@ def test_threads_do_not_change_the_trees(rng, threads):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"rows": [[0.0], [np.nan]]}, "NaN"),
         ({"positive": [1, 1]}, "both positive and negative"),
         ({"positive": [0, 1, 1]}, "one label"),
         ({"weights": [2, -1]}, "weights"),
@@ -95,7 +93,7 @@ def test_threads_do_not_change_the_trees(rng, threads):
 )
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
-        BoostedTrees.fit(**{"rows": [[0.0], [1.0]], "positive": [0, 1], "rounds": 1} | change)
+        BoostedTrees.fit(**{"rows": np.uint8([[0], [1]]), "positive": [0, 1], "rounds": 1} | change)
 
 
 def test_stored_trees_may_only_test_known_features(rng):

@@ -21,7 +21,7 @@ def _cost(labels, weights, by_error):
 
 def _leaves(rows, labels, weights, members, depth, discrete):
     """The rows of each leaf of the greedy tree."""
-    if depth == 0 or len(set(labels[members])) < 2:
+    if depth == 0 or len(members) < 10 or len(set(labels[members])) < 2:
         return [members]
     splits = [
         (members[column <= value], members[column > value])

@@ -3,9 +3,7 @@ from numpy.typing import ArrayLike, NDArray
 
 WINDOW_RUN: int
 
-_Trees = tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.float32]]
-
-def fit_floats(
+def fit(
     rows: ArrayLike,
     positive: ArrayLike,
     weights: ArrayLike,
@@ -15,24 +13,9 @@ def fit_floats(
     learning_rate: float,
     kept_weight: float,
     feature_share: float,
-    min_split: int,
     seed: int,
     /,
-) -> _Trees: ...
-def fit_bytes(
-    rows: ArrayLike,
-    positive: ArrayLike,
-    weights: ArrayLike,
-    rounds: int,
-    depth: int,
-    discrete: bool,
-    learning_rate: float,
-    kept_weight: float,
-    feature_share: float,
-    min_split: int,
-    seed: int,
-    /,
-) -> _Trees: ...
+) -> tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.float32]]: ...
 def margins(
     features: ArrayLike, thresholds: ArrayLike, leaves: ArrayLike, rows: ArrayLike, /
 ) -> NDArray[np.float32]: ...

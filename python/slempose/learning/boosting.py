@@ -23,7 +23,7 @@ class BoostedTrees:
     @classmethod
     def fit(
         cls,
-        rows: ArrayLike,
+        rows: NDArray[np.uint8],
         positive: ArrayLike,
         *,
         rounds: int,
@@ -33,20 +33,19 @@ class BoostedTrees:
         learning_rate: float = 1.0,
         kept_weight: float = 1.0,
         feature_share: float = 1.0,
-        min_split: int = 10,
         seed: int = 0,
     ) -> "BoostedTrees":
         """Boost on `rows` (rows, features); a row is positive if its label is true or above 0.
 
-        Rows of uint8 are split exactly, and anything else at 255 quantiles. Each tree is grown on the
-        heaviest rows that hold `kept_weight` of the weight, and on a random `feature_share` of the
-        features. With `discrete`, a tree's leaves are plus or minus its vote.
+        Each tree is grown on the heaviest rows that hold `kept_weight` of the weight, and on a random
+        `feature_share` of the features. With `discrete`, a tree's leaves are plus or minus its vote.
         """
-        rows, positive = np.asarray(rows), np.asarray(positive) > 0
-        fit = _kernels.fit_bytes if rows.dtype == np.uint8 else _kernels.fit_floats
+        if rows.dtype != np.uint8:
+            raise TypeError(f"trees are fitted on bytes, not {rows.dtype}")
+        positive = np.asarray(positive) > 0
         weights = np.ones(positive.shape) if weights is None else weights
-        options = (discrete, learning_rate, kept_weight, feature_share, min_split, seed)
-        return cls(*fit(rows, positive, weights, rounds, depth, *options))
+        options = (discrete, learning_rate, kept_weight, feature_share, seed)
+        return cls(*_kernels.fit(rows, positive, weights, rounds, depth, *options))
 
     def __len__(self) -> int:
         return len(self.leaves)
@@ -61,7 +60,7 @@ class BoostedTrees:
     def window_margins(
         self, values: NDArray[np.uint8], offsets: ArrayLike, starts: ArrayLike
     ) -> NDArray[np.float32]:
-        """Margins (runs, WINDOW_RUN) of runs of adjacent windows, for trees that were fitted on bytes.
+        """Margins (runs, WINDOW_RUN) of runs of adjacent windows.
 
         Feature f of window i in run r is `values.flat[starts[r] + i + offsets[f]]`.
         `offsets` may have leading axes, for several layouts of the window; the result then has them too.
