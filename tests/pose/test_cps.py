@@ -9,9 +9,11 @@ from slempose.errors import InputError
 from slempose.pose.limbs import grid
 from slempose.pose.methods.cps import training
 from slempose.pose.methods.cps.cascade import Cascade
+from slempose.pose.methods.cps.cascade_training import fit_cascade
 from slempose.pose.methods.cps.channels import Appearance
 from slempose.pose.methods.cps.detectors import pad_planes, window_rows
 from slempose.pose.methods.cps.pruner import Pruner
+from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import STICKS
 from tests.figures import mean_error
 
@@ -105,3 +107,17 @@ def test_dense_and_strided_maps_match_single_windows(trained, drawn, rng, mirror
     expected = detector.trees.margins(window_rows(padded, "hand", states, mirrored))
     np.testing.assert_allclose(dense.at(states), expected, atol=0.03)
     np.testing.assert_array_equal(strided.scores[:, ::2, ::2], dense.scores[:, ::2, ::2])
+
+
+def test_detectors_that_fit_a_few_subjects_perfectly_still_give_a_cascade(trained, drawn):
+    """Their scores are many times as wide as usual."""
+    examples = drawn.train[:4]
+    subjects = training.detect_subjects(trained._pruner.detectors, examples)
+    for subject in subjects:
+        subject.maps = [replace(each, scores=100 * each.scores) for each in subject.maps]
+    cascade = fit_cascade(
+        grid.labelled_sticks(examples), subjects[:2], subjects[2:], 0.998, 100, TrainingRun()
+    )
+    assert np.ptp(cascade.geometry.score_ranges, axis=1).max() > 50
+    *_, survivors = cascade.run(subjects[0].maps)
+    assert np.abs(survivors[grid.HEAD].states - subjects[0].truth[grid.HEAD]).max(axis=1).min() <= 2

@@ -31,6 +31,8 @@ _EPOCHS = 2
 _STEP = 0.05
 _SHRINKAGE = 0.01
 _DETECTOR_GAIN = 4.0
+# Detectors that fit a few subjects perfectly have far wider scores, and deserve no more trust for that.
+_WIDEST_SCORE_SPAN = 12.0
 _PLACE_GAIN = 0.5
 _SMOOTHING_CELLS = 1.2
 # Head and torso vary little, and the torso's list multiplies the cost of three edges.
@@ -112,7 +114,7 @@ def _counted_weights(
         )
         low, high = geometry.score_ranges[part]
         tables = [
-            _DETECTOR_GAIN * np.linspace(low - high, 0, scores.size),
+            _DETECTOR_GAIN * np.linspace(-min(high - low, _WIDEST_SCORE_SPAN), 0, scores.size),
             _log_shares(angles, 0.6, "wrap") * (parent < 0),
             _log_shares(places, 0.6, "nearest") * _PLACE_GAIN,
             _log_shares(offsets, _SMOOTHING_CELLS * len(offsets) / 32, "nearest"),
