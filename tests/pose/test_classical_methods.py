@@ -1,11 +1,14 @@
 """What the classical methods share."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import slempose as sp
 from slempose.pose.crop import visible_detail
-from tests.figures import draw_person
+from slempose.training import split_examples
+from tests.figures import draw_person, mean_error
 
 
 @pytest.mark.parametrize(
@@ -42,3 +45,18 @@ def test_a_shaded_wall_is_blank_and_a_dim_person_is_not(rng):
     wall = np.linspace(60, 200, image.shape[1])[:, None] + rng.normal(0, 1, image.shape)
     assert visible_detail(wall.astype(np.uint8), box) < 0.1
     assert visible_detail(image // 8, box) == 1
+
+
+@pytest.mark.parametrize(
+    ("method", "options"), [("ps", {"cost": 0.1, "rivals": 4}), ("llps", {"modes": 2, "rounds": 1})]
+)
+def test_training_goes_on_when_nobody_held_out_is_fully_labelled(drawn, method, options):
+    def one_armed(example):
+        joints = {name: at for name, at in example.joints.items() if name != "left_wrist"}
+        sticks = {name: ends for name, ends in example.sticks.items() if name != "left_forearm"}
+        return replace(example, joints=joints, sticks=sticks)
+
+    held_out = split_examples(drawn)[1]
+    partly = replace(drawn, train=[one_armed(each) if each in held_out else each for each in drawn.train])
+    model = sp.train(method, partly, **options)
+    assert mean_error(model, drawn.test) < mean_error(sp.train("mean-pose", drawn), drawn.test)

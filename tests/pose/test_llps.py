@@ -123,11 +123,12 @@ def test_people_with_rare_arms_are_drawn_more_often(rng):
     assert drawn.sum() == 100 and drawn[95:].min() > 3 * drawn[:95].max()
 
 
-def test_pruning_gives_a_copy_that_searches_fewer_modes_and_is_saved(bundled, tmp_path):
+@pytest.mark.parametrize("one", [1, True])
+def test_pruning_gives_a_copy_that_searches_fewer_modes_and_is_saved(bundled, tmp_path, one):
     def modes_searched(model):
         return len(set(model._candidates(IMAGE, BOX)[0].modes))
 
-    bundled.with_pruning(1).save(tmp_path / "quick.model")
+    bundled.with_pruning(one).save(tmp_path / "quick.model")
     assert modes_searched(sp.load_model(tmp_path / "quick.model")) == 1 < modes_searched(bundled)
     with pytest.raises(sp.InputError, match="alpha must be from 0 to 1"):
         bundled.with_pruning(1.5)

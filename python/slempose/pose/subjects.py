@@ -12,6 +12,8 @@ from slempose.pose.pictures import map_examples
 from slempose.runtime import progress
 
 Seen = TypeVar("Seen")
+Split = tuple[list[Example], list[Example]]
+"""For training, and for validation."""
 
 
 def fully_labelled(
@@ -37,6 +39,23 @@ def fully_labelled(
         message = f"{len(examples) - len(usable)} of {len(examples)} people are left out: {missing}"
         warnings.warn(message, SlemposeWarning, stacklevel=2)
     return usable
+
+
+def fully_labelled_split(
+    training: Sequence[Example],
+    validation: Sequence[Example],
+    lacks: Callable[[Example], Sequence[str]],
+    purpose: str = "training",
+    *,
+    least: int = 1,
+    remedy: str = "",
+) -> Split:
+    """`fully_labelled` on both sides. If that empties the validation side, training gives up its last few."""
+    if held_out := [example for example in validation if not lacks(example)]:
+        return fully_labelled(training, lacks, purpose, least=least, remedy=remedy), held_out
+    usable = fully_labelled(training, lacks, purpose, least=least + 1, remedy=remedy)
+    kept = max(least, len(usable) * 9 // 10)
+    return usable[:kept], usable[kept:]
 
 
 def look_at(examples: Sequence[Example], look: Callable[[int, Rgb], Seen], description: str) -> list[Seen]:

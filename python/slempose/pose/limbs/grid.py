@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from slempose.pose.crop import Framing, Placement
 from slempose.pose.examples import Example
 from slempose.pose.skeleton import STICKS
-from slempose.pose.subjects import fully_labelled
+from slempose.pose.subjects import Split, fully_labelled_split
 
 Array = NDArray[np.float64]
 
@@ -52,12 +52,12 @@ def grid_frame(box: Array) -> Placement:
     return Placement(FRAMING.placement(box, (SIDE, SIDE)))
 
 
-def with_all_sticks(examples: Sequence[Example], purpose: str = "training", least: int = 1) -> list[Example]:
+def with_all_sticks(training: Sequence[Example], validation: Sequence[Example], least: int = 1) -> Split:
     def lacks(example: Example) -> list[str]:
         sticks = zip(STICKS, example.segments(STICKS), strict=True)
         return [_LABELS_BEHIND.get(name, name) for name, ends in sticks if np.isnan(ends).any()]
 
-    return fully_labelled(examples, lacks, purpose, least=least)
+    return fully_labelled_split(training, validation, lacks, least=least)
 
 
 def labelled_sticks(examples: Sequence[Example]) -> Array:

@@ -134,7 +134,7 @@ class LimbModel(PoseModel):
     def _fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Any, run: TrainingRun
     ) -> Self:
-        training, held_out = grid.with_all_sticks(training), grid.with_all_sticks(validation, "validation")
+        training, held_out = grid.with_all_sticks(training, validation)
         model = cls._fit_detectors(training, options, run)
         model._tune_weights(held_out, run)
         return model

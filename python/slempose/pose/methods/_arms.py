@@ -15,7 +15,7 @@ from slempose.pose.calibration import TOLERANCE
 from slempose.pose.crop import Crop, resample
 from slempose.pose.examples import Example
 from slempose.pose.skeleton import UPPER_BODY
-from slempose.pose.subjects import fully_labelled
+from slempose.pose.subjects import Split, fully_labelled, fully_labelled_split
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -36,15 +36,17 @@ def labelled_points(example: Example) -> Floats:
     return points
 
 
-def with_all_joints(examples: Sequence[Example], purpose: str = "training") -> list[Example]:
-    return fully_labelled(examples, _missing_joints, purpose)
+def with_all_joints(examples: Sequence[Example]) -> list[Example]:
+    return fully_labelled(examples, _missing_joints)
 
 
-def enough_to_cluster(examples: Sequence[Example], count: int, kind: str) -> list[Example]:
-    """`with_all_joints`, if they can fill `count` clusters of a `kind`, such as "modes"."""
+def enough_to_cluster(
+    training: Sequence[Example], validation: Sequence[Example], count: int, kind: str
+) -> Split:
+    """Those with all joints, if they can fill `count` clusters of a `kind`, such as "modes"."""
     purpose, remedy = f"training {count} {kind}", f"ask for fewer {kind}"
-    return fully_labelled(
-        examples, _missing_joints, purpose, least=count * _PEOPLE_PER_CLUSTER, remedy=remedy
+    return fully_labelled_split(
+        training, validation, _missing_joints, purpose, least=count * _PEOPLE_PER_CLUSTER, remedy=remedy
     )
 
 

@@ -49,7 +49,7 @@ class MeanCluster(PoseModel):
     def _fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
-        examples = arms.enough_to_cluster(training, options.modes, "modes")
+        examples, _ = arms.enough_to_cluster(training, validation, options.modes, "modes")
         halves = np.concatenate([arms.to_halves(arms.labelled_points(each), each.box) for each in examples])
         labels = k_means(_arm_rows(halves), options.modes, run.random("modes"))
         centres = cluster_means(halves, labels)

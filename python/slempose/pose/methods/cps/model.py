@@ -124,8 +124,7 @@ class CascadedPictorialStructures(PoseModel):
     def _fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
-        training = grid.with_all_sticks(training, least=FEWEST_SUBJECTS)
-        validation = grid.with_all_sticks(validation, "validation")
+        training, validation = grid.with_all_sticks(training, validation, FEWEST_SUBJECTS)
         lengths = LimbPrior.fit(grid.labelled_sticks(training)).lengths
         return cls(*Trainer(training, validation, options, run).fit(), lengths)
 

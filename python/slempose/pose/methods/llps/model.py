@@ -67,7 +67,7 @@ class Llps(PoseModel):
         if alpha is not None and not (isinstance(alpha, Real) and 0 <= alpha <= 1):
             raise InputError(f"alpha must be from 0 to 1, or None, not {alpha!r}")
         model = copy.copy(self)
-        model._pruning = alpha
+        model._pruning = None if alpha is None else float(alpha)
         return model
 
     def draw_modes(self) -> Rgb:
@@ -109,8 +109,7 @@ class Llps(PoseModel):
     def _fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
-        training = arms.enough_to_cluster(training, options.modes, "modes")
-        held_out = arms.with_all_joints(validation, "validation")
+        training, held_out = arms.enough_to_cluster(training, validation, options.modes, "modes")
         return cls._fit_portraits(read_portraits(training), read_portraits(held_out), options, run)
 
     @classmethod

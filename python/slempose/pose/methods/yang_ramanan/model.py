@@ -81,8 +81,7 @@ class YangRamanan(PoseModel):
     def _fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
-        examples = arms.enough_to_cluster(training, options.types, "types")
-        held_out = arms.with_all_joints(validation, "validation")
+        examples, held_out = arms.enough_to_cluster(training, validation, options.types, "types")
         untrained, positives = _positives(examples, options.types, run.random("types"))
         negatives = read_negatives(run.negatives)
 
