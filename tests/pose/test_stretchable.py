@@ -156,3 +156,11 @@ def test_stills_and_other_models_are_refused(drawn, clips):
         sp.train("stretchable", drawn)
     with pytest.raises(InputError, match="is mean-pose"):
         sp.train("stretchable", clips, cps="mean-pose")
+
+
+def test_stills_among_clips_are_left_out_with_a_warning(trained, drawn, clips):
+    with pytest.warns(sp.SlemposeWarning, match="3 of 5 people are left out of training: they are in stills"):
+        [clip] = observe_clips(
+            trained._pruner, [*drawn.train[:3], *clips.test[:2]], "training", TrainingRun()
+        )
+    assert clip.examples == clips.test[:2]

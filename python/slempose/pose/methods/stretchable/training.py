@@ -1,5 +1,6 @@
 """Training the video model from labelled clips: observe the frames, fit the hand filters, then the trees."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,7 +8,7 @@ from itertools import chain, groupby
 
 import numpy as np
 
-from slempose.errors import InputError
+from slempose.errors import InputError, SlemposeWarning
 from slempose.io.archive import State
 from slempose.io.images import Rgb
 from slempose.pose.clips import clips_of, frames_of
@@ -73,6 +74,9 @@ def observe_clips(
     clips = [[examples[row] for row in rows] for rows in clips_of(examples)]
     if not clips:
         raise InputError("stretchable learns from labelled video, such as JHMDB; these examples are stills")
+    if stills := len(examples) - sum(map(len, clips)):
+        message = f"{stills} of {len(examples)} people are left out of {name}: they are in stills, not video"
+        warnings.warn(message, SlemposeWarning, stacklevel=2)
     observed = []
     for number, clip in enumerate(progress(clips, f"{name} clips")):
         stored = run.stage(f"{name} clip {number}", partial(observe, clip))
