@@ -103,3 +103,8 @@ def test_stored_trees_may_only_test_known_features(rng):
         BoostedTrees.from_state(Stored(trees.state()), 4)
     with pytest.raises(ValueError, match="do not have"):
         trees.margins(np.zeros((3, 4)))
+
+
+def test_stored_thresholds_must_suit_bytes(rng):
+    with pytest.raises(FormatError, match="'thresholds' is out of range"):
+        BoostedTrees.from_state(Stored(random_trees(rng, 30, 2, 5, [-0.5]).state()), 5)

@@ -82,7 +82,7 @@ class BoostedTrees:
         stored.check(leaves.shape[1] in _LEAF_COUNTS, f"its trees have {leaves.shape[1]} leaves")
         nodes = (len(leaves), leaves.shape[1] - 1)
         features = stored.array("features", nodes, np.int32, within=(0, feature_count - 1))
-        return cls(features, stored.array("thresholds", nodes), leaves)
+        return cls(features, stored.array("thresholds", nodes, within=(0, np.inf)), leaves)
 
 
 def balanced_weights(positive: NDArray[np.bool_]) -> NDArray[np.float64]:
