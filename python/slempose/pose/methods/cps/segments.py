@@ -10,6 +10,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import eigh
 
 from slempose._core import cues as _kernels
 from slempose.io.images import Rgb
@@ -97,8 +98,6 @@ def boundary_strength(image: Rgb) -> Plane:
 
 def cut_embedding(affinities: NDArray[np.float32], count: int) -> NDArray[np.float32]:
     """The relaxed normalised cut: the leading eigenvectors of D^-1/2 W D^-1/2, with rows of unit length."""
-    from scipy.linalg import eigh
-
     scale = affinities.sum(axis=1) ** -0.5
     leading = (len(scale) - count, len(scale) - 1)
     _, vectors = eigh(scale[:, None] * affinities * scale, subset_by_index=leading, check_finite=False)
