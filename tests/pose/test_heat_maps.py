@@ -125,3 +125,9 @@ def test_a_clip_keeps_a_real_leap(poses):
 def test_bad_input_is_named(poses, change, message):
     with pytest.raises(sp.InputError, match=message):
         sp.decode_heat_maps(**{"maps": blobs(POSE), "skeleton": CHAIN, "labels": poses} | change)
+
+
+@pytest.mark.parametrize("parents", [[-1.0, 0.0, 1.0], [None, 0, 1]])
+def test_parents_are_whole_numbers(parents):
+    with pytest.raises(sp.InputError, match="whole numbers, with -1 for the root"):
+        sp.Skeleton(names=CHAIN.names, parents=parents)

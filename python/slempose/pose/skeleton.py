@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from numbers import Integral
 
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
@@ -40,6 +41,8 @@ class Skeleton:
             raise InputError(f"a skeleton may have {MAX_JOINTS} joints, not {count}")
         if len(set(self.names)) != count or len(self.parents) != count:
             raise InputError("a skeleton needs distinct joint names, and one parent for each")
+        if not all(isinstance(parent, Integral) for parent in self.parents):
+            raise InputError(f"the parents {self.parents} must be whole numbers, with -1 for the root")
         reached = [joint for joint, parent in enumerate(self.parents) if parent == -1][:1]
         for joint in reached:
             reached += [child for child, parent in enumerate(self.parents) if parent == joint]
