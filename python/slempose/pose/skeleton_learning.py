@@ -3,7 +3,7 @@
 import itertools
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,11 +22,8 @@ _PERSON_LINKS = [
         *(("{}_hip", "{}_knee"), ("{}_knee", "{}_ankle"), ("neck", "face"), ("neck", "belly")),
     )
 ]
-# "left" anywhere in a name; a lone "l" as in l_paw or paw.L; or a capital as in LEar or earL.
-_LEFT = re.compile(
-    r"left|Left|LEFT|(?<![A-Za-z])[lL](?![A-Za-z])|^L(?=[A-Za-z])|^l(?=[a-zA-Z])|(?<=[a-z])L(?![a-z])"
-)
-_RIGHT = {"left": "right", "Left": "Right", "LEFT": "RIGHT", "l": "r", "L": "R"}
+_OTHER_SIDE = {"left": "right", "right": "left", "l": "r"}
+_SIDE_WORD = re.compile(r"(?<![A-Za-z])(?i:left|right)|Left|Right")
 
 
 def learn_skeleton(labelling: Labelling, examples: Sequence[Example]) -> Skeleton:
@@ -45,7 +42,7 @@ def learn_skeleton(labelling: Labelling, examples: Sequence[Example]) -> Skeleto
     return Skeleton(
         names=names,
         parents=_spanning_tree(_looseness(poses), given),
-        mirror_pairs=mirror_pairs(names),
+        mirror_pairs=_pairs_if_symmetric(names),
         size_joints=UPPER_BODY.size_joints if has_torso else None,
     )
 
@@ -57,14 +54,33 @@ def joints_of(examples: Iterable[Example]) -> tuple[str, ...]:
 
 
 def mirror_pairs(names: Sequence[str]) -> tuple[tuple[str, str], ...]:
-    """Joints whose names differ only in their side."""
+    """Joints whose names differ only in their side, in any case: "left" and "right", or one "l" and "r"."""
+    by_lower_case = {name.lower(): name for name in names}
     pairs: dict[str, str] = {}
     for name in names:
-        for side in _LEFT.finditer(name):
-            other = name[: side.start()] + _RIGHT[side.group()] + name[side.end() :]
-            if other in names and not {name, other} & {*pairs, *pairs.values()}:
+        for other in filter(None, map(by_lower_case.get, _right_twins(name.lower()))):
+            if not {name, other} & {*pairs, *pairs.values()}:
                 pairs[name] = other
     return tuple(pairs.items())
+
+
+def _right_twins(name: str) -> Iterator[str]:
+    """What a left joint's twin may be called. That of "left_eye_left" is "right_eye_right"."""
+    if re.findall("left|right", name)[:1] == ["left"]:
+        yield re.sub("left|right", lambda side: _OTHER_SIDE[side.group()], name)
+    for side in re.finditer("left|l", name):
+        yield name[: side.start()] + _OTHER_SIDE[side.group()] + name[side.end() :]
+
+
+def _pairs_if_symmetric(names: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    """None at all if a sided joint lacks its twin: mirror images would teach it the other side's place."""
+    pairs = mirror_pairs(names)
+    paired = {name for pair in pairs for name in pair}
+    if pairs and (lone := [name for name in names if _SIDE_WORD.search(name) and name not in paired]):
+        message = f"no joint is the other side's twin of {', '.join(lone)}, so mirror images are not used"
+        warnings.warn(message, SlemposeWarning, stacklevel=3)
+        return ()
+    return pairs
 
 
 def _looseness(poses: NDArray[np.float64]) -> NDArray[np.float64]:
