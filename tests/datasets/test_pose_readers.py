@@ -232,7 +232,8 @@ def test_only_whole_words_make_a_coco_file_the_test_split(tmp_path, train, test)
         (pose_sets.coco(tmp_path / "set") / "annotations/person_keypoints_val2017.json").read_text()
     )
     (tmp_path / f"{train}.json").write_text(json.dumps(content))
-    (tmp_path / f"{test}.json").write_text(json.dumps(content | {"annotations": content["annotations"][:1]}))
+    unseen = [content["annotations"][0] | {"image_id": 9}]
+    (tmp_path / f"{test}.json").write_text(json.dumps(content | {"annotations": unseen}))
     (tmp_path / f"._{train}.json").write_bytes(b"\0\5\x16\7")  # as macOS leaves them on other disks
     dataset = read_pose_dataset(tmp_path)
     assert (len(dataset.train), len(dataset.test)) == (2, 1)

@@ -1,6 +1,7 @@
 """COCO keypoints (Lin et al., ECCV 2014): one annotation file, or a folder of them."""
 
 import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.datasets.pose import _shared
-from slempose.errors import FormatError
+from slempose.datasets.pose.coco_pictures import find_pictures
+from slempose.errors import FormatError, SlemposeWarning
 from slempose.io.text import read_json
 from slempose.io.video import is_video
 from slempose.pose.boxes import to_torso
@@ -17,7 +19,13 @@ from slempose.pose.examples import Example, Labelling, Point, PoseDataset
 from slempose.pose.skeleton import ARM_LIMBS
 
 _ROBOFLOW = "_annotations.coco.json"
-LABEL_FILES = ("annotations/person_keypoints_*.json", f"*/{_ROBOFLOW}", "[!.]*.json")
+LABEL_FILES = (
+    "annotations/person_keypoints_*.json",
+    f"*/{_ROBOFLOW}",
+    "[!.]*.json",
+    "annotations/[!.]*.json",
+)
+_ROBOFLOW_COPY = re.compile(r"\.rf\.\w+\.\w+$")  # Its augmented copies of one picture differ only in this.
 # COCO itself has no video. These are the fields of our own exports and of the usual extensions.
 _FRAME_KEYS, _VIDEO_KEYS = ("frame", "frame_id"), ("video_id", "vid_id")
 _TEST_WORDS = {"val", "valid", "validation", "test", "testing"}
@@ -36,6 +44,7 @@ def read_coco(path: Path) -> PoseDataset:
         (test if _is_test(file) else train).extend(examples)
         names |= dict.fromkeys(own.names)
         links |= dict.fromkeys(own.links)
+    _warn_of_overlap(path, train, test)
     if people := _are_upright_people(set(names), train + test):
         train, test = ([_facing_camera(example) for example in side] for side in (train, test))
     return PoseDataset(
@@ -51,6 +60,15 @@ def _is_test(file: Path) -> bool:
     name = file.parent.name if file.name == _ROBOFLOW else file.stem
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)}
     return bool(words & _TEST_WORDS) and not words & {"train", "training"}
+
+
+def _warn_of_overlap(path: Path, train: list[Example], test: list[Example]) -> None:
+    if shared := {(each.image, each.frame) for each in train} & {(each.image, each.frame) for each in test}:
+        example = min(image for image, _ in shared)
+        message = f"{path}: test pictures are also in a training file, {example} and {len(shared) - 1} more"
+        warnings.warn(
+            f"{message}, so a model trained on these scores too high", SlemposeWarning, stacklevel=3
+        )
 
 
 def _are_upright_people(names: set[str], examples: list[Example]) -> bool:
@@ -88,7 +106,7 @@ def _read_file(path: Path) -> tuple[list[Example], Labelling]:
     with _shared.expecting(path, "COCO keypoint annotations"):
         images = _by_id(content["images"])
         names = {category["id"]: category.get("keypoints") for category in content["categories"]}
-        pictures = _shared.Pictures(_picture_folder(path, [image["file_name"] for image in images.values()]))
+        pictures = find_pictures(path, [*images.values()])
         annotations = [each for each in content["annotations"] if each.get("keypoints")]
         examples = []
         for each in annotations:
@@ -107,18 +125,19 @@ def _read_file(path: Path) -> tuple[list[Example], Labelling]:
 
 
 def _example(
-    annotation: dict[str, Any], joints: dict[str, Point], image: dict[str, Any], pictures: _shared.Pictures
+    annotation: dict[str, Any], joints: dict[str, Point], image: dict[str, Any], pictures: dict[str, Path]
 ) -> Example:
     frame = next((int(image[key]) for key in _FRAME_KEYS if image.get(key) is not None), None)
+    video = next((image[key] for key in _VIDEO_KEYS if image.get(key) is not None), None)
     return Example(
-        image=pictures.named(image["file_name"]),
+        image=pictures[image["file_name"]],
         box=_box(joints, annotation),
         extent=_extent(annotation),
         joints=joints,
         sticks=_shared.sticks_between(joints),
-        group=str(next((image[key] for key in _VIDEO_KEYS if key in image), image["file_name"])),
+        group=_ROBOFLOW_COPY.sub("", image["file_name"]) if video is None else str(video),
         frame=frame,
-        track_id=None if frame is None else int(annotation.get("track_id", 0)),
+        track_id=None if frame is None else int(annotation.get("track_id") or 0),
         image_id=image["id"],
     )
 
@@ -141,16 +160,6 @@ def _check_one_frame_each(examples: list[Example]) -> None:
             raise ValueError(
                 f"it labels several pages or frames of {each.image}; give each a file of its own"
             )
-
-
-def _picture_folder(path: Path, names: list[str]) -> Path:
-    """Where COCO itself, CVAT or Roboflow put the pictures."""
-    split = path.stem.rpartition("_")[2]
-    roots = path.parent, path.absolute().parent.parent
-    folders = [root / name for root in roots for name in (split, f"images/{split}", "images", "")]
-    folders.append(Path())  # Our own exports name files as they were given to the command.
-    with_pictures = (folder for name in names[:20] for folder in folders if (folder / name).exists())
-    return next(with_pictures, next(folder for folder in folders if folder.is_dir()))
 
 
 def _joints(annotation: dict[str, Any], names: list[str] | None) -> dict[str, Point]:
