@@ -26,8 +26,10 @@ Columns = dict[str, dict[str, dict[str, int]]]
 def read_deeplabcut(path: Path) -> PoseDataset:
     """There is no split, so every subject is on both sides."""
     files = _shared.label_files(path, LABEL_FILES)
-    config_path = files[0].absolute().parent.parent.parent / "config.yaml"
-    config = _read_config(config_path) if files[0].absolute().parent.parent.name == "labeled-data" else {}
+    project = _project_of(files[0])
+    config_path = project / "config.yaml"
+    in_project = files[0].absolute().relative_to(project).parts[0] in ("labeled-data", "training-datasets")
+    config = _read_config(config_path) if in_project else {}
     listed = config.get("multianimalbodyparts") or config.get("bodyparts")
     with _shared.expecting(config_path, "a list of joints"):
         names = [_name(each) for each in listed] if isinstance(listed, list) else []
@@ -45,6 +47,12 @@ def read_deeplabcut(path: Path) -> PoseDataset:
         raise FormatError(f"{path} has no labelled keypoints")
     labelling = Labelling(names=tuple(names), links=_links(config_path, config, names), upright_people=False)
     return PoseDataset(name="DeepLabCut", train=examples, test=examples, labelling=labelling)
+
+
+def _project_of(path: Path) -> Path:
+    """A file lies in labeled-data/VIDEO, or merged from those in training-datasets/ITERATION/NAME."""
+    above = path.absolute().parent.parent.parent
+    return above.parent if above.name == "training-datasets" else above
 
 
 def _read_header(path: Path, rows: Sequence[Row]) -> tuple[Row, Columns, Sequence[Row]]:
@@ -85,14 +93,16 @@ def _read_body(path: Path, columns: Columns, rows: Sequence[Row]) -> list[Exampl
             if points:
                 image = _find_picture(path, row, first, pictures)
                 box = bounds(np.array([*points.values()]))
-                examples.append(Example(image=image, box=box, joints=points, group=str(image.parent)))
+                examples.append(
+                    Example(image=image, box=box, joints=points, group=image.absolute().parent.name)
+                )
     return examples
 
 
 def _find_picture(path: Path, row: Row, first: int, pictures: _shared.Pictures) -> Path:
     """Its name is one path, often from Windows, or three columns. It usually lies beside the labels."""
     name = Path("/".join(field for field in row.fields[:first] if field != "nan").replace("\\", "/"))
-    places = [path.parent / name, path.absolute().parent.parent.parent / name]
+    places = [path.parent / name, _project_of(path) / name]
     places += [pictures.named(name.name)] if name.stem.strip(".") else []
     if (found := next((place for place in places if place.is_file()), None)) is None:
         raise row.error(f"the picture {name.as_posix()} is missing")
