@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import os
+import shutil
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -135,7 +136,7 @@ def fingerprint(examples: Sequence[Example]) -> list[object]:
 
 @contextmanager
 def checkpoint_folder(out: PathLike | None, recipe: object) -> Iterator[Path | None]:
-    """A folder that only a run of the same recipe will resume from. It is removed on success."""
+    """A folder that only a run of the same recipe will resume from. It stays only if it can be resumed."""
     if out is None:
         yield None
         return
@@ -150,15 +151,16 @@ def checkpoint_folder(out: PathLike | None, recipe: object) -> Iterator[Path | N
         lock.acquire()
     except Timeout:
         raise InputError(f"another process is already training {out}") from None
+    finished = False
     try:
         yield folder
+        finished = True
     finally:
         lock.release()
-    for path in folder.iterdir():
-        path.unlink()
-    folder.rmdir()
-    with suppress(OSError):  # Other recipes' checkpoints stay.
-        folder.parent.rmdir()
+        if finished or all(path.name == "lock" for path in folder.iterdir()):
+            shutil.rmtree(folder)
+            with suppress(OSError):  # Other recipes' checkpoints stay.
+                folder.parent.rmdir()
 
 
 def _held_out(examples: Sequence[Example]) -> list[bool]:
@@ -172,8 +174,15 @@ def _held_out(examples: Sequence[Example]) -> list[bool]:
             chosen.add(group)
             taken += sizes[group]
     if taken < 0.5 * wanted:
-        return [i >= len(examples) - wanted for i in range(len(examples))]
+        return _last_pictures(examples, wanted)
     return [example.group in chosen for example in examples]
+
+
+def _last_pictures(examples: Sequence[Example], count: int) -> list[bool]:
+    """The last `count` examples, and those that share their pictures, unless that leaves none."""
+    last = {(example.image, example.frame) for example in examples[-count:]}
+    held_out = [(example.image, example.frame) in last for example in examples]
+    return [i >= len(examples) - count for i in range(len(examples))] if all(held_out) else held_out
 
 
 def _check_options(method: str, options_class: type, options: dict[str, Any]) -> Any:
