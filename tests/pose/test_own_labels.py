@@ -1,6 +1,7 @@
 """Reading users' own labels, and making a skeleton of them."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import slempose as sp
 from slempose.datasets.pose.sides import with_consistent_sides
 from slempose.pose.examples import Example, Labelling
 from slempose.pose.skeleton_learning import learn_skeleton, mirror_pairs
+from slempose.training import checkpoint_folder, split_examples
 
 CSV = """scorer,Ann,Ann,Ann,Ann,Ann,Ann
 bodyparts,snout,snout,left ear,left ear,tail,tail
@@ -71,6 +73,34 @@ def test_a_project_gives_its_skeleton(labels, tmp_path):
     (tmp_path / "config.yaml").write_text("bodyparts: [tail, snout]")
     with pytest.raises(sp.FormatError, match=r"line 2: 'left ear' is not among the joints of .*config.yaml"):
         sp.read_pose_dataset(tmp_path)
+
+
+def test_the_merged_file_of_a_project_finds_its_pictures_and_skeleton(labels, tmp_path):
+    pytest.importorskip("yaml")
+    (tmp_path / "config.yaml").write_text("skeleton: [[snout, tail]]")
+    (folder := tmp_path / "training-datasets/iteration-0/UnaugmentedDataSet_mice").mkdir(parents=True)
+    dataset = sp.read_pose_dataset(shutil.copy(labels, folder))
+    assert (dataset.train[1].image, dataset.labelling.links) == (
+        labels.parent / "b.png",
+        (("snout", "tail"),),
+    )
+
+
+def test_a_project_validates_on_the_same_videos_wherever_it_lies(labels, tmp_path):
+    held_out = set()
+    for place in ("here", "there", "elsewhere"):
+        for day in range(20):
+            shutil.copytree(labels.parent, tmp_path / place / f"labeled-data/video{day}")
+        held_out.add(frozenset(each.image.parent.name for each in split_examples(tmp_path / place)[1]))
+    assert len(held_out) == 1
+
+
+def test_animals_that_share_a_picture_are_held_out_together(labels):
+    header = "individuals,m1,m1,m2,m2\nbodyparts,snout,snout,snout,snout\ncoords,x,y,x,y\n"
+    labels.write_text(header + "a.png,1,2,3,4\nb.png,5,6,7,8\n")
+    assert [each.image.name for each in split_examples(labels)[1]] == ["b.png"] * 2
+    labels.write_text(header + "a.png,1,2,3,4\n")
+    assert [len(side) for side in split_examples(labels)] == [1, 1]
 
 
 def test_each_individual_is_a_subject(labels):
@@ -135,6 +165,65 @@ def test_unknown_coco_joints_and_missing_pictures_are_named(tmp_path, labels):
         sp.train("mean-pose", labels)
 
 
+def write_pictures(path, names, *, files=(), image=None, annotation=None):
+    """A COCO file with an animal in each of `names`, and `files` of 64 x 48 pixels beside it."""
+    for file in (path, *(path.parent / file for file in files)):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (64, 48)).save(file, "PNG")
+    subject = {"category_id": 1, "keypoints": [3, 4, 2, 20, 4, 2]} | (annotation or {})
+    content = {
+        "images": [{"id": i, "file_name": name} | (image or {}) for i, name in enumerate(names)],
+        "categories": [{"id": 1, "keypoints": ["snout", "tail"]}],
+        "annotations": [subject | {"image_id": i} for i in range(len(names))],
+    }
+    path.write_text(json.dumps(content))
+    return path
+
+
+@pytest.mark.parametrize("name", ["images\\a.png", "C:\\ann\\a.png", "/data/a.png", "../../upload/1/a.png"])
+def test_coco_files_from_another_machine(tmp_path, name):
+    labels = write_pictures(tmp_path / "result.json", [name], files=["images/a.png"])
+    assert sp.read_pose_dataset(labels).train[0].image == tmp_path / "images/a.png"
+
+
+@pytest.mark.parametrize("names", [["/day1/a.png", "/day2/a.png"], ["day1/a.png"]])
+def test_a_missing_picture_is_not_taken_for_its_namesake(tmp_path, names):
+    labels = write_pictures(tmp_path / "result.json", names, files=["images/a.png"])
+    assert not any(each.image.exists() for each in sp.read_pose_dataset(labels).train)
+
+
+def test_a_picture_of_another_size_than_was_labelled_is_named(tmp_path, recwarn):
+    labels = tmp_path / "a.json"
+    sp.read_pose_dataset(
+        write_pictures(labels, ["a.png"], files=["a.png"], image={"width": 64, "height": 48})
+    )
+    assert not recwarn
+    with pytest.warns(sp.SlemposeWarning, match=r"labels 48 x 64 pixels, but .*a\.png has 64 x 48"):
+        sp.read_pose_dataset(write_pictures(labels, ["a.png"], image={"width": 48, "height": 64}))
+
+
+def test_test_pictures_in_a_training_file_are_named(tmp_path, recwarn):
+    write_pictures(tmp_path / "annotations/train.json", ["a.png"], files=["../images/a.png"])
+    write_pictures(tmp_path / "annotations/val.json", ["b.png"], files=["../images/b.png"])
+    assert [each.image for each in sp.read_pose_dataset(tmp_path).test] == [tmp_path / "images/b.png"]
+    assert not recwarn
+    write_pictures(tmp_path / "annotations/trainval.json", ["a.png", "b.png"])
+    with pytest.warns(sp.SlemposeWarning, match=r"also in a training file, .*b\.png"):
+        sp.read_pose_dataset(tmp_path)
+
+
+def test_roboflows_copies_of_a_picture_are_held_out_together(tmp_path):
+    names = [f"{picture}_png.rf.{copy}f3.png" for copy in range(3) for picture in range(10)]
+    _, validation = split_examples(write_pictures(tmp_path / "a.json", names, files=names))
+    assert len(validation) == 3 and len({each.image.name[0] for each in validation}) == 1
+
+
+def test_null_is_no_video_and_no_track(tmp_path):
+    nulls = {"image": {"video_id": None, "frame_id": 0}, "annotation": {"track_id": None}}
+    dataset = sp.read_pose_dataset(write_pictures(tmp_path / "a.json", ["a.png", "b.png"], **nulls))
+    assert [(each.group, each.track_id) for each in dataset.train] == [("a.png", 0), ("b.png", 0)]
+
+
 @pytest.fixture
 def backs(tmp_path):
     """People seen from behind, without hips."""
@@ -168,9 +257,21 @@ def test_training_never_replaces_the_labels(backs):
     assert backs.read_text() == before
 
 
+def test_a_failed_run_leaves_a_folder_only_if_it_can_resume(tmp_path):
+    with pytest.raises(KeyboardInterrupt), checkpoint_folder(tmp_path / "m", "recipe"):
+        raise KeyboardInterrupt
+    assert not any(tmp_path.iterdir())
+    with pytest.raises(KeyboardInterrupt), checkpoint_folder(tmp_path / "m", "recipe") as folder:
+        (folder / "progress").touch()
+        raise KeyboardInterrupt
+    assert (folder / "progress").exists()
+
+
 def test_sides_are_recognised_in_the_usual_spellings():
     pairs = [("leftear", "rightear"), ("L_paw", "R_paw"), ("eyeL", "eyeR"), ("hind.l", "hind.r")]
-    pairs += [("LHip", "RHip"), ("Front Left", "Front Right")]
+    pairs += [("LHip", "RHip"), ("Front Left", "Front Right"), ("FL_paw", "FR_paw"), ("paw1LH", "paw1RH")]
+    pairs += [("hl", "hr"), ("Left_hock", "right_hock")]
+    pairs += [("left_eye_left", "right_eye_right"), ("left_eye_right", "right_eye_left")]
     alone = ["tail", "left wing", "label"]
     assert mirror_pairs([name for pair in pairs for name in pair] + alone) == tuple(pairs)
 
@@ -193,6 +294,14 @@ def test_the_tree_is_learnt_or_cut_from_the_files_links(rng):
     cycle_and_more = (("a", "b"), ("b", "c"), ("a", "c"), ("c", "e"))
     given = learn_skeleton(Labelling(names=shuffled, links=cycle_and_more, upright_people=False), examples)
     assert links_of(given) - {"cd", "de"} == {"ab", "bc", "ce"}
+
+
+def test_a_side_without_its_twin_forbids_mirror_images(rng):
+    names = ("left_ear", "right_ear", "bright spot", "leftPaw")
+    examples = snakes(rng, names)
+    assert learn_skeleton(Labelling(names=names[:3]), examples).mirror_pairs == (names[:2],)
+    with pytest.warns(sp.SlemposeWarning, match="twin of leftPaw"):
+        assert learn_skeleton(Labelling(names=names), examples).mirror_pairs == ()
 
 
 def test_a_joint_that_is_never_labelled_is_left_out(rng):
