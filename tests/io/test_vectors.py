@@ -79,6 +79,11 @@ def test_matlab_73_is_transposed_back(tmp_path):
         ('My vectors\n\n"a, b",0.5,-1.25,3\nc,2,0.125,-4.5\n', ["a, b", "c"], None),
         ("a\tb\tc\tLabel\n0.5\t-1.25\t3\t1\n2\t0.125\t-4.5\t2\n", None, ["1", "2"]),
         ("p,cat,0.5,-1.25,3\nq,dog,2,0.125,-4.5\n", ["p", "q"], ["cat", "dog"]),
+        ("2007_000032,0.5,-1.25,3\n2007_000033,2,0.125,-4.5\n", ["2007_000032", "2007_000033"], None),
+        ("sp|1,0.5,-1.25,3\nsp|2,2,0.125,-4.5\n", ["sp|1", "sp|2"], None),
+        ("a;b,0.5,-1.25,3\nc;d,2,0.125,-4.5\n", ["a;b", "c;d"], None),
+        ('"a[1,2,3]",0.5,-1.25,3\nb,2,0.125,-4.5\n', ["a[1,2,3]", "b"], None),
+        ("a|0,5|-1,25|3,0\nb|2,0|0,125|-4,5\n", ["a", "b"], None),
     ],
 )
 def test_tables(tmp_path, text, ids, groups):
@@ -95,6 +100,11 @@ def test_tables(tmp_path, text, ids, groups):
         ("1,2,3\n\n4,x,6\n", "line 3, column 2: 'x'"),
         ("1,,3\n4,5,6\n", "line 1, column 2"),
         ("a,b\n", "no rows"),
+        ("id,a,b\nx,1,2\ny,4,5\nEnd of report\n", "line 4: 1 columns"),
+        ("id,a,b\nx,,\ny,4,5\nz,7,8\n", "line 2: the row has no values"),
+        ("x,NA,NA\ny,4,5\nz,7,8\n", "line 1: the row has no values"),
+        ('file,width,embedding\na,640,"[0.1, -2e-3, 3]"\nb,800,"[4, 5, 6]"\n', "line 2: a list in one cell"),
+        ("id;embedding\n1;[ 0.1 -0.2  0.3]\n2;[ 0.4  0.5  0.6]\n", "line 2: a list in one cell"),
     ],
 )
 def test_table_errors_name_the_place(tmp_path, text, message):

@@ -2,6 +2,8 @@
 
 import csv
 import itertools
+import re
+import statistics
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +18,8 @@ _ID_HEADINGS = frozenset(
     {"", "id", "index", "key", "name", "file", "filename", "path", "image", "unnamed: 0"}
 )
 _GROUP_HEADINGS = frozenset({"group", "label", "class", "category", "target"})
+_MISSING = frozenset({"", "na", "n/a", "#n/a", "none", "null"})
+_LIST_OF_NUMBERS = re.compile(r"[\t;|,\"(]\[\s*(?:-?\d[\d.e+-]*[,\s]+){2}-?\d")
 _SAMPLE_LINES = 20
 
 Row = tuple[int, list[str]]
@@ -24,6 +28,7 @@ Row = tuple[int, list[str]]
 def read_vector_table(path: Path) -> tuple[NDArray[np.float64], list[str] | None, list[str] | None]:
     """The values, the ids and the groups. Without a header, text columns are the ids and then the groups."""
     lines = [f"{line}\n" for line in read_text(path).split("\n")]
+    _refuse_lists(path, lines)
     delimiter = _find_delimiter(lines)
     rows = _rows(path, lines, delimiter)
     sample = list(itertools.islice(rows, _SAMPLE_LINES))
@@ -32,6 +37,8 @@ def read_vector_table(path: Path) -> tuple[NDArray[np.float64], list[str] | None
     start = next((i for i, (_, cells) in enumerate(sample) if _is_data(cells, width, delimiter)), None)
     if start is None:
         raise FormatError(f"{path} holds no rows of numbers")
+    if start and _lacks_its_values(sample[:start], width):
+        raise FormatError(f"{path}, line {sample[start - 1][0]}: the row has no values")
     if start + 1 < len(sample) and _numbers_the_columns(sample[start][1], sample[start + 1][1], delimiter):
         start += 1
     first = sample[start][1]
@@ -64,13 +71,24 @@ def read_vector_table(path: Path) -> tuple[NDArray[np.float64], list[str] | None
     return np.array(values), ids or None, groups or None
 
 
+def _refuse_lists(path: Path, lines: list[str]) -> None:
+    """A data frame's column of arrays would pass for labels, and its other numbers for the vectors."""
+    for number, line in enumerate(lines[:_SAMPLE_LINES], start=1):
+        if _has_content(line) and _LIST_OF_NUMBERS.search(line):
+            raise FormatError(
+                f"{path}, line {number}: a list in one cell; give each dimension a column, or save a .npy"
+            )
+
+
 def _find_delimiter(lines: list[str]) -> str:
-    """Judged at the file's end, where no title can mislead. Commas come last: they may be decimal marks."""
-    tail = list(itertools.islice(filter(_has_content, reversed(lines)), 2))
-    for delimiter in "\t;|,":
-        if tail and all(delimiter in line for line in tail):
-            return delimiter
-    return " "
+    """Judged at the file's end, where no title can mislead. Commas come last: they may be decimal marks.
+
+    A mark that is far rarer than another is part of a name, as the bars in "sp|P69905|HBA,0.1,0.2,..." are.
+    """
+    tail = list(itertools.islice(filter(_has_content, reversed(lines)), 3)) or [""]
+    counts = {mark: statistics.median_high(line.count(mark) for line in tail) for mark in "\t;|,"}
+    least = max(counts.values()) / 2
+    return next((mark for mark, count in counts.items() if count and (count >= least or mark == "\t")), " ")
 
 
 def _has_content(line: str) -> bool:
@@ -92,6 +110,8 @@ def _rows(path: Path, lines: list[str], delimiter: str) -> Iterator[Row]:
 
 
 def _number(cell: str, delimiter: str) -> float:
+    if "_" in cell:  # Python would take the name 2007_000032 for a number.
+        raise ValueError(cell)
     return float((cell if delimiter == "," else cell.replace(",", ".")).replace("\N{MINUS SIGN}", "-"))
 
 
@@ -111,6 +131,13 @@ def _is_data(cells: list[str], width: int, delimiter: str) -> bool:
 
 def _is_title(cells: list[str], delimiter: str) -> bool:
     return sum(not _is_number(cell, delimiter) for cell in cells) > max(2, len(cells) // 2)
+
+
+def _lacks_its_values(leading: list[Row], width: int) -> bool:
+    """Whether the last row before any number is an entry whose values are missing, and so no header."""
+    cells = leading[-1][1]
+    follows_header = len(leading) > 1 and len(leading[-2][1]) == width
+    return (len(cells) == width > 1 or follows_header) and {cell.lower() for cell in cells[1:]} <= _MISSING
 
 
 def _starts_with_ids(rows: NDArray[np.float64]) -> bool:
