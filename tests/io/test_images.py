@@ -1,5 +1,7 @@
 import io
+import struct
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -70,6 +72,23 @@ def test_files_and_arrays_agree(tmp_path, samples, suffix, expected):
         pixels = read_image(source)
         assert (pixels.shape, pixels.dtype, pixels.flags.c_contiguous) == ((5, 7, 3), np.uint8, True)
         assert (pixels == expected).all()
+
+
+@pytest.mark.parametrize(
+    ("tag", "usual", "stated", "expected"),
+    [(258, 16, 12, 0x33), (262, 1, 0, 255 - 0x33)],
+    ids=["12 bits", "white is zero"],
+)
+def test_a_deep_grey_scan_is_read_as_its_tags_say(tmp_path, tag, usual, stated, expected):
+    path = saved(tmp_path / "scan.tif", np.full((4, 4), 0x3333, np.uint16))
+    old, new = (struct.pack("<HHIH", tag, 3, 1, value) for value in (usual, stated))
+    path.write_bytes(path.read_bytes().replace(old, new))
+    assert (read_image(path) == expected).all()
+
+
+def test_16_bit_colour(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), np.full((2, 2, 3), (10 * 257, 20 * 257, 200 * 257), np.uint16))
+    assert read_image(tmp_path / "a.png")[0, 0].tolist() == [200, 20, 10]
 
 
 @pytest.mark.parametrize("suffix", ["png", "gif"])

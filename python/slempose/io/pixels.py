@@ -5,7 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import ExifTags, Image
 
 from slempose.errors import InputError
 
@@ -14,6 +14,7 @@ Rgb = NDArray[np.uint8]
 MAX_PIXELS = 1 << 28
 """268 million: above a 200-megapixel phone photo, or an A1 sheet scanned at 600 dpi."""
 _FLOAT_SLACK = 1e-3
+_WHITE_IS_ZERO = 0
 
 
 def check_size(width: int, height: int) -> None:
@@ -28,7 +29,9 @@ def samples_of(picture: Image.Image) -> NDArray[Any]:
         if samples.min() < 0 or samples.max() > 0xFFFF:
             raise InputError("its integer samples do not fit in 16 bits")
         return samples.astype(np.uint16)
-    if picture.mode == "F" or picture.mode.startswith("I;16"):
+    if picture.mode.startswith("I;16"):
+        return _deep_grey(picture)
+    if picture.mode == "F":
         return np.asarray(picture)
     mode = "LA" if picture.mode == "La" else "RGBA" if picture.has_transparency_data else "RGB"
     return np.asarray(picture if picture.mode == mode else picture.convert(mode))
@@ -49,6 +52,15 @@ def to_rgb(samples: NDArray[Any], *, bgr: bool = False) -> Rgb:
     if pixels.shape[2] == 1:
         return cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_GRAY2RGB)
     return np.ascontiguousarray(pixels[..., ::-1] if bgr else pixels)
+
+
+def _deep_grey(picture: Image.Image) -> NDArray[np.uint16]:
+    """Above 8 bits, Pillow leaves a TIFF's samples as stored: perhaps 12 bits wide, perhaps 0 for white."""
+    tags = getattr(picture, "tag_v2", {})
+    samples = np.asarray(picture)
+    if tags.get(ExifTags.Base.BitsPerSample) == (12,):
+        samples = samples << 4
+    return ~samples if tags.get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO else samples
 
 
 def _to_bytes(samples: NDArray[Any]) -> NDArray[np.uint8]:
