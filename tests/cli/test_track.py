@@ -3,6 +3,7 @@ import json
 import pytest
 
 from slempose import read_pose_dataset
+from slempose.cli import main
 from slempose.io.images import write_image
 from slempose.io.video import Video, VideoWriter
 from slempose.pose.clips import clips_of
@@ -65,6 +66,12 @@ def test_a_bad_video_is_reported_and_the_rest_go_on(tmp_path, slempose, model):
     assert [(path.name, len(records(path))) for path in (tmp_path / "results").iterdir()] == [("b.jsonl", 12)]
 
 
+def test_opencv_adds_no_line_of_its_own(tmp_path, model, capfd):
+    (path := tmp_path / "a.mp4").write_text("no video")
+    assert main(["track", str(path)]) == 1
+    assert capfd.readouterr().err == f"slempose: error: {path} is not a video, or is too damaged to open\n"
+
+
 def test_a_folder_of_frames_with_a_file_of_boxes(tmp_path, slempose, model):
     for t in range(3):
         write_image(tmp_path / f"{t}.png", frame({}))
@@ -74,6 +81,14 @@ def test_a_folder_of_frames_with_a_file_of_boxes(tmp_path, slempose, model):
         "track", tmp_path, "--frames", "--boxes", boxes, "--fps", 2, "--out", out := tmp_path / "out.jsonl"
     )
     assert [(r["time"], r["subjects"][0]["box"][0]) for r in records(out)] == [(0, 1), (0.5, 2), (1, 3)]
+
+
+def test_a_line_of_boxes_too_many_gets_a_warning(tmp_path, slempose, model):
+    command = ("track", clip(tmp_path / "a.mkv"), "--stop", 2, "--boxes", boxes := tmp_path / "boxes.csv")
+    boxes.write_text("1,5,21,35\n" * 12)
+    assert slempose(*command).err == ""
+    boxes.write_text("0,1,2,3\n" + "1,5,21,35\n" * 12)  # A data frame's header.
+    assert "boxes for 13 frames, but the video has 12" in slempose(*command).err
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+import cv2
 
 from slempose import __version__
 from slempose.cli._shared import ModuleGroup, warn
@@ -34,6 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     show_progress(True)
+    # OpenCV would log a second, misleading line about a bad video. Later versions moved this function.
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)
     warned: set[type[Warning]] = set()
 
     def show_warning(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:

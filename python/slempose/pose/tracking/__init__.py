@@ -64,7 +64,7 @@ def track(
     estimator._own_boxes(np.empty((0, 4)), box_kind)  # So does an unknown kind.
     given = None if boxes is None else GivenBoxes(boxes, lambda rows: estimator._own_boxes(rows, box_kind))
     if given and source.name and source.frame_count:
-        given.warn_if_short(range(source.frame_count)[start:stop:step])
+        given.warn_if_miscounted(source.frame_count, slice(start, stop, step))
     every = detect_every or int(
         np.clip(round(_DETECTION_SECONDS * source.fps / step), 1, _DEFAULT_MOST_FRAMES)
     )

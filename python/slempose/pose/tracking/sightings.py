@@ -113,10 +113,15 @@ class GivenBoxes:
             raise InputError(f"boxes must be rows of x1, y1, x2, y2, not an array of shape {wrong[0]}")
         self._per_frame, self._convert = per_frame, convert
 
-    def warn_if_short(self, announced: range) -> None:
-        """Now, not hours later. It is no error yet: a file may hold fewer frames than it announces."""
-        if self._per_frame and announced and announced[-1] >= len(self.arrays):
-            message = f"the video goes on to frame {announced[-1]}, past the {len(self.arrays)} with boxes"
+    def warn_if_miscounted(self, frame_count: int, used: slice) -> None:
+        """Now, not hours later. It is no error yet: the count that a file announces may be wrong."""
+        count, announced = len(self.arrays), range(frame_count)[used]
+        if self._per_frame and announced and announced[-1] >= count:
+            message = f"the video goes on to frame {announced[-1]}, past the {count} with boxes"
+            warnings.warn(message, SlemposeWarning, stacklevel=3)
+        elif count > frame_count:
+            advice = "a first line that numbers the columns would shift them all"
+            message = f"there are boxes for {count} frames, but the video has {frame_count}; {advice}"
             warnings.warn(message, SlemposeWarning, stacklevel=3)
 
     def sightings(self, frames: Iterable[Frame], resumed: Cast | None) -> Iterator[Sighting]:
