@@ -81,6 +81,24 @@ def test_what_is_no_video_is_named(tmp_path, content):
         Video(tmp_path / "missing.mp4")
 
 
+def test_a_sound_file_without_frames_is_named(tmp_path):
+    path = tmp_path / "none.avi"
+    cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"MJPG"), 10, (64, 48)).release()
+    with pytest.raises(FormatError, match=r"none\.avi has no frame"):
+        list(Video(path).frames())
+
+
+@pytest.mark.parametrize("codec", ["avc1", "H264"])
+def test_h264_gives_a_video_or_an_error(tmp_path, codec):
+    """Some builds of OpenCV can encode it. The others write nothing, and do not say so."""
+    try:
+        path = written(tmp_path / "a.mp4", codec=codec)
+    except InputError as error:
+        assert "mp4v in .mp4" in str(error) and not list(tmp_path.iterdir())
+    else:
+        assert len(list(Video(path).frames())) == 20
+
+
 @pytest.mark.parametrize(("name", "codec"), [("a.webm", "H264"), ("a.mp4", "nonsense"), ("a.txt", None)])
 def test_an_unwritable_codec_names_those_that_work_and_loses_nothing(tmp_path, name, codec):
     (tmp_path / name).write_text("earlier")

@@ -1,5 +1,6 @@
 """What people meet in their first photos, with the default model."""
 
+import multiprocessing
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,20 @@ def test_a_hidden_joint_is_still_placed_but_with_less_confidence(model, photo):
     assert np.linalg.norm(hidden.keypoints[0, joint] - clear.keypoints[0, joint]) < np.ptp(
         clear.boxes[0, ::2]
     )
+
+
+def test_one_pixel_holds_nobody_but_takes_a_box(model):
+    pixel = np.zeros((1, 1, 3), np.uint8)
+    assert model.predict(pixel).keypoints.shape == (0, len(model.skeleton.names), 2)
+    boxed = model.predict(pixel, boxes=[0, 0, 1, 1])
+    assert np.isfinite(boxed.keypoints).all() and boxed.confidence.max() < 0.5
+
+
+def test_a_used_model_works_in_a_new_process(model, photo):
+    expected = model.predict(photo)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        found = pool.apply_async(model.predict, [photo]).get(timeout=120)
+    np.testing.assert_allclose(found.keypoints, expected.keypoints, atol=1e-2)
 
 
 def test_several_people_come_best_first(model, photo):
