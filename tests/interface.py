@@ -17,6 +17,7 @@ RECORD = Path(__file__).with_name("interface.txt")
 RESULTS = (
     "CascadeLevel",
     "Changes",
+    "DecodedPoses",
     "DistractorResult",
     "EnsembleResult",
     "Example",
@@ -85,6 +86,8 @@ def _command(name, command):
     for parameter in command.params:
         if isinstance(parameter, click.Option):
             yield from (f"{name} {flag}" for flag in parameter.opts + parameter.secondary_opts)
+            if isinstance(parameter.type, click.Choice):
+                yield from (f"{name} {parameter.opts[0]} {choice}" for choice in parameter.type.choices)
     if isinstance(command, click.Group):
         for child in command.list_commands(context):
             yield from _command(f"{name} {child}", command.get_command(context, child))
