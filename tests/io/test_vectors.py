@@ -83,6 +83,7 @@ def test_matlab_73_is_transposed_back(tmp_path):
         ("sp|1,0.5,-1.25,3\nsp|2,2,0.125,-4.5\n", ["sp|1", "sp|2"], None),
         ("a;b,0.5,-1.25,3\nc;d,2,0.125,-4.5\n", ["a;b", "c;d"], None),
         ('"a[1,2,3]",0.5,-1.25,3\nb,2,0.125,-4.5\n', ["a[1,2,3]", "b"], None),
+        (",v,v,v\n,0,1,2\na,0.5,-1.25,3\nb,2,0.125,-4.5\n", ["a", "b"], None),
         ("a|0,5|-1,25|3,0\nb|2,0|0,125|-4,5\n", ["a", "b"], None),
     ],
 )
@@ -100,6 +101,7 @@ def test_tables(tmp_path, text, ids, groups):
         ("1,2,3\n\n4,x,6\n", "line 3, column 2: 'x'"),
         ("1,,3\n4,5,6\n", "line 1, column 2"),
         ("a,b\n", "no rows"),
+        ("id,a,b\nx,3,4\n\ny,nan,5\n", "line 4: the vector holds NaN"),
         ("id,a,b\nx,1,2\ny,4,5\nEnd of report\n", "line 4: 1 columns"),
         ("id,a,b\nx,,\ny,4,5\nz,7,8\n", "line 2: the row has no values"),
         ("x,NA,NA\ny,4,5\nz,7,8\n", "line 1: the row has no values"),
@@ -152,6 +154,11 @@ def test_a_bad_cell_in_the_first_row_makes_it_neither_a_title_nor_a_label(tmp_pa
 def test_columns_headed_from_one_are_no_vector(tmp_path):
     (tmp_path / "v.csv").write_text("name,1,2,3\na,0.5,-1.25,3\nb,2,0.125,-4.5\n")
     np.testing.assert_array_equal(read_vectors(tmp_path / "v.csv").values, VALUES)
+
+
+def test_a_vector_that_counts_up_is_no_second_header(tmp_path):
+    (tmp_path / "v.csv").write_text("id,a,b\nx,1,2\ny,0.5,3\n")
+    assert read_vectors(tmp_path / "v.csv").ids == ["x", "y"]
 
 
 def test_a_table_in_another_encoding_names_the_line(tmp_path):

@@ -39,7 +39,9 @@ def read_vector_table(path: Path) -> tuple[NDArray[np.float64], list[str] | None
         raise FormatError(f"{path} holds no rows of numbers")
     if start and _lacks_its_values(sample[:start], width):
         raise FormatError(f"{path}, line {sample[start - 1][0]}: the row has no values")
-    if start + 1 < len(sample) and _numbers_the_columns(sample[start][1], sample[start + 1][1], delimiter):
+    is_headed = start and len(set(sample[start - 1][1])) == width
+    may_be_header = not is_headed and start + 1 < len(sample)
+    if may_be_header and _numbers_the_columns(sample[start][1], sample[start + 1][1], delimiter):
         start += 1
     first = sample[start][1]
     above = sample[start - 1][1] if start else []
@@ -61,6 +63,8 @@ def read_vector_table(path: Path) -> tuple[NDArray[np.float64], list[str] | None
             raise FormatError(
                 f"{path}, line {line}, column {column + 1}: {cells[column]!r} is not a number"
             ) from None
+        if not np.isfinite(values[-1]).all():
+            raise FormatError(f"{path}, line {line}: the vector holds NaN or infinity")
         if id_column is not None:
             ids.append(cells[id_column])
         if group_column is not None:

@@ -35,7 +35,7 @@ def read_vectors(path: PathLike) -> Vectors:
     A MATLAB file with several matrices needs a path that ends in `.mat:NAME`. A cell array of as many
     names gives the ids, and tells whether vectors are rows or columns; otherwise they are rows.
     A table may have a header, a column of ids and one headed `group`, `label` or `class`.
-    Values are not checked for NaN here, so that a large file is not read twice.
+    Only tables are checked for NaN here, so that a large file is not read twice.
     """
     file, variable = split_variable(path)
     suffix = file.suffix.lower()
