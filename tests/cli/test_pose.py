@@ -99,6 +99,7 @@ def test_in_python_a_bad_file_raises_unless_it_is_handled(tmp_path):
     [
         (["--box", "1,2,3"], 2, "not four numbers"),
         (["clip.mp4", "--model", "mean-pose"], 1, "for video, use slempose track"),
+        (["--draw", "overlay.jpg"], 2, "takes a folder"),
         (["--format", "csv"], 2, "go with --out"),
         (["--model", "absent"], 1, "not a bundled model"),
         (["--model", "mean-pose"], 1, "there are no images in"),

@@ -54,6 +54,8 @@ def command(
         raise click.UsageError(
             f"--out is for records, and would replace the picture {out}; --draw writes overlays"
         )
+    if draw and draw.suffix.lower() in IMAGE_SUFFIXES and not draw.is_dir():
+        raise click.UsageError(f"--draw takes a folder for the overlays, and {draw} is named like a picture")
     if not out and (file_format or ids_from):
         raise click.UsageError("--format and --ids-from go with --out")
     failed: list[Path] = []
