@@ -48,6 +48,12 @@ def test_every_orientation_comes_out_upright(tmp_path, picture, suffix, orientat
         np.testing.assert_allclose(read_image(path, upright=False), STORED[orientation](picture), atol=3)
 
 
+@pytest.mark.parametrize("suffix", ["avif", "bmp", "gif", "jp2", "ppm"])
+def test_the_rarer_formats(tmp_path, suffix):
+    path = saved(tmp_path / f"a.{suffix}", Image.new("RGB", (8, 8), (200, 20, 10)))
+    np.testing.assert_allclose(read_image(path)[4, 4], (200, 20, 10), atol=3)
+
+
 def test_damaged_exif_is_ignored(tmp_path, picture):
     assert (read_image(saved(tmp_path / "a.png", picture, exif=b"Exif\0\0nonsense")) == picture).all()
 
