@@ -130,6 +130,15 @@ def test_groups_are_labels_or_their_file_wherever_they_are_taken(rows, tmp_path)
     assert len(maps) == 1
 
 
+@pytest.mark.parametrize("none", ["-1", "-1.0", "-1.000000000000000000e+00", "nan", "NA", '""'])
+@pytest.mark.parametrize("top", [[], ["group"], ["My labels", "group"]])
+def test_rows_without_a_group_do_not_match_each_other(tmp_path, top, none):
+    np.save(tmp_path / "rows.npy", np.eye(4))
+    (tmp_path / "groups.txt").write_text("\n".join([*top, "-10", "-10", none, none]))
+    dataset = sp.read_retrieval_dataset(tmp_path / "rows.npy", groups=tmp_path / "groups.txt")
+    assert dataset.query_rows.tolist() == [0, 1]
+
+
 def test_a_data_set_can_be_built_by_hand():
     labels = {"name": "own", "database": np.eye(3), "positives": [[1], [2]]}
     dataset = sp.RetrievalDataset(queries=np.eye(3)[1:], ignored=[[], []], **labels)

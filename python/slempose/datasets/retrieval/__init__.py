@@ -22,6 +22,8 @@ __all__ = ["PROTOCOLS", "Groups", "RetrievalDataset", "from_groups", "labels_of"
 
 Groups = PathLike | Sequence[Hashable]
 
+_TITLE_LINES = 2  # a title, and a heading
+
 
 def read_retrieval_dataset(
     path: PathLike, *, protocol: str = "original", groups: Groups | None = None
@@ -31,8 +33,8 @@ def read_retrieval_dataset(
     Args:
         protocol: Oxford's "original" labels, or the revisited "easy", "medium" or "hard".
         groups: For vectors, a label for each row: a sequence, a text file with one a line, or a `.npy`
-            of numbers. Equal labels match, and -1 matches nothing. It is not needed if the vectors have a
-            column of groups, or Holidays' names as ids.
+            of numbers. Equal labels match, and -1 or NaN matches nothing. It is not needed if the vectors
+            have a column of groups, or Holidays' names as ids.
     """
     if protocol not in PROTOCOLS:
         raise InputError(f"protocol must be one of {', '.join(PROTOCOLS)}, not {protocol!r}")
@@ -68,7 +70,7 @@ def _read_labelled_vectors(path: PathLike, groups: Groups | None) -> RetrievalDa
     if groups is not None:
         return from_groups(Path(path).name, rows, labels_of(groups, len(rows)))
     if vectors.groups is not None:
-        return from_groups(Path(path).name, rows, [group or None for group in vectors.groups])
+        return from_groups(Path(path).name, rows, vectors.groups)
     if vectors.ids is not None and has_holidays_names(vectors.ids):
         return holidays(rows, vectors.ids)
     raise InputError(f"{path} has no labels: give it a column headed 'group', or a file of groups")
@@ -83,8 +85,9 @@ def _read_groups(path: PathLike, count: int) -> Sequence[Hashable]:
         labels = np.ravel(read_vectors(path).values).tolist()
     else:
         labels = [label for line in read_text(path).split("\n") if (label := line.strip())]
-        if len(labels) == count + 1 and labels[0] not in labels[1:]:
-            del labels[0]  # A heading.
+        surplus = len(labels) - count
+        if 0 < surplus <= _TITLE_LINES and set(labels[:surplus]).isdisjoint(labels[surplus:]):
+            del labels[:surplus]
     if len(labels) != count:
         raise FormatError(f"{path} has {len(labels)} labels, but there are {count} vectors")
     if len(set(labels)) == count:

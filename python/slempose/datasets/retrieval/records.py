@@ -1,5 +1,6 @@
 """What every reader of a retrieval data set gives."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,9 @@ from slempose.retrieval.descriptors import Region
 from slempose.retrieval.rows import Rows, check_rows, spread_rows
 
 Indices = NDArray[np.intp]
+
+# -1 or a missing value, however NumPy, pandas or R wrote it.
+_NO_GROUP = re.compile(r"-1(\.0*)?(e\+0+)?|nan|NaN|NA|<NA>|\"\"|")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -87,12 +91,12 @@ def from_groups(
     groups: Sequence[Hashable | None],
     queries: Iterable[int] | None = None,
 ) -> RetrievalDataset:
-    """Items match the rest of their group; None and -1 are none. By default, all with a match are queries."""
+    """Items match the rest of their group; -1 and NaN are none. By default, all with a match are queries."""
     if len(groups) != len(items):
         raise InputError(f"{name} has {len(items)} rows, but there are {len(groups)} group labels")
     members = defaultdict(list)
     for row, group in enumerate(groups):
-        if group not in (None, -1, "-1") and group == group:  # NaN is no group either.
+        if group is not None and not _NO_GROUP.fullmatch(str(group).strip()):
             members[group].append(row)
     matches = {group: np.array(rows) for group, rows in members.items() if len(rows) > 1}
     candidates = range(len(items)) if queries is None else queries
