@@ -101,6 +101,13 @@ def test_a_clip_bridges_a_frame_in_which_a_joint_is_mistaken_or_hidden(poses):
     np.testing.assert_allclose(sp.decode_heat_map_clip(maps[:1], CHAIN, poses).keypoints, alone[:1])
 
 
+@pytest.mark.parametrize("rival", [0.0, 1.0], ids=["a blank frame", "a second subject"])
+def test_a_clip_bridges_a_frame_in_which_the_whole_subject_is_mistaken(poses, rival):
+    maps = np.array([0.8 * blobs(POSE)] * 7)
+    maps[3] = rival * (maps[3] + blobs(np.add(POSE, (5, 11))))
+    assert np.abs(sp.decode_heat_map_clip(maps, CHAIN, poses).keypoints - POSE).max() < 1
+
+
 def test_a_clip_keeps_a_real_leap(poses):
     path = np.array([POSE] * 4 + [[*POSE[:2], [20, 23]]] * 4)
     decoded = sp.decode_heat_map_clip([blobs(pose) for pose in path], CHAIN, poses)

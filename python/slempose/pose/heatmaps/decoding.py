@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import median_filter
 
 from slempose.inference import cover_with_trees, decode_ensemble
 from slempose.pose.calibration import TOLERANCE
@@ -17,6 +18,7 @@ STEADINESS = 2.0
 """The weight of the edges between frames."""
 
 _PEAKS = 4
+_PAN_FRAMES = 5
 _USUAL_STEP = 0.1  # of a joint between frames, in subject sizes
 _LEAST_RADIUS = 1.5
 
@@ -55,8 +57,8 @@ def decode_together(
     if len(readings) < 2:
         return list(readings)
     keypoints = np.array([reading.keypoints for reading in readings])
-    # What all joints do together, as in a pan, is free.
-    drifts = np.median(np.diff(keypoints, axis=0), axis=1)
+    # What all joints do together for some frames, as in a pan, is free.
+    drifts = median_filter(np.median(np.diff(keypoints, axis=0), axis=1), (_PAN_FRAMES, 1), mode="mirror")
     earlier = np.concatenate([keypoints[:1], keypoints[:-1] + drifts[:, None]])
     later = np.concatenate([keypoints[1:] - drifts[:, None], keypoints[-1:]])
     candidates = np.array(
