@@ -11,9 +11,10 @@ import numpy as np
 
 from bench.harness import mediapipe_python
 from slempose.evaluation.pose.predictions import Predictions
-from slempose.io.images import Rgb, read_image
+from slempose.io.images import Rgb
 from slempose.pose.crop import Framing
 from slempose.pose.examples import Example
+from slempose.pose.pictures import pictures_of
 from slempose.runtime import progress
 
 _FRAMING = Framing(half_width=1.8, above=1.4, below=2.8)
@@ -55,8 +56,12 @@ class MediaPipe:
 
 
 def predict_with_mediapipe(examples: Sequence[Example]) -> Predictions:
+    by_row = {}
     with MediaPipe() as peer:
-        replies = [peer.estimate(read_image(e.image), e.box) for e in progress(examples, "mediapipe")]
+        for picture in progress(pictures_of(examples), "mediapipe"):
+            image = picture.read()
+            by_row |= {row: peer.estimate(image, examples[row].box) for row in picture.rows}
+    replies = [by_row[row] for row in range(len(examples))]
     marks = np.array([found for found, _ in replies])
     seconds = float(np.mean([spent for _, spent in replies]))
     return Predictions.from_joints("mediapipe", marks[..., :2], marks[..., 2], seconds)

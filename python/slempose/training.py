@@ -23,6 +23,7 @@ from slempose.io.images import find_images
 from slempose.pose.calibration import TOLERANCE
 from slempose.pose.examples import Example, Labelling, PoseDataset
 from slempose.pose.model import PoseModel
+from slempose.pose.pictures import map_examples
 from slempose.pose.registry import method_class
 from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton_learning import joints_of
@@ -69,6 +70,8 @@ def train(
             seed=seed, checkpoints=checkpoints, negatives=pictures, labelling=labelling, sources=sources
         )
         run.report(f"{method}: training on {len(training)} subjects, validating on {len(validation)}")
+        for _ in map_examples(lambda row, image: None, validation):
+            pass  # A damaged picture should stop the run now, not after the fit.
         model = model_class._fit(training, validation, chosen, run)
         estimates = []
         if model._calibration is None:

@@ -2,8 +2,10 @@
 
 import csv
 import json
+import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -17,6 +19,7 @@ from slempose.pose.networks.heading import body_axis, heading
 from slempose.pose.networks.views import Augmentation, Patch
 from slempose.pose.networks.windows import Window
 from slempose.pose.run import TrainingRun
+from slempose.training import split_examples
 from tests.figures import background, draw_person, mean_error
 
 NAMES = ("snout", "left_ear", "right_ear", "tail")
@@ -97,7 +100,8 @@ def test_its_model_works_in_pose_track_and_eval(mouse_model, mice, slempose, tmp
     assert [poses.track_ids.tolist() for poses in tracked] == [[0]] * 5
     assert np.abs(tracked[-1].keypoints[0, 0] - frames[-1][1][0]).max() < 9
 
-    [result] = sp.evaluate_pose(mouse_model, mice)
+    with pytest.warns(sp.SlemposeWarning, match="no test split"):
+        [result] = sp.evaluate_pose(mouse_model, mice)
     assert result.accuracy("snout").value >= 75 and result.found == 100
 
 
@@ -109,7 +113,8 @@ def test_animals_that_share_a_picture_are_each_scored(mouse_model, tmp_path, rng
     (tmp_path / "two.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
     model, dataset = sp.load_model(mouse_model), sp.read_pose_dataset(tmp_path / "two.csv")
     assert model._measure(dataset.test)[1][:, 0].max() < 0.3
-    assert sp.evaluate_pose(model, dataset)[0].accuracy("snout", threshold=30).value == 100
+    with pytest.warns(sp.SlemposeWarning, match="no test split"):
+        assert sp.evaluate_pose(model, dataset)[0].accuracy("snout", threshold=30).value == 100
 
 
 def test_other_backbone_weights_are_refused(mouse_model):
@@ -123,11 +128,27 @@ def test_fast_trains_on_own_labels_from_the_bundled_weights(mice, slempose, tmp_
     pytest.importorskip("torch")
     finished = slempose("train", "fast", mice, "--steps", 2, "--out", tmp_path / "m")
     assert finished.status == 0 and "snout" in finished.err
+    assert "one subject per picture" in finished.err and "exchange left_ear and right_ear" in finished.err
     assert sp.load_model(tmp_path / "m").predict(mice / "0.png").keypoints.shape == (1, 4, 2)
     assert (
         "which is a mean-pose model"
         in slempose("train", "fast", mice, "--start", "mean-pose", "--out", tmp_path / "n").err
     )
+
+
+def test_what_would_spoil_a_long_run_is_found_before_it(mice, mouse_model, tmp_path, monkeypatch):
+    with pytest.raises(FileNotFoundError, match=r"typo\.model"):
+        sp.train("fast", mice, start="typo.model")
+
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=1000))
+    with pytest.raises(sp.InputError, match="ask for fewer views"):
+        sp.train("deep", mice, backbone=str(mice / "backbone"))
+
+    copy = shutil.copytree(mice, tmp_path / "copy")
+    held_out = split_examples(copy)[1][0].image
+    held_out.write_bytes(held_out.read_bytes()[:200])
+    with pytest.raises(sp.FormatError, match=held_out.name):
+        sp.train("deep", copy, backbone=str(mice / "backbone"))
 
 
 def test_pytorch_and_opencv_run_the_same_network(rng):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from slempose.errors import FormatError
 from slempose.io.archive import State, Stored
 
 TOLERANCE = 0.2
@@ -50,6 +51,8 @@ class Calibration:
         return cls(np.tile(weights, (len(limits), 1)), -limits, limits)
 
     def confidence(self, evidence: NDArray[np.float64]) -> NDArray[np.float64]:
+        if evidence.shape[-1] != self.low.shape[-1]:
+            raise FormatError("the model is damaged: its calibration is not its method's")
         cues = evidence.clip(self.low, self.high)
         return _sigmoid((cues * self.weights[:, :-1]).sum(-1) + self.weights[:, -1])
 

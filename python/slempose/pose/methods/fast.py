@@ -53,7 +53,8 @@ class FastModel(HeatMapModel):
             from slempose.pose.networks import fine_tuning
 
         start: fine_tuning.Start
-        if options.start in bundled_models() or Path(options.start).is_file():
+        path = Path(options.start)
+        if options.start in bundled_models() or path.is_file() or path.suffix == ".model":
             earlier = load_model(options.start)
             if not isinstance(earlier, FastModel):
                 raise InputError(f"fast cannot start from {options.start}, which is a {earlier.method} model")

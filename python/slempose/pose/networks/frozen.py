@@ -1,5 +1,7 @@
 """A frozen vision transformer under a trained head: the network of `deep`."""
 
+import math
+import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -90,6 +92,13 @@ def _describe(
     stored = run.latest("tokens")
     done = stored.value("views", int) if stored else 0
     shape = (views, *network.layered_tokens(view(0)[0]).shape)
+    # Writing to a mapped file on a full disk would kill the process.
+    needed, free = (views - done) * math.prod(shape[1:]), shutil.disk_usage(folder).free
+    if needed > free:
+        raise InputError(
+            f"{views} views need {needed / 1e6:.0f} MB in {folder}, which has {free / 1e6:.0f} MB free; "
+            "ask for fewer views, or save the model on another disk"
+        )
     tokens = np.memmap(folder / "tokens", np.int8, "r+" if done else "w+", shape=shape)
     for index in progress(range(done, views), "running the backbone"):
         tokens[index] = np.rint(_LEVELS * network.layered_tokens(view(index)[0])).clip(-127, 127)

@@ -103,6 +103,7 @@ class Lessons:
         framing = torso or SubjectFraming.fit(examples, picture_sides, axis)
 
         mirror_order = skeleton.mirror_order if options.mirror and skeleton.mirror_pairs else None
+        run.report(_plan(torso is not None, skeleton.mirror_pairs if mirror_order else ()))
         augmentation = Augmentation(size=size, rotation=options.rotation, mirror_order=mirror_order)
         springs = _springs(skeleton, close, augmentation, cells)
         wide_springs = _springs(skeleton, [*wide.values()], augmentation, cells) if wide else springs
@@ -118,6 +119,15 @@ class Lessons:
             weights / weights.sum(),
             _empty_patches(run.negatives, torso, len(names), size),
         )
+
+
+def _plan(with_detector: bool, mirror_pairs: Sequence[tuple[str, str]]) -> str:
+    """What was guessed from the labels, so that a wrong guess is seen before the wait."""
+    subjects = "one subject per picture, unless boxes are given"
+    if with_detector:
+        subjects = "upright people, found by the detector (--no-detector if they are not)"
+    pairs = ", ".join(" and ".join(pair) for pair in mirror_pairs)
+    return f"subjects: {subjects}\nmirror images: {f'exchange {pairs}' if pairs else 'not used'}"
 
 
 def _weights(examples: Sequence[Example], sources: NDArray[np.int64]) -> NDArray[np.float64]:
