@@ -17,7 +17,9 @@ from slempose.pose.examples import Example
 from slempose.pose.pictures import pictures_of
 from slempose.runtime import progress
 
-_FRAMING = Framing(half_width=1.8, above=1.4, below=2.8)
+# The crops that served MediaPipe best on the training sides of FLIC and of JHMDB.
+FOR_FILMS = Framing(half_width=1.8, above=1.4, below=2.8)
+FOR_SPORT = Framing(half_width=2.2, above=2.0, below=4.0)
 _LANDMARKS = [0, 11, 13, 15, 12, 14, 16]  # in the order of UPPER_BODY.names
 
 
@@ -39,11 +41,11 @@ class MediaPipe:
         self._process.communicate()
         self._log.close()
 
-    def estimate(self, image: Rgb, box: np.ndarray) -> tuple[np.ndarray, float]:
+    def estimate(self, image: Rgb, box: np.ndarray, framing: Framing = FOR_FILMS) -> tuple[np.ndarray, float]:
         """(joints, 3) as x, y, visibility, NaN if nobody is found; and the CPU seconds it took."""
-        extent = 2 * _FRAMING.half_width, _FRAMING.above + _FRAMING.below
+        extent = 2 * framing.half_width, framing.above + framing.below
         width, height = (round(side * (box[2] - box[0])) for side in extent)
-        crop = _FRAMING.crop(image, box, (width, height))
+        crop = framing.crop(image, box, (width, height))
         self._process.stdin.write(b"%d %d\n" % (height, width) + crop.image.tobytes())
         self._process.stdin.flush()
         if not (line := self._process.stdout.readline()):
@@ -55,12 +57,12 @@ class MediaPipe:
         return marks, reply["seconds"]
 
 
-def predict_with_mediapipe(examples: Sequence[Example]) -> Predictions:
+def predict_with_mediapipe(examples: Sequence[Example], framing: Framing = FOR_FILMS) -> Predictions:
     by_row = {}
     with MediaPipe() as peer:
         for picture in progress(pictures_of(examples), "mediapipe"):
             image = picture.read()
-            by_row |= {row: peer.estimate(image, examples[row].box) for row in picture.rows}
+            by_row |= {row: peer.estimate(image, examples[row].box, framing) for row in picture.rows}
     replies = [by_row[row] for row in range(len(examples))]
     marks = np.array([found for found, _ in replies])
     seconds = float(np.mean([spent for _, spent in replies]))

@@ -11,7 +11,7 @@ import click
 import numpy as np
 
 from bench.harness import cache_folder, data_folder
-from bench.mediapipe import predict_with_mediapipe
+from bench.mediapipe import FOR_FILMS, FOR_SPORT, predict_with_mediapipe
 from slempose import load_model
 from slempose.cli._shared import print_table
 from slempose.datasets import read_pose_dataset
@@ -38,7 +38,8 @@ def cached_predictions(model: str, dataset: PoseDataset, *, detect: bool, fresh:
     path = cache_folder() / f"{dataset.name}-{digest}.npz"
     if fresh or not path.exists():
         if model == "mediapipe":
-            predictions = predict_with_mediapipe(dataset.test)
+            framing = FOR_SPORT if dataset.name.lower() in ("jhmdb", "coco") else FOR_FILMS
+            predictions = predict_with_mediapipe(dataset.test, framing)
         else:
             predictions = predict_examples(load_model(model), dataset.test, detect=detect)
         with replacing(path) as file:
