@@ -41,13 +41,13 @@ class HeatMaps:
 
     def refined(self, cells: NDArray[np.int64], bandwidth: float) -> Points:
         """(joints, points, 2) cells moved to the nearest mode by mean shift, by at most `bandwidth` cells."""
-        points = cells.astype(np.float64)
+        points, chances = cells.astype(np.float64), self.chances.astype(np.float64)
         rows, columns = (np.arange(length) for length in self.chances.shape[1:])
         for _ in range(_MEAN_SHIFT_STEPS):
             across = np.exp(-0.5 * ((columns - points[..., :1]) / bandwidth).clip(-12, 12) ** 2)
             down = np.exp(-0.5 * ((rows - points[..., 1:]) / bandwidth).clip(-12, 12) ** 2)
-            by_column = (down @ self.chances) * across
-            by_row = (across @ self.chances.swapaxes(1, 2)) * down
+            by_column = (down @ chances) * across
+            by_row = (across @ chances.swapaxes(1, 2)) * down
             means = np.stack([by_column @ columns, by_row @ rows], axis=-1) / by_row.sum(-1, keepdims=True)
             points = means.clip(cells - bandwidth, cells + bandwidth)
         return points
@@ -58,7 +58,7 @@ class HeatMaps:
     def mass_near(self, points: Points, radius: float) -> NDArray[np.float64]:
         """For one point per joint, the chance that the joint is within `radius` cells of it."""
         rows, columns = (np.arange(length) for length in self.chances.shape[1:])
-        distances = np.hypot(columns - points[:, :1, None], rows[:, None] - points[:, 1:, None])
+        distances = np.sqrt((columns - points[:, :1, None]) ** 2 + (rows[:, None] - points[:, 1:, None]) ** 2)
         return (self.chances * (radius + 0.5 - distances).clip(0, 1)).sum(axis=(1, 2)).clip(0, 1)
 
 

@@ -13,7 +13,7 @@ from slempose.backbones.network import standardise
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.networks import wiring
-from slempose.pose.networks.graph import Floats, onnx_file
+from slempose.pose.networks.graph import Floats, network_input, onnx_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class CompactNetwork:
         except queue.Empty:
             file = onnx_file(self.filters(), self.biases, self.places)
             net = cv2.dnn.readNetFromONNX(np.frombuffer(file, np.uint8))
-        net.setInput(np.ascontiguousarray(standardise(pixels)))
+        net.setInput(network_input(standardise(pixels)))
         scores = np.array(net.forward(), np.float32)
         self._idle.put(net)
         blocks = scores.reshape(-1, wiring.SUBCELLS, wiring.SUBCELLS, *scores.shape[2:])

@@ -7,6 +7,7 @@ Field numbers are those of onnx.proto.
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from slempose.pose.networks import wiring
@@ -15,6 +16,20 @@ Floats = NDArray[np.float32]
 
 _IR_VERSION, _OPERATOR_SET = 6, 11
 _FLOAT, _STRING, _INTEGERS = 1, 3, 7
+_FIRST = "conv1"
+_COLUMNS = 8
+
+
+def network_input(pixels: Floats) -> Floats:
+    """(1, 3, size, size) with the columns that the first layer's filters span side by side, as channels.
+
+    OpenCV 5 convolves channels in blocks of eight, so that three alone would take a quarter of all the time.
+    """
+    first = wiring.layers(1)[_FIRST]
+    margin = first.kernel // 2
+    padded = np.pad(pixels[0], ((0, 0), (0, 0), (margin, _COLUMNS - 1 - margin)))
+    columns = sliding_window_view(padded, _COLUMNS, axis=2)[:, :, :: first.stride]
+    return np.ascontiguousarray(columns.transpose(0, 3, 1, 2)).reshape(1, -1, *columns.shape[1:3])
 
 
 def onnx_file(filters: Mapping[str, Floats], biases: Mapping[str, Floats], places: Floats) -> bytes:
@@ -22,7 +37,7 @@ def onnx_file(filters: Mapping[str, Floats], biases: Mapping[str, Floats], place
     scores = wiring.forward(graph, "pixels")
     side = wiring.CELLS // wiring.SUBCELLS
     ends = [
-        _field(11, _declaration("pixels", (1, 3, wiring.SIZE, wiring.SIZE))),
+        _field(11, _declaration("pixels", (1, 3 * _COLUMNS, wiring.SIZE, wiring.SIZE // 2))),
         _field(12, _declaration(scores, (1, len(biases["scores"]), side, side))),
     ]
     body = b"".join([*graph.nodes, _field(2, "fast"), *graph.constants, *ends])
@@ -39,9 +54,14 @@ class _Graph:
         self.constants: list[bytes] = []
 
     def convolve(self, name: str, maps: str) -> str:
-        layer = self._layers[name]
-        inputs = [maps, self._constant(self._filters[name]), self._constant(self._biases[name])]
-        return self._node("Conv", inputs, **_sliding(layer.kernel, layer.stride))
+        layer, filters = self._layers[name], self._filters[name]
+        kernel, stride = [layer.kernel] * 2, [layer.stride] * 2
+        if name == _FIRST:  # `network_input` has done the sliding across.
+            padded = np.pad(filters, ((0, 0), (0, 0), (0, 0), (0, _COLUMNS - layer.kernel)))
+            filters = padded.swapaxes(2, 3).reshape(layer.outputs, -1, layer.kernel, 1)
+            kernel[1] = stride[1] = 1
+        inputs = [maps, self._constant(filters), self._constant(self._biases[name])]
+        return self._node("Conv", inputs, **_sliding(kernel, stride))
 
     def add(self, first: str, second: str) -> str:
         return self._node("Add", [first, second])
@@ -50,7 +70,7 @@ class _Graph:
         return self._node("Relu", [maps])
 
     def pool(self, maps: str) -> str:
-        return self._node("MaxPool", [maps], **_sliding(3, 2))
+        return self._node("MaxPool", [maps], **_sliding([3, 3], [2, 2]))
 
     def enlarge(self, maps: str) -> str:
         inputs = [
@@ -89,8 +109,8 @@ class _Graph:
         return name
 
 
-def _sliding(kernel: int, stride: int) -> dict[str, list[int]]:
-    return {"kernel_shape": [kernel] * 2, "strides": [stride] * 2, "pads": [kernel // 2] * 4}
+def _sliding(kernel: list[int], stride: list[int]) -> dict[str, list[int]]:
+    return {"kernel_shape": kernel, "strides": stride, "pads": [side // 2 for side in kernel] * 2}
 
 
 def _declaration(name: str, shape: Sequence[int]) -> bytes:
