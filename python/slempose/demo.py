@@ -15,7 +15,7 @@ from slempose.retrieval.index import Hit, Index
 from slempose.retrieval.sheet import contact_sheet
 
 PICTURES = Path(__file__).parent / "pictures"
-_PEOPLE = ("astronaut.jpg", "photographer.jpg")
+_PEOPLE = ("astronaut.jpg",)
 _SOUGHT = "cat.jpg"
 
 

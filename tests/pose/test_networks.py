@@ -276,6 +276,18 @@ def test_false_alarms_and_doubles_are_dropped(monkeypatch):
     assert (boxes.tolist(), scores.tolist()) == ([torso_boxes(131, 50, 40).tolist()], [0.95])
 
 
+@pytest.mark.parametrize(("margin", "presence", "found"), [(1, 0.7, 1), (-1, 0.7, 0), (-1, 0.9, 1)])
+def test_the_network_must_be_surer_where_the_detector_doubts(monkeypatch, margin, presence, found):
+    class Detector:
+        threshold = 0.0
+
+        def candidates(self, image):
+            return torso_boxes([100], 50, 40), np.array([margin])
+
+    monkeypatch.setattr(people, "bundled_detector", Detector)
+    assert len(people.find_people(None, lambda box: (box, presence))[0]) == found
+
+
 def test_the_default_is_fast_and_is_unsure_of_a_blank_picture():
     model = sp.load_model()
     poses = model.predict(np.full((300, 300, 3), 128, np.uint8), boxes=[[120, 100, 180, 190]])

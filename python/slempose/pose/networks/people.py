@@ -14,7 +14,8 @@ Verifier = Callable[[Boxes], tuple[Boxes, float]]
 
 _SLACK = 5.0  # of margin below the detector's threshold, since a second opinion follows
 _MOST_DOUBTFUL = 4
-SURE, _SURER_PER_MARGIN = 0.55, 0.06  # The more the detector doubts, the surer the network must be.
+SURE = 0.55
+_SURE_ALONE = 0.85  # where the detector doubts: dogs and clutter often reach 0.8
 _SAME_PERSON = 0.4
 
 
@@ -24,7 +25,7 @@ def find_people(image: Rgb, verify: Verifier) -> tuple[Boxes, NDArray[np.float64
     proposed, margins = detector.candidates(image)
     margins = margins - detector.threshold
     count = (margins >= 0).sum() + min(((margins < 0) & (margins >= -_SLACK)).sum(), _MOST_DOUBTFUL)
-    needed = SURE + _SURER_PER_MARGIN * (-margins[:count]).clip(0)
+    needed = np.where(margins[:count] >= 0, SURE, _SURE_ALONE)
     verdicts = [
         each for each, least in zip(map(verify, proposed[:count]), needed, strict=True) if each[1] >= least
     ]
