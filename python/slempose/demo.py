@@ -4,7 +4,6 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from slempose.io.images import Rgb, read_image, write_image
@@ -15,7 +14,7 @@ from slempose.retrieval.index import Hit, Index
 from slempose.retrieval.sheet import contact_sheet
 
 PICTURES = Path(__file__).parent / "pictures"
-_PEOPLE = ("astronaut.jpg",)
+_PERSON = "astronaut.jpg"
 _SOUGHT = "cat.jpg"
 
 
@@ -29,9 +28,8 @@ class Demo:
 def run_demo(folder: Path) -> Demo:
     """Draws poses and the hits of one search into `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
-    model = load_model()
-    poses = {name: model.predict(PICTURES / name) for name in _PEOPLE}
-    overlays = np.hstack([draw_poses(PICTURES / name, found) for name, found in poses.items()])
+    poses = load_model().predict(PICTURES / _PERSON)
+    overlay = draw_poses(PICTURES / _PERSON, poses)
 
     query = _another_view(read_image(PICTURES / _SOUGHT))
     with (
@@ -40,10 +38,10 @@ def run_demo(folder: Path) -> Demo:
     ):
         hits = index.search(query, k=5)
 
-    pictures = {folder / "poses.jpg": overlays, folder / "search.jpg": contact_sheet(hits, query=query)}
+    pictures = {folder / "poses.jpg": overlay, folder / "search.jpg": contact_sheet(hits, query=query)}
     for path, picture in pictures.items():
         write_image(path, picture)
-    return Demo(poses, hits, list(pictures))
+    return Demo({_PERSON: poses}, hits, list(pictures))
 
 
 def _another_view(image: Rgb) -> Rgb:

@@ -11,7 +11,7 @@ from slempose.demo import run_demo
 @json_option
 @threads_option
 def command(out: Path, as_json: bool) -> None:
-    """Find poses in bundled pictures, and search those by example."""
+    """Find a pose in a bundled picture, and search such pictures by example."""
     demo = run_demo(out)
     if as_json:
         poses, hits = ([each.to_dict() for each in found] for found in (demo.poses.values(), demo.hits))
