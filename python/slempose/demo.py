@@ -14,13 +14,13 @@ from slempose.retrieval.index import Hit, Index
 from slempose.retrieval.sheet import contact_sheet
 
 PICTURES = Path(__file__).parent / "pictures"
-_PERSON = "astronaut.jpg"
+PERSON = "astronaut.jpg"
 _SOUGHT = "cat.jpg"
 
 
 @dataclass(frozen=True)
 class Demo:
-    poses: dict[str, Poses]
+    poses: Poses
     hits: list[Hit]
     written: list[Path]
 
@@ -28,8 +28,8 @@ class Demo:
 def run_demo(folder: Path) -> Demo:
     """Draws poses and the hits of one search into `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
-    poses = load_model().predict(PICTURES / _PERSON)
-    overlay = draw_poses(PICTURES / _PERSON, poses)
+    poses = load_model().predict(PICTURES / PERSON)
+    overlay = draw_poses(PICTURES / PERSON, poses)
 
     query = _another_view(read_image(PICTURES / _SOUGHT))
     with (
@@ -41,7 +41,7 @@ def run_demo(folder: Path) -> Demo:
     pictures = {folder / "poses.jpg": overlay, folder / "search.jpg": contact_sheet(hits, query=query)}
     for path, picture in pictures.items():
         write_image(path, picture)
-    return Demo({_PERSON: poses}, hits, list(pictures))
+    return Demo(poses, hits, list(pictures))
 
 
 def _another_view(image: Rgb) -> Rgb:

@@ -258,33 +258,31 @@ def test_a_window_turned_by_the_heading_shows_the_head_at_the_top(rng):
         np.testing.assert_allclose(tail - snout, (0, 90), atol=0.01)
 
 
-def test_false_alarms_and_doubles_are_dropped(monkeypatch):
+def let_the_detector_propose(monkeypatch, xs, margins):
     class Detector:
         threshold = 0.0
 
         def candidates(self, image):
-            return torso_boxes([100, 160, 400, 600], 50, 40), np.array([9, 8, 7, -50.0])
+            return torso_boxes(xs, 50, 40), np.array(margins)
 
+    monkeypatch.setattr(people, "bundled_detector", Detector)
+
+
+def test_false_alarms_and_doubles_are_dropped(monkeypatch):
     def verify(box):
         x = (box[0] + box[2]) / 2
         return torso_boxes({100: 130, 160: 131}.get(x, x), 50, 40), {100: 0.9, 160: 0.95, 400: 0.05, 600: 1}[
             x
         ]
 
-    monkeypatch.setattr(people, "bundled_detector", Detector)
+    let_the_detector_propose(monkeypatch, [100, 160, 400, 600], [9, 8, 7, -50.0])
     boxes, scores = people.find_people(None, verify)
     assert (boxes.tolist(), scores.tolist()) == ([torso_boxes(131, 50, 40).tolist()], [0.95])
 
 
 @pytest.mark.parametrize(("margin", "presence", "found"), [(1, 0.7, 1), (-1, 0.7, 0), (-1, 0.9, 1)])
 def test_the_network_must_be_surer_where_the_detector_doubts(monkeypatch, margin, presence, found):
-    class Detector:
-        threshold = 0.0
-
-        def candidates(self, image):
-            return torso_boxes([100], 50, 40), np.array([margin])
-
-    monkeypatch.setattr(people, "bundled_detector", Detector)
+    let_the_detector_propose(monkeypatch, [100], [margin])
     assert len(people.find_people(None, lambda box: (box, presence))[0]) == found
 
 
