@@ -16,6 +16,7 @@ from slempose import load_model, read_image
 from slempose.cli._shared import print_table
 from slempose.datasets import read_pose_dataset
 from slempose.evaluation.pose.metrics import correct_parts
+from slempose.jobs.train import split_examples
 from slempose.pose.limbs import grid
 from slempose.pose.methods.cps.cascade import COVERED, GRIDS, Cascade, to_sticks
 from slempose.pose.methods.cps.cascade_training import Subject, advance, tune_alphas
@@ -26,9 +27,8 @@ from slempose.pose.methods.cps.cues import CUES, ImageCues
 from slempose.pose.methods.cps.pruner import Pruner
 from slempose.pose.methods.cps.training import Options, Trainer, detect_subjects
 from slempose.pose.registry import BUNDLED_FOLDER
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import progress, show_progress
-from slempose.training import split_examples
 
 OTHER_SHARES = (0.99, 0.95)
 UPPER_ARMS, FOREARMS = slice(2, 4), slice(4, 6)

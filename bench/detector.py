@@ -13,12 +13,12 @@ import numpy as np
 from bench.harness import data_folder
 from slempose.datasets import read_pose_dataset
 from slempose.io.images import find_images, read_image
+from slempose.jobs.train import checkpoint_folder, split_examples
 from slempose.pose.boxes import overlaps
-from slempose.pose.detector.detector import BUNDLED_PATH, UpperBodyDetector
-from slempose.pose.detector.training import train_detector
-from slempose.pose.run import TrainingRun
+from slempose.pose.locators.hog.detector import BUNDLED_PATH, UpperBodyDetector
+from slempose.pose.locators.hog.training import train_detector
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import map_parallel
-from slempose.training import checkpoint_folder, split_examples
 
 # ImageNet's animal classes from the birds on; fish are usually held by somebody.
 FIRST_ANIMAL, LAST_ANIMAL = "n01514668", "n02510456"

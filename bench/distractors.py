@@ -23,7 +23,7 @@ from slempose.runtime import show_progress
 @click.option("--plots", type=Path, help="A folder.")
 def main(descriptor: str, count: int, rank: int | None, plots: Path | None) -> None:
     show_progress(True)
-    holidays = sp.read_retrieval_dataset(data_folder() / "holidays")._with_vectors(
+    holidays = sp.read_retrieval_dataset(data_folder() / "holidays").with_vectors(
         described(descriptor, "holidays")
     )
     negatives, real = negatives_and_distractors(descriptor)

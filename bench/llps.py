@@ -9,13 +9,13 @@ import numpy as np
 
 from bench.harness import cache_folder, data_folder
 from slempose import evaluate_pose, load_model, read_pose_dataset
+from slempose.jobs.train import split_examples
 from slempose.pose.methods.llps.alignment import Aligner
 from slempose.pose.methods.llps.chains import Chains, Layouts
 from slempose.pose.methods.llps.model import Llps, Options
 from slempose.pose.methods.llps.portraits import read_portraits
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import show_progress
-from slempose.training import split_examples
 
 Variants = Iterator[tuple[str, Llps]]
 

@@ -12,7 +12,7 @@ import numpy as np
 import slempose
 from slempose.io.images import find_images
 from slempose.pose.boxes import overlaps
-from slempose.pose.detector.detector import bundled_detector
+from slempose.pose.locators.hog.detector import bundled_detector
 from slempose.runtime import map_parallel, progress, show_progress
 
 LEAST_MARGIN = -8.0  # below the detector's threshold: it misses many people who do not stand as in films

@@ -22,9 +22,9 @@ from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.predictions import Predictions
 from slempose.evaluation.pose.result import PoseResult
 from slempose.pose.clips import clips_of
-from slempose.pose.detector.detector import bundled_detector
 from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.heatmaps.decoding import Reading, decode_together
+from slempose.pose.locators.hog.detector import bundled_detector
 from slempose.pose.networks.windows import Window
 from slempose.pose.pictures import pictures_of
 from slempose.runtime import progress, show_progress
@@ -59,7 +59,7 @@ def own_peaks(model, readings: Sequence[Reading]) -> list[Reading]:
 
 def score(model, readings: Sequence[Reading], dataset: PoseDataset) -> PoseResult:
     boxes = np.array([example.box for example in dataset.test])
-    poses = model._assemble([model._as_estimate(each) for each in readings], boxes, np.ones(len(boxes)))
+    poses = model.assemble([model._as_estimate(each) for each in readings], boxes, np.ones(len(boxes)))
     matches = [(poses, row) for row in range(len(poses))]
     return evaluate_pose(Predictions.gather(model.method, poses.names, poses.limb_names, matches), dataset)[0]
 
@@ -183,7 +183,7 @@ def turned(methods: Sequence[str]) -> None:
 def false_alarms() -> None:
     """Pictures without people that neither the detector nor `fast` was trained on."""
     model, pictures = slempose.load_model("fast"), unseen_negatives(data_folder())
-    for name, find in (("detector", bundled_detector().detect), ("detector and fast", model._locate)):
+    for name, find in (("detector", bundled_detector().detect), ("detector and fast", model.locate)):
         fired = sum(len(find(slempose.read_image(path))[0]) > 0 for path in pictures)
         print(f"{name}: somebody in {fired} of {len(pictures)}")
 

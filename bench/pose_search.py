@@ -16,11 +16,11 @@ import slempose as sp
 from bench.harness import data_folder
 from bench.pose import cached_predictions
 from slempose.cli._shared import print_table
-from slempose.pose.descriptor import pose_vectors
+from slempose.jobs.train import split_examples
 from slempose.pose.registry import DEFAULT_MODEL
 from slempose.pose.skeleton import UPPER_BODY
 from slempose.runtime import show_progress
-from slempose.training import split_examples
+from slempose.search.pose_descriptor import pose_vectors
 
 _ARMS = [f"{side}_{joint}" for side in ("left", "right") for joint in ("shoulder", "elbow", "wrist")]
 _TOLERANCES = (0.15, 0.2)
@@ -28,7 +28,7 @@ _TOLERANCES = (0.15, 0.2)
 
 def aligned(examples) -> np.ndarray:
     points = np.array(
-        [each.points(_ARMS) / each._size(UPPER_BODY.size_joints) for each in examples], np.float32
+        [each.points(_ARMS) / each.size(UPPER_BODY.size_joints) for each in examples], np.float32
     )
     return points - points[:, [0, 3]].mean(axis=1, keepdims=True)
 

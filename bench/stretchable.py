@@ -19,6 +19,7 @@ from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.predictions import Predictions
 from slempose.inference import decode_ensemble
 from slempose.inference.ensemble import ENSEMBLE_METHODS
+from slempose.jobs.train import split_examples
 from slempose.pose.calibration import TOLERANCE
 from slempose.pose.clips import clips_of
 from slempose.pose.limbs import grid
@@ -27,10 +28,9 @@ from slempose.pose.methods.stretchable.features import JOINTS, KINDS, STEP_FACTO
 from slempose.pose.methods.stretchable.model import DUAL_ROUNDS
 from slempose.pose.methods.stretchable.training import Options, fit_weights, observe_clips
 from slempose.pose.methods.stretchable.weights import Tables
-from slempose.pose.run import TrainingRun
 from slempose.pose.smoothing import median_smoothed
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import progress, show_progress
-from slempose.training import split_examples
 
 MEDIAN_RADII = (1, 2, 4)
 
@@ -43,7 +43,7 @@ def candidate_rows(clips) -> list[list[str]]:
             np.linalg.norm(own - true, axis=1).min()
             for own, true in zip(points, example.points(JOINTS), strict=True)
         ]
-        misses.append(np.divide(nearest, example._size(("left_shoulder", "right_hip"))))
+        misses.append(np.divide(nearest, example.size(("left_shoulder", "right_hip"))))
         counts.append([len(own) for own in points])
     rows = []
     for kind, own, count in zip(

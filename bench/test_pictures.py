@@ -6,7 +6,7 @@ import sys
 
 import cv2
 
-from slempose.pose.detector.detector import bundled_detector
+from slempose.pose.locators.hog.detector import bundled_detector
 
 
 def test_detector(people, time_in_mp):

@@ -11,7 +11,7 @@ from slempose.inference.ensemble import ENSEMBLE_METHODS
 from slempose.pose.clips import clips_of, frames_of
 from slempose.pose.methods.stretchable.model import DUAL_ROUNDS
 from slempose.pose.methods.stretchable.training import observe_clips
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 
 
 @pytest.fixture(scope="module")

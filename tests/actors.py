@@ -40,14 +40,14 @@ class Spotter(MeanPose):
         super().__init__(np.zeros((7, 2)))
         self.searches = self.estimates = 0
 
-    def _locate(self, image):
+    def locate(self, image):
         self.searches += 1
         row = image[TOP].astype(int)
         columns = [np.flatnonzero(row[:, colour] - row.min(axis=1) > 100) for colour in range(3)]
         boxes = [box_at(found[0]) for found in columns if len(found) >= WIDTH - 2]
         return np.reshape(boxes, (-1, 4)), np.full(len(boxes), 0.9)
 
-    def _estimate(self, image, box):
+    def estimate(self, image, box):
         self.estimates += 1
         return Estimate(np.tile(box[:2], (7, 1)), np.zeros((7, 1)))
 
@@ -57,11 +57,11 @@ class WindowReporter(Spotter, TemporalModel):
 
     _margin, _block = 2, 5
 
-    def _observe(self, moment, box):
+    def observe(self, moment, box):
         self.estimates += 1
         return box[0], moment.previous is not None, moment.following is not None
 
-    def _decode(self, observations):
+    def decode(self, observations):
         ends = observations[0][0], observations[-1][0]
         points = ([(x, 0), ends, neighbours, *[(0, 0)] * 4] for x, *neighbours in observations)
         return [Estimate(np.array(each, float), np.zeros((7, 1))) for each in points]

@@ -71,5 +71,5 @@ def mean_error(model, examples):
         poses = model.predict(example.image, boxes=[example.box])
         points = poses.keypoints[0, [poses.names.index(name) for name in names]]
         misses = np.linalg.norm(points - example.points(names), axis=1)
-        errors.append(misses / example._size(("left_shoulder", "right_hip")))
+        errors.append(misses / example.size(("left_shoulder", "right_hip")))
     return np.mean(errors)

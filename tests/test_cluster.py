@@ -9,7 +9,7 @@ from PIL import Image
 
 import slempose as sp
 from slempose.cluster import spread
-from slempose.retrieval.index import add_images, pool
+from slempose.search import add_images, pool
 from tests.dask_cluster import local_client
 from tests.retrieval.index.pictures import Thumbnails, picture, write_picture
 

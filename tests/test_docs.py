@@ -19,8 +19,8 @@ import pytest
 
 import slempose as sp
 from slempose.cli import _root
-from slempose.demo import PICTURES
 from slempose.io.video import VideoWriter
+from slempose.jobs.demo import PICTURES
 from tests import pose_sets
 from tests.scenes import write_scenes
 

@@ -22,13 +22,13 @@ from slempose.evaluation.retrieval import (
     plot_retrieval,
     tune_slem,
 )
+from slempose.export import write_poses
 from slempose.io.images import read_image
 from slempose.io.vectors import Vectors, read_vectors
-from slempose.pose import descriptor as _pose_descriptor  # noqa: F401  (makes "pose" known to indexes)
-from slempose.pose.batch import predict_files
+from slempose.jobs.pose import predict_files
+from slempose.jobs.train import train
 from slempose.pose.drawing import draw_poses
 from slempose.pose.examples import Example, Labelling, PoseDataset
-from slempose.pose.export import write_poses
 from slempose.pose.heatmaps import DecodedPoses, decode_heat_map_clip, decode_heat_maps
 from slempose.pose.limbs.survivors import CascadeLevel
 from slempose.pose.model import PoseModel
@@ -44,11 +44,11 @@ from slempose.retrieval.descriptors import (
     fit_descriptor,
     load_descriptor,
 )
-from slempose.retrieval.index import Changes, Hit, Index, fit_slem, update_index
-from slempose.retrieval.sheet import contact_sheet
 from slempose.retrieval.slem import Slem
 from slempose.runtime import get_num_threads, set_num_threads
-from slempose.training import train
+from slempose.search import Changes, Hit, Index, fit_slem, update_index
+from slempose.search import pose_descriptor as _pose_descriptor  # noqa: F401  (makes "pose" known to indexes)
+from slempose.search.sheet import contact_sheet
 
 __version__ = version("slempose")
 

@@ -33,7 +33,7 @@ def connect(client: Cluster) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise MissingExtraError._needed_for("running on a cluster", "cluster") from error
+        raise MissingExtraError.needed_for("running on a cluster", "cluster") from error
     if isinstance(client, Client):
         yield client
     elif isinstance(client, str) and client:

@@ -15,7 +15,7 @@ class MissingExtraError(ImportError):
     """An optional dependency is not installed; the message says how to install it."""
 
     @classmethod
-    def _needed_for(cls, purpose: str, extra: str) -> "MissingExtraError":
+    def needed_for(cls, purpose: str, extra: str) -> "MissingExtraError":
         return cls(
             f"{purpose} needs the '{extra}' extra: run pip install \".[{extra}]\" in slempose's folder"
         )

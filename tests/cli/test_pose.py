@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import slempose as sp
-from slempose.demo import PICTURES
+from slempose.jobs.demo import PICTURES
 from tests.pose_sets import picture
 
 GIVEN = ("--model", "mean-pose", "--box", "46,40,74,82")

@@ -44,14 +44,14 @@ def test_ctrl_c_leaves_valid_output_and_the_next_run_resumes(tmp_path, slempose,
     def interrupt(image, box):
         if model.estimates == 30:
             raise KeyboardInterrupt
-        return Spotter._estimate(model, image, box)
+        return Spotter.estimate(model, image, box)
 
     out, drawn = tmp_path / "out.json", tmp_path / "drawn.avi"
     command = ("track", clip(tmp_path / "a.mkv", 40), "--out", out, "--draw", drawn, "--threads", 1)
-    model._estimate = interrupt
+    model.estimate = interrupt
     assert slempose(*command).status == 130
     assert len(json.loads(out.read_text())) == len(list(Video(drawn).frames())) == 34
-    del model._estimate
+    del model.estimate
     assert slempose(*command).status == 0
     assert len(json.loads(out.read_text())) == len(list(Video(drawn).frames())) == 40
     assert model.estimates < 42

@@ -33,7 +33,7 @@ def test_flic_counts_from_zero_and_turns_backs_round(tmp_path):
         assert example.image == tmp_path / f"images/film-{shift}.png"
         assert np.array_equal(example.points(ARMS), np.add(EXPECTED, (shift, 0)))
         assert np.array_equal(example.box, np.add(pose_sets.TORSO_BOX, (shift, 0, shift, 0)))
-    assert flic.test[0]._size(("left_shoulder", "right_hip")) == pose_sets.TORSO_SIZE
+    assert flic.test[0].size(("left_shoulder", "right_hip")) == pose_sets.TORSO_SIZE
 
 
 @pytest.mark.parametrize("saved_as", [None, *SAVED_AS])

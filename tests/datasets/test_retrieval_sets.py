@@ -109,7 +109,7 @@ def test_what_is_no_data_set_is_explained(tmp_path):
 
 def test_thinning_keeps_the_labels_true(tmp_path):
     whole = sp.read_retrieval_dataset(touch(tmp_path, *(f"{i // 5}/{i}.png" for i in range(50))))
-    thin = whole._thinned(queries=3, rows=4)
+    thin = whole.thinned(queries=3, rows=4)
     assert len(thin.queries) == 3 and len(thin.database) < 20
     assert [thin.database[row] for row in thin.query_rows] == [query.image for query in thin.queries]
     for query, names in zip(thin.queries, matches(thin), strict=True):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import slempose as sp
+from slempose.jobs.train import split_examples
 from slempose.pose.crop import visible_detail
-from slempose.training import split_examples
 from tests.figures import draw_person, mean_error
 
 

@@ -13,8 +13,8 @@ from slempose.pose.methods.cps.cascade_training import fit_cascade
 from slempose.pose.methods.cps.channels import Appearance
 from slempose.pose.methods.cps.detectors import pad_planes, window_rows
 from slempose.pose.methods.cps.pruner import Pruner
-from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import STICKS
+from slempose.pose.training.run import TrainingRun
 from tests.figures import mean_error
 
 SMALL = {"detector_rounds": 30, "clique_rounds": 40, "states": 100}

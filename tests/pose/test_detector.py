@@ -3,9 +3,9 @@ import pytest
 
 import slempose as sp
 from slempose.pose.boxes import overlaps
-from slempose.pose.detector.detector import UpperBodyDetector, bundled_detector
-from slempose.pose.detector.training import train_detector
-from slempose.pose.run import TrainingRun
+from slempose.pose.locators.hog.detector import UpperBodyDetector, bundled_detector
+from slempose.pose.locators.hog.training import train_detector
+from slempose.pose.training.run import TrainingRun
 from tests.figures import background, empty_pictures
 
 

@@ -13,13 +13,13 @@ import pytest
 
 import slempose as sp
 from slempose.backbones.network import standardise
+from slempose.jobs.train import split_examples
 from slempose.pose.boxes import torso_boxes
 from slempose.pose.networks import people, wiring
 from slempose.pose.networks.heading import body_axis, heading
 from slempose.pose.networks.views import Augmentation, Patch
 from slempose.pose.networks.windows import Window
-from slempose.pose.run import TrainingRun
-from slempose.training import split_examples
+from slempose.pose.training.run import TrainingRun
 from tests.figures import background, draw_person, mean_error
 
 NAMES = ("snout", "left_ear", "right_ear", "tail")

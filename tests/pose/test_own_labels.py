@@ -10,9 +10,9 @@ from PIL import Image
 
 import slempose as sp
 from slempose.datasets.pose.sides import with_consistent_sides
+from slempose.jobs.train import checkpoint_folder, split_examples
 from slempose.pose.examples import Example, Labelling
-from slempose.pose.skeleton_learning import learn_skeleton, mirror_pairs
-from slempose.training import checkpoint_folder, split_examples
+from slempose.pose.training.skeleton_learning import learn_skeleton, mirror_pairs
 
 CSV = """scorer,Ann,Ann,Ann,Ann,Ann,Ann
 bodyparts,snout,snout,left ear,left ear,tail,tail

@@ -6,8 +6,8 @@ from PIL import Image
 
 import slempose as sp
 from slempose.io.video import VideoWriter
-from slempose.pose.descriptor import pose_vectors
 from slempose.pose.skeleton import UPPER_BODY
+from slempose.search.pose_descriptor import pose_vectors
 
 # In the order of UPPER_BODY.names.
 ARMS_DOWN = np.array([[0, -20], [20, 0], [25, 33], [25, 58], [-20, 0], [-25, 33], [-25, 58]], float)
@@ -96,7 +96,7 @@ def test_every_person_of_a_folder_and_its_videos_is_an_entry(slempose, tmp_path,
         count = round(image.mean() / 100)
         return boxes[:count], np.array([0.9, 0.8])[:count]
 
-    monkeypatch.setattr(sp.PoseModel, "_locate", locate)
+    monkeypatch.setattr(sp.PoseModel, "locate", locate)
     (folder := tmp_path / "people").mkdir()
     nobody, one, two = (np.full((160, 220, 3), 100 * count, np.uint8) for count in range(3))
     Image.fromarray(nobody).save(folder / "nobody.png")

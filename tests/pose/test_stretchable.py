@@ -17,8 +17,8 @@ from slempose.pose.methods.stretchable.learning import Binning, Clip
 from slempose.pose.methods.stretchable.motion import Motion
 from slempose.pose.methods.stretchable.training import Options, fit_weights, observe_clips
 from slempose.pose.methods.stretchable.weights import Tables, make_tree
-from slempose.pose.run import TrainingRun
 from slempose.pose.temporal import Moment
+from slempose.pose.training.run import TrainingRun
 from tests.figures import draw_person
 
 FRAMES = 6
@@ -74,7 +74,7 @@ def test_it_learns_to_track_drawn_people(trained, clips):
 @pytest.mark.parametrize("method", ENSEMBLE_METHODS)
 def test_every_decoder_finds_the_arms(trained, observed, method):
     model = trained.with_decoder(method)
-    estimates = model._decode([model._score(frame) for frame in observed.frames[:3]])
+    estimates = model.decode([model._score(frame) for frame in observed.frames[:3]])
     assert mean_error([each.keypoints for each in estimates], observed.examples[:3]) < 5
 
 

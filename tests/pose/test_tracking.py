@@ -48,7 +48,7 @@ def test_a_short_gap_keeps_the_id_and_a_long_one_does_not():
 
 def test_flow_carries_someone_whom_the_detector_has_lost_for_a_while():
     model = Spotter()
-    model._locate = lambda image: Spotter._locate(model, image * (model.searches == 0))
+    model.locate = lambda image: Spotter.locate(model, image * (model.searches == 0))
     assert [len(p) for p in sp.track([frame({RED: 100})] * 12, model=model, detect_every=2)] == [1] * 7 + [
         0
     ] * 5
@@ -56,11 +56,11 @@ def test_flow_carries_someone_whom_the_detector_has_lost_for_a_while():
 
 def test_a_model_that_sees_for_itself_keeps_someone_whom_the_detector_has_lost():
     class Confirmer(WindowReporter):
-        def _locate(self, image):
-            return super()._locate(image * (self.searches == 0))
+        def locate(self, image):
+            return super().locate(image * (self.searches == 0))
 
-        def _confirm(self, image, box):
-            near = [each for each in Spotter()._locate(image)[0] if abs(each[0] - box[0]) < 10]
+        def confirm(self, image, box):
+            near = [each for each in Spotter().locate(image)[0] if abs(each[0] - box[0]) < 10]
             return (near[0], 0.7) if near else None
 
     script = [{RED: 50 + t} for t in range(30)] + [{}] * 5 + [{RED: 85}] * 10 + [{GREEN: 85}] * 10
@@ -176,7 +176,7 @@ def test_a_checkpoint_of_other_settings_or_another_file_is_not_used(tmp_path, fo
 def test_tiny_frames_and_changing_sizes():
     frames = [np.zeros((1, 1, 3), np.uint8)] * 2 + [np.zeros((2, 900), np.uint8)] * 2
     model = Spotter()
-    model._locate = lambda _: (np.empty((0, 4)), np.empty(0))
+    model.locate = lambda _: (np.empty((0, 4)), np.empty(0))
     assert [poses.image_size for poses in sp.track(frames, model=model)] == [(1, 1)] * 2 + [(900, 2)] * 2
     assert list(sp.track([], model=model)) == []
 

@@ -200,7 +200,7 @@ def test_a_wrong_name_is_explained(name, cause):
 )
 def test_a_damaged_file_is_refused(change, tmp_path):
     write_archive(
-        tmp_path / "bad", "descriptor", {"descriptor": sp.load_descriptor()._state() | change}, compress=False
+        tmp_path / "bad", "descriptor", {"descriptor": sp.load_descriptor().state() | change}, compress=False
     )
     with pytest.raises(sp.FormatError, match="bad is damaged"):
         sp.load_descriptor(tmp_path / "bad")

@@ -101,7 +101,7 @@ def leaves(state, path=()):
 
 
 def test_a_file_with_any_array_cut_short_is_refused(slem, pool, tmp_path):
-    state = slem.fit(pool)._state()
+    state = slem.fit(pool).state()
     for *parents, key in leaves(state):
         damaged = section = copy.deepcopy(state)
         for parent in parents:
@@ -129,7 +129,7 @@ def test_batches_give_the_same_machine_as_one_fit(setting, pool, x):
 def test_summaries_from_workers_add_up(setting, pool, x):
     whole = Slem(**setting).fit(pool)
     shares = [pickle.loads(pickle.dumps(whole._summarise(batch))) for batch in np.split(pool, 2)]
-    merged = copy.copy(whole)._fit_summary(shares[0] + shares[1])
+    merged = copy.copy(whole).fit_summary(shares[0] + shares[1])
     np.testing.assert_allclose(merged.similarity(x, x), whole.similarity(x, x), atol=1e-6)
 
 

@@ -119,7 +119,7 @@ def test_solving_the_sums_is_as_good_as_solving_each_row(kernel, clusters, leadi
     slem = Slem(kernel=kernel, rank=400).fit(rows[50:])
     pivots, scores = slem._solver.pivots, slem.similarity(rows[:50], rows[:50])
     assert (pivots.rows.dtype, pivots._leading()) == (np.float32, leading)
-    slem._fit_summary(Moments.of(pivots.coordinates(rows[50:].astype(np.float64))))
+    slem.fit_summary(Moments.of(pivots.coordinates(rows[50:].astype(np.float64))))
     np.testing.assert_allclose(scores, slem.similarity(rows[:50], rows[:50]), atol=1e-5)
 
 

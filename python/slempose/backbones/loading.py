@@ -55,4 +55,4 @@ def _load(source: Source, _changed: int | None) -> Network:
 
         return load_pretrained(source.name, source.precision)
     except ModuleNotFoundError as error:
-        raise MissingExtraError._needed_for(f"the network {source.name}", "cnn") from error
+        raise MissingExtraError.needed_for(f"the network {source.name}", "cnn") from error

@@ -3,8 +3,8 @@
 import click
 
 from slempose.cli._shared import BoxType
+from slempose.export import FORMATS
 from slempose.pose.boxes import BOX_KINDS
-from slempose.pose.export import FORMATS
 from slempose.pose.registry import DEFAULT_MODEL
 from slempose.pose.tracking import MAX_SMOOTH
 

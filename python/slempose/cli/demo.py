@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from slempose.cli._shared import PATH, json_option, print_json, print_table, threads_option
-from slempose.demo import PERSON, run_demo
+from slempose.jobs.demo import PERSON, run_demo
 
 
 @click.command("demo")

@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from slempose.cli._shared import PATH, json_option, print_json, print_table, threads_option
-from slempose.retrieval.index import Index
-from slempose.retrieval.sheet import write_sheet
+from slempose.search import Index
+from slempose.search.sheet import write_sheet
 
 
 @click.command("duplicates")

@@ -5,12 +5,12 @@ from typing import Any
 import click
 
 from slempose.cli._shared import PATH, cluster_option, json_option, print_json, threads_option
-from slempose.retrieval.index import Index, update_index
-from slempose.retrieval.index.describer import load_describer
-from slempose.retrieval.index.index import WAIT_SECONDS
-from slempose.retrieval.index.settings import default_kernel
 from slempose.retrieval.slem import Slem
 from slempose.retrieval.solvers.kernel import KERNELS
+from slempose.search import Index, update_index
+from slempose.search.describer import load_describer
+from slempose.search.index import WAIT_SECONDS
+from slempose.search.settings import default_kernel
 
 
 @click.command("index")

@@ -15,11 +15,11 @@ from slempose.cli._shared import (
     warn,
 )
 from slempose.errors import describe
+from slempose.export import write_poses
 from slempose.io.images import IMAGE_SUFFIXES
 from slempose.io.video import is_video
-from slempose.pose.batch import predict_files
+from slempose.jobs.pose import predict_files
 from slempose.pose.boxes import BoxKind
-from slempose.pose.export import write_poses
 from slempose.pose.poses import Poses
 
 _MOST_ROWS = 40

@@ -16,8 +16,8 @@ from slempose.cli._shared import (
 from slempose.errors import FormatError
 from slempose.io.text import read_json
 from slempose.io.vectors import is_vector_file, read_vectors
-from slempose.retrieval.index import Hit, Index
-from slempose.retrieval.sheet import write_sheet
+from slempose.search import Hit, Index
+from slempose.search.sheet import write_sheet
 
 
 @click.command("search")

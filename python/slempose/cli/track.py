@@ -13,10 +13,10 @@ from slempose.cli._pose_options import box_kind_option, box_option, format_optio
 from slempose.cli._shared import PATH, json_option, print_json, print_table, threads_option, warn
 from slempose.datasets.pose.clip_boxes import read_clip_boxes
 from slempose.errors import InputError, describe
+from slempose.export import extension_of, write_poses
 from slempose.io.video import Video, VideoWriter, is_video
-from slempose.pose.batch import distinct
+from slempose.jobs.pose import distinct
 from slempose.pose.drawing import draw_video
-from slempose.pose.export import extension_of, write_poses
 from slempose.pose.poses import Poses
 from slempose.pose.registry import load_model
 from slempose.pose.tracking import MAX_DETECT_EVERY, track
@@ -113,7 +113,7 @@ def _follow(
     for poses in progress(results, clip.source.name, expected):
         clip.frames += 1
         clip.empty_frames += len(poses) == 0
-        clip.tracks.update(poses._ids())
+        clip.tracks.update(poses.ids())
         yield poses
     if not clip.frames:
         raise InputError(f"{clip.source} has no readable frame from {start} on")

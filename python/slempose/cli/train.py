@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from slempose.cli._shared import PATH, threads_option
+from slempose.jobs.train import train
 from slempose.pose.registry import method_class, method_names
-from slempose.training import train
 
 
 class _MethodGroup(click.Group):
@@ -35,12 +35,12 @@ def _method_command(method: str) -> click.Command:
         train(method, datasets, out=out, **options)
         click.echo(f"saved {click.format_filename(out)}")
 
-    if (needed := model_class._needs_negatives) or model_class._takes_negatives:
+    if (needed := model_class.needs_negatives) or model_class.takes_negatives:
         text = "A folder of pictures without people."
         run.params.append(
             click.Option(["--negatives"], required=needed, type=PATH, metavar="FOLDER", help=text)
         )
-    run.params.extend(map(_flag, dataclasses.fields(model_class._options)))
+    run.params.extend(map(_flag, dataclasses.fields(model_class.options_class)))
     return run
 
 

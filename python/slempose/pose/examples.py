@@ -45,11 +45,11 @@ class Example:
         ends = [self.sticks.get(name, (_UNLABELLED, _UNLABELLED)) for name in names]
         return np.array(ends, np.float64).reshape(-1, 2, 2)
 
-    def _outline(self) -> NDArray[np.float64]:
+    def outline(self) -> NDArray[np.float64]:
         """`extent`, or else the box around the labelled joints."""
         return bounds(self.points(list(self.joints))) if self.extent is None else self.extent
 
-    def _size(self, between: tuple[str, str] | None) -> float:
+    def size(self, between: tuple[str, str] | None) -> float:
         """What errors are divided by: the distance between two joints, or else the torso stick's length.
 
         With None, half the greatest distance between two joints.

@@ -16,12 +16,12 @@ from slempose.io.boxes import check_boxes
 from slempose.io.images import ImageLike, Rgb, read_image
 from slempose.pose.boxes import BoxKind, ModelBoxKind, to_torso
 from slempose.pose.calibration import Calibration
-from slempose.pose.detector.detector import bundled_detector
 from slempose.pose.examples import Example
+from slempose.pose.locators.hog.detector import bundled_detector
 from slempose.pose.pictures import Picture, pictures_of
 from slempose.pose.poses import Poses
-from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import ARM_LIMBS, UPPER_BODY, Skeleton
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import map_parallel, progress
 
 ARCHIVE_KIND = "pose model"
@@ -53,34 +53,34 @@ class PoseModel(ABC):
     skeleton: Skeleton = UPPER_BODY
     box_kind: ModelBoxKind = "torso"
 
-    _options: ClassVar[type] = NoOptions
+    options_class: ClassVar[type] = NoOptions
     """A dataclass of int, float, bool and str fields; `slempose train` makes a flag of each."""
-    _needs_negatives: ClassVar[bool] = False
-    _takes_negatives: ClassVar[bool] = False
+    needs_negatives: ClassVar[bool] = False
+    takes_negatives: ClassVar[bool] = False
     """True if negatives help, but are not needed."""
-    _any_skeleton: ClassVar[bool] = False
+    any_skeleton: ClassVar[bool] = False
     """True if it learns the data set's own joints, whatever they are."""
-    _calibration: Calibration | None = None
+    calibration: Calibration | None = None
 
     @abstractmethod
-    def _estimate(self, image: Rgb, box: NDArray[np.float64]) -> Estimate:
+    def estimate(self, image: Rgb, box: NDArray[np.float64]) -> Estimate:
         """The pose of the subject in one checked box."""
 
     @classmethod
     @abstractmethod
-    def _fit(
+    def fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Any, run: TrainingRun
     ) -> Self:
         """Train. Unless this calls `_calibrate` itself, the result is then calibrated on `validation`."""
 
     @abstractmethod
-    def _state(self) -> State:
+    def state(self) -> State:
         """The method's own parameters."""
 
     @classmethod
     @abstractmethod
-    def _from_state(cls, stored: Stored) -> Self:
-        """The inverse of `_state`; checks every shape and index."""
+    def from_state(cls, stored: Stored) -> Self:
+        """The inverse of `state`; checks every shape and index."""
 
     def predict(
         self, image: ImageLike, *, boxes: ArrayLike | None = None, box_kind: BoxKind | None = None
@@ -97,12 +97,12 @@ class PoseModel(ABC):
         """
         pixels = read_image(image)
         if boxes is None:
-            self._own_boxes(np.empty((0, 4)), box_kind)  # An unknown kind is an error even if it is not used.
-            found, presence = self._locate(pixels)
+            self.own_boxes(np.empty((0, 4)), box_kind)  # An unknown kind is an error even if it is not used.
+            found, presence = self.locate(pixels)
         else:
-            found = self._own_boxes(check_boxes(boxes, pixels.shape), box_kind)
+            found = self.own_boxes(check_boxes(boxes, pixels.shape), box_kind)
             presence = np.ones(len(found))
-        poses = self._assemble([self._estimate(pixels, box) for box in found], found, presence)
+        poses = self.assemble([self.estimate(pixels, box) for box in found], found, presence)
         if boxes is None:
             poses = poses.select(np.argsort(-poses.scores, kind="stable"))
         source = os.fspath(image) if isinstance(image, str | os.PathLike) else None
@@ -110,29 +110,29 @@ class PoseModel(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which `load_model` reads."""
-        write_archive(path, ARCHIVE_KIND, self._archived())
+        write_archive(path, ARCHIVE_KIND, self.archived())
 
-    def _archived(self) -> State:
+    def archived(self) -> State:
         return {
             "method": self.method,
-            "skeleton": self.skeleton._state(),
+            "skeleton": self.skeleton.state(),
             "box_kind": self.box_kind,
             "locator": self._locator,
-            "calibration": self._calibration and self._calibration.state(),
-            "parameters": self._state(),
+            "calibration": self.calibration and self.calibration.state(),
+            "parameters": self.state(),
         }
 
     @classmethod
     def _restore(cls, stored: Stored) -> Self:
-        model = cls._from_state(stored.section("parameters"))
+        model = cls.from_state(stored.section("parameters"))
         stored.check(
-            Skeleton._from_state(stored.section("skeleton")) == model.skeleton,
+            Skeleton.from_state(stored.section("skeleton")) == model.skeleton,
             "its skeleton is not its method's",
         )
         stored.check(stored.value("box_kind", str) == model.box_kind, "its kind of box is not its method's")
         stored.check(stored.value("locator", str) == model._locator, "its locator is unknown")
         if "calibration" in stored:
-            model._calibration = Calibration.from_state(
+            model.calibration = Calibration.from_state(
                 stored.section("calibration"), len(model.skeleton.names)
             )
         return model
@@ -141,7 +141,7 @@ class PoseModel(ABC):
     def _locator(self) -> str:
         return "whole-picture" if self.box_kind == "subject" else "upper-body-detector"
 
-    def _own_boxes(self, boxes: NDArray[np.float64], kind: str | None) -> NDArray[np.float64]:
+    def own_boxes(self, boxes: NDArray[np.float64], kind: str | None) -> NDArray[np.float64]:
         """Boxes of a user's kind as those of the model's."""
         if self.box_kind != "subject":
             return to_torso(boxes, kind or self.box_kind)
@@ -149,7 +149,7 @@ class PoseModel(ABC):
             raise InputError(f"this model takes a box around the whole subject, not one of kind {kind!r}")
         return boxes
 
-    def _boxes_of(self, examples: Sequence[Example]) -> list[NDArray[np.float64]] | None:
+    def boxes_of(self, examples: Sequence[Example]) -> list[NDArray[np.float64]] | None:
         """The data set's boxes of the model's kind; None if the model is to find each picture's one subject.
 
         Where subjects share a picture, or only some have a box, the labels' bounds stand in.
@@ -159,19 +159,19 @@ class PoseModel(ABC):
         alone = len({(example.image, example.frame) for example in examples}) == len(examples)
         if alone and all(example.extent is None for example in examples):
             return None
-        return [example._outline() for example in examples]
+        return [example.outline() for example in examples]
 
-    def _locate(self, image: Rgb) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def locate(self, image: Rgb) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The boxes of the subjects in a picture, best first, and a score in [0, 1] for each."""
         return bundled_detector().detect(image)
 
-    def _estimate_examples(self, examples: Sequence[Example]) -> list[Estimate]:
-        boxes = self._boxes_of(examples)
+    def estimate_examples(self, examples: Sequence[Example]) -> list[Estimate]:
+        boxes = self.boxes_of(examples)
 
         def estimate(picture: Picture) -> dict[int, Estimate]:
             image = picture.read()
             return {
-                row: self._estimate(image, boxes[row] if boxes else self._locate(image)[0][0])
+                row: self.estimate(image, boxes[row] if boxes else self.locate(image)[0][0])
                 for row in picture.rows
             }
 
@@ -184,11 +184,11 @@ class PoseModel(ABC):
         self, examples: Sequence[Example], estimates: Sequence[Estimate] | None = None
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Evidence (examples, joints, cues), and errors (examples, joints) in subject sizes."""
-        estimates = estimates or self._estimate_examples(examples)
+        estimates = estimates or self.estimate_examples(examples)
         truth = np.array([example.points(self.skeleton.names) for example in examples])
-        sizes = np.array([example._size(self.skeleton.size_joints) or np.nan for example in examples])
+        sizes = np.array([example.size(self.skeleton.size_joints) or np.nan for example in examples])
         if np.isnan(sizes).all():  # as with people whose hips are not labelled
-            sizes = np.array([example._size(None) for example in examples])
+            sizes = np.array([example.size(None) for example in examples])
         misses = np.linalg.norm(np.array([each.keypoints for each in estimates]) - truth, axis=2)
         return np.array([each.evidence for each in estimates]), misses / sizes[:, None]
 
@@ -197,13 +197,13 @@ class PoseModel(ABC):
     ) -> NDArray[np.float64]:
         """Fit the confidences on examples that the model has not learnt from; returns their errors."""
         evidence, errors = self._measure(held_out, estimates)
-        self._calibration = self._fit_calibration(evidence, errors)
+        self.calibration = self.fit_calibration(evidence, errors)
         return errors
 
-    def _fit_calibration(self, evidence: NDArray[np.float64], errors: NDArray[np.float64]) -> Calibration:
+    def fit_calibration(self, evidence: NDArray[np.float64], errors: NDArray[np.float64]) -> Calibration:
         return Calibration.fit(evidence, errors)
 
-    def _assemble(
+    def assemble(
         self,
         estimates: Sequence[Estimate],
         boxes: NDArray[np.float64],
@@ -221,19 +221,19 @@ class PoseModel(ABC):
             boxes=boxes,
             names=names,
             limb_names=self.limb_names,
-            links=tuple(self.skeleton._limbs.values()),
+            links=tuple(self.skeleton.limbs.values()),
         )
 
     def _confidence(self, estimate: Estimate) -> NDArray[np.float64]:
-        if self._calibration is None:
+        if self.calibration is None:
             return np.zeros(len(estimate.keypoints))
-        return estimate.visibility * self._calibration.confidence(estimate.evidence)
+        return estimate.visibility * self.calibration.confidence(estimate.evidence)
 
     def _limbs(self, estimate: Estimate) -> NDArray[np.float64]:
         if estimate.limbs is not None:
             return estimate.limbs
         ends = [
-            [self.skeleton.names.index(joint) for joint in self.skeleton._limbs[limb]]
+            [self.skeleton.names.index(joint) for joint in self.skeleton.limbs[limb]]
             for limb in self.limb_names
         ]
         return estimate.keypoints[ends]

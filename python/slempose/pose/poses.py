@@ -53,7 +53,7 @@ class Poses:
         In a still picture `track_id` is the subject's position in the result.
         """
         rows = []
-        for identity, points, confidences in zip(self._ids(), self.keypoints, self.confidence, strict=True):
+        for identity, points, confidences in zip(self.ids(), self.keypoints, self.confidence, strict=True):
             for name, point, confidence in zip(self.names, points, confidences, strict=True):
                 values = (self.source, self.frame, self.time, identity, name, *_plain(point, 2))
                 rows.append(dict(zip(RECORD_FIELDS, (*values, _plain(confidence, 3)), strict=True)))
@@ -70,11 +70,11 @@ class Poses:
                 "confidence": dict(zip(self.names, _plain(self.confidence[i], 3), strict=True)),
                 "limbs": dict(zip(self.limb_names, _plain(self.limbs[i], 2), strict=True)),
             }
-            for i, identity in enumerate(self._ids())
+            for i, identity in enumerate(self.ids())
         ]
         return {"source": self.source, "frame": self.frame, "time": self.time, "subjects": subjects}
 
-    def _ids(self) -> list[int]:
+    def ids(self) -> list[int]:
         return list(range(len(self))) if self.track_ids is None else self.track_ids.tolist()
 
 

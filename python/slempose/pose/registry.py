@@ -42,7 +42,7 @@ def load_model(model: PathLike | None = None) -> PoseModel:
 
 
 def restore_model(stored: Stored) -> PoseModel:
-    """The inverse of `PoseModel._archived`."""
+    """The inverse of `PoseModel.archived`."""
     try:
         return method_class(stored.value("method", str))._restore(stored)
     except FormatError:

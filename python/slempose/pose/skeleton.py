@@ -60,7 +60,7 @@ class Skeleton:
         return [self.names.index(partner.get(name, name)) for name in self.names]
 
     @cached_property
-    def _limbs(self) -> dict[str, tuple[str, str]]:
+    def limbs(self) -> dict[str, tuple[str, str]]:
         """The lines to draw: a person's usual ones, and for other joints the tree's, named by their ends."""
         is_person = set(self.names) >= {joint for ends in ARM_LIMBS.values() for joint in ends}
         limbs = {
@@ -71,11 +71,11 @@ class Skeleton:
                 limbs[name] = self.names[parent], name
         return limbs
 
-    def _state(self) -> State:
+    def state(self) -> State:
         return asdict(self)
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> "Skeleton":
+    def from_state(cls, stored: Stored) -> "Skeleton":
         return cls(
             names=tuple(stored.values("names", str)),
             parents=tuple(stored.values("parents", int)),

@@ -26,19 +26,19 @@ class Moment:
 class TemporalModel(PoseModel, Generic[Observation]):
     """`track` observes each subject once per frame, then decodes overlapping windows of observations."""
 
-    _margin: int = 4
+    context_frames: int = 4
     """The frames of context that a window gives each way. With 0, `track` estimates frame by frame."""
-    _block: int = 24
-    """The frames that a window decides. `_block + 2 * _margin` observations per subject are held at once."""
+    block_frames: int = 24
+    """The frames that a window decides. Their observations, and those of the context, are held at once."""
 
     @abstractmethod
-    def _observe(self, moment: Moment, box: NDArray[np.float64]) -> Observation:
+    def observe(self, moment: Moment, box: NDArray[np.float64]) -> Observation:
         """The work on one frame, such as candidates and their scores. It runs on any thread."""
 
     @abstractmethod
-    def _decode(self, observations: Sequence[Observation]) -> Sequence[Estimate]:
+    def decode(self, observations: Sequence[Observation]) -> Sequence[Estimate]:
         """An estimate for each of one or more consecutive frames. It must not change the observations."""
 
-    def _confirm(self, image: Rgb, box: NDArray[np.float64]) -> tuple[NDArray[np.float64], float] | None:
+    def confirm(self, image: Rgb, box: NDArray[np.float64]) -> tuple[NDArray[np.float64], float] | None:
         """If the model itself sees someone near a box that the detector missed: their box, and a score."""
         return None

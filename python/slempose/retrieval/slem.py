@@ -103,8 +103,8 @@ class Slem(Estimator):
         if self._solver is None:
             self._solver = self._start(negatives)
         else:
-            self._check_parameters()
-            pool = self._check_sign(check_pool(negatives, self.n_features_in_), "negatives")
+            self.check_parameters()
+            pool = self.check_sign(check_pool(negatives, self.n_features_in_), "negatives")
             self._solver = self._solver.extended(pool, self.ridge)
         return self
 
@@ -148,20 +148,20 @@ class Slem(Estimator):
 
     def save(self, path: PathLike) -> None:
         """Write the fitted machine to one file."""
-        write_archive(path, ARCHIVE_KIND, self._state(), compress=False)
+        write_archive(path, ARCHIVE_KIND, self.state(), compress=False)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read what `save` wrote."""
-        return cls._from_state(read_archive(path, ARCHIVE_KIND))
+        return cls.from_state(read_archive(path, ARCHIVE_KIND))
 
     @property
     def _fitted(self) -> Linear | FullRank | LowRank:
         return self._require_fit(self._solver)
 
-    def _unfitted(self) -> Self:
+    def unfitted(self) -> Self:
         """A new machine with the same parameters, which are checked now and not after a long wait."""
-        self._check_parameters()
+        self.check_parameters()
         return type(self)(**self.get_params())
 
     def _linear(self, purpose: str) -> Linear:
@@ -170,8 +170,8 @@ class Slem(Estimator):
         return solver
 
     def _start(self, negatives: ArrayLike) -> Linear | FullRank | LowRank:
-        self._check_parameters()
-        pool = self._check_sign(check_pool(negatives), "negatives")
+        self.check_parameters()
+        pool = self.check_sign(check_pool(negatives), "negatives")
         if self.kernel == "linear":
             return Linear(Moments.of(pool), self.ridge, self.rank)
         kernel = Kernel.for_pool(self.kernel, self.gamma, pool)
@@ -179,7 +179,7 @@ class Slem(Estimator):
             return FullRank.fit(kernel, pool, self.ridge)
         return LowRank.fit(kernel, pool, self.ridge, self.rank, self.seed)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         if not isinstance(self.kernel, str) or self.kernel not in KERNELS:
             raise InputError(f"kernel must be one of {', '.join(KERNELS)}, not {self.kernel!r}")
         for name in ("gamma", "ridge"):
@@ -190,9 +190,9 @@ class Slem(Estimator):
         check_seed(self.seed)
 
     def _checked(self, x: ArrayLike, name: str) -> Rows:
-        return self._check_sign(super()._checked(x, name), name)
+        return self.check_sign(super()._checked(x, name), name)
 
-    def _check_sign(self, rows: Rows, name: str) -> Rows:
+    def check_sign(self, rows: Rows, name: str) -> Rows:
         if self.kernel == "intersection" and rows.min(initial=0) < 0:
             row = np.argmax(rows.min(axis=1) < 0)
             raise InputError(f"row {row} of {name} is negative, but the intersection kernel needs histograms")
@@ -209,14 +209,14 @@ class Slem(Estimator):
             warnings.warn(message, SlemposeWarning, stacklevel=3)
         return left, right, resolved / np.sqrt(np.where(resolved, own, 1))
 
-    def _query_side(self, x: ArrayLike) -> Side:
+    def query_side(self, x: ArrayLike) -> Side:
         left, _, scale = self._encode(self._checked(x, "queries"))
         return left, scale
 
-    def _stored_side(self, y: ArrayLike) -> Side:
+    def stored_side(self, y: ArrayLike) -> Side:
         return self._encode(self._checked(y, "database"))[1:]
 
-    def _principal_axes(self, count: int) -> NDArray[np.float32]:
+    def principal_axes(self, count: int) -> NDArray[np.float32]:
         """Up to `count` of the pool's principal axes, as rows."""
         return self._linear("reducing dimensions").moments.principal(count)[1].astype(np.float32)
 
@@ -228,27 +228,27 @@ class Slem(Estimator):
             raise InputError("a full-rank kernel cannot be fitted in parts: give it a rank")
         return solver.pivots.summarise(self._checked(check_pool(negatives), "negatives"))
 
-    def _fit_summary(self, summary: Moments) -> Self:
+    def fit_summary(self, summary: Moments) -> Self:
         """Make the sum of some batches' shares the whole pool."""
-        self._check_parameters()
+        self.check_parameters()
         if isinstance(self._solver, LowRank):
             self._solver = replace(self._solver, moments=summary)
         else:
             self._solver = Linear(summary, self.ridge, self.rank)
         return self
 
-    def _state(self, *, half: bool = False) -> State:
+    def state(self, *, half: bool = False) -> State:
         """`half` rounds the principal components of a linear pool with a rank to half precision."""
         solver = self._fitted
         state = solver.state(half=half) if isinstance(solver, Linear) else solver.state()
         return {"parameters": self.get_params(), type(solver).__name__: state}
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         saved = stored.section("parameters")
         slem = cls().set_params(**{name: saved.value(name, object) for name in cls().get_params()})
         try:
-            slem._check_parameters()
+            slem.check_parameters()
         except InputError as error:
             stored.check(False, str(error))
         if "Linear" in stored:

@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image
 
 from slempose import read_image
-from slempose.retrieval.index.describer import Describer
+from slempose.search.describer import Describer
 
 
 def picture(seed, size=(160, 120)):
@@ -31,9 +31,9 @@ class Thumbnails(Describer):
             1, -1
         ) - np.float32(128)
 
-    def _state(self):
+    def state(self):
         return {}
 
     @classmethod
-    def _from_state(cls, stored):
+    def from_state(cls, stored):
         return cls()

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import slempose as sp
-from slempose.retrieval.index.records import Entry
-from slempose.retrieval.index.snapshot import Snapshot
+from slempose.search.records import Entry
+from slempose.search.snapshot import Snapshot
 
 
 def test_killed_writers_lose_nothing_committed(path, pytestconfig):

@@ -8,7 +8,7 @@ from PIL import Image
 import slempose as sp
 from slempose import Changes
 from slempose.io.video import VideoWriter
-from slempose.retrieval.index import pending
+from slempose.search import pending
 from tests.retrieval.index.pictures import Thumbnails, picture, write_picture
 
 IDS = ["a.png", "b.PNG", "été 2020/c d.png", "été 2020/e.png"]

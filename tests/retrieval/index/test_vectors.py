@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import slempose as sp
-from slempose.retrieval.index import add_vectors
 from slempose.retrieval.rows import unit_rows
+from slempose.search import add_vectors
 
 
 def ids_of(hits):

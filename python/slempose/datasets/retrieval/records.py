@@ -41,11 +41,11 @@ class RetrievalDataset:
             raise InputError(f"{self.name} has no query with a match: a group needs at least two members")
         if not len(self.queries) == len(self.positives) == len(self.ignored):
             raise InputError(f"{self.name} needs a list of positives and one of ignored rows for each query")
-        if self._has_vectors != isinstance(self.queries, np.ndarray):
+        if self.has_vectors != isinstance(self.queries, np.ndarray):
             raise InputError(f"{self.name}'s database and queries must both be arrays, or both be pictures")
 
     @property
-    def _has_vectors(self) -> bool:
+    def has_vectors(self) -> bool:
         return isinstance(self.database, np.ndarray)
 
     def _vectors(self, dimensions: int | None = None) -> tuple[Rows, Rows]:
@@ -53,7 +53,7 @@ class RetrievalDataset:
         database = check_rows(np.asarray(self.database), self.name, dimensions)
         return check_rows(np.asarray(self.queries), f"{self.name}'s queries", database.shape[1]), database
 
-    def _thinned(self, queries: int = 500, rows: int = 6000) -> "RetrievalDataset":
+    def thinned(self, queries: int = 500, rows: int = 6000) -> "RetrievalDataset":
         """Evenly spaced queries and rows, and also each query's own row and a few of its matches."""
         if len(self.queries) <= queries and len(self.database) <= rows:
             return self
@@ -74,7 +74,7 @@ class RetrievalDataset:
             query_rows=np.searchsorted(kept, own[0]) if own else None,
         )
 
-    def _with_vectors(self, database: Rows, queries: Rows | None = None) -> "RetrievalDataset":
+    def with_vectors(self, database: Rows, queries: Rows | None = None) -> "RetrievalDataset":
         """The same labels on the pictures' vectors. Queries from the database need not be given."""
         return replace(
             self, database=database, queries=database[self.query_rows] if queries is None else queries

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from slempose.datasets.pose._shared import expecting
 from slempose.errors import FormatError
 from slempose.evaluation.pose.predictions import Predictions, assign_subjects
+from slempose.export.coco import picture_keys
 from slempose.io.atomic import PathLike
 from slempose.io.text import read_json
 from slempose.io.video import is_video
-from slempose.pose.coco_export import picture_keys
 from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.skeleton import COCO_JOINTS, UPPER_BODY
 
@@ -107,7 +107,7 @@ def _from_outline(example: Example, pose: Pose) -> float:
     """From the middle of the subject's box to that of the pose's, in diagonals of the former."""
     if not len(points := pose[np.isfinite(pose[:, :2]).all(axis=1), :2]):
         return np.inf
-    low, high = example._outline().reshape(2, 2)
+    low, high = example.outline().reshape(2, 2)
     apart = (points.min(axis=0) + points.max(axis=0) - low - high) / 2
     return float(np.linalg.norm(apart) / np.linalg.norm(high - low).clip(1))
 

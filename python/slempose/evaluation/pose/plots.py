@@ -15,7 +15,7 @@ from slempose.evaluation.pose.metrics import PIXEL_THRESHOLDS, SIZE_THRESHOLDS
 from slempose.evaluation.pose.result import PoseResult
 from slempose.io.atomic import PathLike
 from slempose.io.images import Rgb
-from slempose.pose.batch import distinct
+from slempose.jobs.pose import distinct
 from slempose.pose.boxes import bounds, squared
 from slempose.pose.crop import Framing
 from slempose.pose.pictures import pictures_of

@@ -145,7 +145,7 @@ def assign_subjects(
 def _same_person(first: Example, second: Example) -> bool:
     names = [name for name in first.joints if name in second.joints]
     gaps = np.linalg.norm(first.points(names) - second.points(names), axis=1)
-    return bool(names and gaps.mean() <= _SAME_PERSON * first._size(UPPER_BODY.size_joints))
+    return bool(names and gaps.mean() <= _SAME_PERSON * first.size(UPPER_BODY.size_joints))
 
 
 def predict_examples(
@@ -164,12 +164,12 @@ def predict_examples(
     name = name or model.method
     clips = [] if per_frame else [rows for rows in clips_of(examples) if len(rows) > 1]
     stills = sorted(set(range(len(examples))).difference(*clips))
-    given = model._boxes_of(examples) or []
+    given = model.boxes_of(examples) or []
     detect = detect or not given
 
     def matched(rows: Sequence[int], poses: Poses) -> dict[int, Match]:
         whole = model.box_kind == "subject"  # Such a model finds one subject, who counts wherever it is.
-        boxes = np.array([examples[row]._outline() if whole else examples[row].box for row in rows])
+        boxes = np.array([examples[row].outline() if whole else examples[row].box for row in rows])
         least = 0.0 if whole else MIN_OVERLAP
         subjects = [examples[row] for row in rows]
         found = assign_subjects(subjects, overlaps(boxes, poses.boxes), least) if detect else range(len(rows))

@@ -56,9 +56,9 @@ class PoseResult:
         self.confidence, self.seconds = predictions.confidence, predictions.seconds
         self._predictions = predictions
         truth = np.array([example.points(self.names) for example in examples])
-        sizes = np.array([example._size(UPPER_BODY.size_joints) for example in examples])
+        sizes = np.array([example.size(UPPER_BODY.size_joints) for example in examples])
         if np.isnan(sizes).all():
-            sizes = np.array([example._size(None) for example in examples])  # labels without a torso
+            sizes = np.array([example.size(None) for example in examples])  # labels without a torso
         sizes = np.where(sizes > 0, sizes, np.nan)[:, None]
         self.pixel_errors = metrics.joint_errors(predictions.keypoints, truth)
         self.errors = 100 * self.pixel_errors / sizes

@@ -71,7 +71,7 @@ def plot_dataset(dataset: PoseDataset | PathLike, folder: PathLike) -> list[Path
 
 
 def _framed(example: Example, people: bool) -> tuple[Framing, NDArray[np.float64]]:
-    return (_TORSO_FRAMING, example.box) if people else (_SUBJECT_FRAMING, squared(example._outline()))
+    return (_TORSO_FRAMING, example.box) if people else (_SUBJECT_FRAMING, squared(example.outline()))
 
 
 def _average_image(examples: Sequence[Example], people: bool) -> Rgb:

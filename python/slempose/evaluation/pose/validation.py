@@ -57,7 +57,7 @@ def _tile(model: PoseModel, example: Example, estimate: Estimate) -> Rgb:
     stroke_box = np.array(
         [[0, 0, _TILE / 5, _TILE / 5]]
     )  # `draw_poses` takes the width of its lines from this
-    tile = draw_poses(crop.image, model._assemble([in_tile], stroke_box, np.ones(1)))
+    tile = draw_poses(crop.image, model.assemble([in_tile], stroke_box, np.ones(1)))
     for point in crop.from_image(labels).round().astype(int).tolist():
         cv2.drawMarker(tile, point, (255, 255, 255), cv2.MARKER_TILTED_CROSS, 7)
     return tile

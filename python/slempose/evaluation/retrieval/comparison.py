@@ -66,9 +66,9 @@ def evaluate_retrieval(
         sweeps: Also score smaller pools and lower ranks, for `plot_retrieval`.
         cache: As in `describe_images`.
     """
-    test, validation = as_set(dataset, groups), None if tune_on is None else as_set(tune_on)._thinned()
+    test, validation = as_set(dataset, groups), None if tune_on is None else as_set(tune_on).thinned()
     given = [descriptors] if isinstance(descriptors, str | os.PathLike | Descriptor) else list(descriptors)
-    given = given or ([] if test._has_vectors else ["vlad"])
+    given = given or ([] if test.has_vectors else ["vlad"])
     loaded = {
         each.name if isinstance(each, Descriptor) else str(each): load_descriptor(each) for each in given
     }

@@ -75,7 +75,7 @@ def evaluate_distractors(
     check_seed(seed)
     check_fitting(negatives, tune_on, rank)
     test = as_set(dataset, groups)
-    chosen = None if descriptor is None and test._has_vectors else load_descriptor(descriptor or "vlad")
+    chosen = None if descriptor is None and test.has_vectors else load_descriptor(descriptor or "vlad")
     default = _METHODS if negatives is not None else ("base", "stored")
     names = choose_methods(methods or default, chosen, negatives is not None)
     if not names or {"bow", "pyramid"} & set(names):
@@ -86,7 +86,7 @@ def evaluate_distractors(
     database = trial.test._vectors(None if pool is None else pool.shape[1])[1]
     rows = max(256, min(8192, _BLOCK_VALUES // database.shape[1]))
     stream = _Stream(_real_blocks(distractors, inputs, rows, database.shape[1], seed), [database, pool])
-    validation = None if tune_on is None else inputs.labelled(as_set(tune_on)._thinned())[0]
+    validation = None if tune_on is None else inputs.labelled(as_set(tune_on).thinned())[0]
     tallies = {name: _Tally(trial.test, _scorer(trial, name, validation, rank)) for name in names}
 
     maps, seen = {name: {0: tally.map()} for name, tally in tallies.items()}, 0

@@ -57,8 +57,8 @@ class Inputs:
             return [dataset] * self._count_for(dataset.database, dataset.name)
         databases = self._describe(dataset.database)
         if dataset.query_rows is not None:
-            return [dataset._with_vectors(database) for database in databases]
-        return list(map(dataset._with_vectors, databases, self._describe(dataset.queries)))
+            return [dataset.with_vectors(database) for database in databases]
+        return list(map(dataset.with_vectors, databases, self._describe(dataset.queries)))
 
     def pools(self, negatives: Negatives) -> list[Rows]:
         if isinstance(negatives, str | os.PathLike) and is_vector_file(negatives):

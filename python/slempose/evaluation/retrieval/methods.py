@@ -34,7 +34,7 @@ HISTOGRAM_METHODS = ("bow", "pyramid", "intersection")
 
 def choose_methods(asked: str | Sequence[str], descriptor: Descriptor | None, has_pool: bool) -> list[str]:
     """By default the paper's, as far as there is a pool. Methods that do not apply are left out."""
-    histograms = descriptor is not None and descriptor._is_histogram
+    histograms = descriptor is not None and descriptor.is_histogram
     stored = descriptor is not None and descriptor.default_slem() is not None
     if not asked:
         papers = HISTOGRAM_METHODS if histograms else _FOR_VECTORS

@@ -48,9 +48,9 @@ class SlemSearch:
     """Searches the parameters of `slem` that are "auto". All ridges share one eigendecomposition."""
 
     def __init__(self, slem: Slem, pool: Rows) -> None:
-        slem._check_parameters()
+        slem.check_parameters()
         self._slem = slem
-        self._pool = slem._check_sign(pool, "negatives")
+        self._pool = slem.check_sign(pool, "negatives")
         self._spectrum = functools.cache(functools.partial(_decompose, slem, pool))
 
     def run(self, validation: RetrievalDataset) -> Curve:
@@ -76,7 +76,7 @@ class SlemSearch:
         auto = spectrum.kernel.ridge(self._slem.ridge)
         ridges = auto * (_RIDGES if is_auto(self._slem.ridge) else np.ones(1))
         queries, database = dataset._vectors(self._pool.shape[1])
-        comparison = spectrum.compare(queries, self._slem._check_sign(database, dataset.name))
+        comparison = spectrum.compare(queries, self._slem.check_sign(database, dataset.name))
         precisions = [
             average_precisions(comparison.similarity(ridge), dataset.positives, dataset.ignored)
             for ridge in ridges

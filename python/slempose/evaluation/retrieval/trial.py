@@ -69,7 +69,7 @@ class Trial:
             encoder = encoder.with_collection(database)
         accuracy = self._map(encoder.similarity)
         slem = encoder if isinstance(encoder, Slem) else None
-        encode = slem._stored_side if slem and slem.kernel != "linear" else encoder.transform
+        encode = slem.stored_side if slem and slem.kernel != "linear" else encoder.transform
         timed, started = database[:_TIMED_ROWS], time.process_time()
         encode(timed)
         seconds = (time.process_time() - started) / len(timed)

@@ -51,9 +51,9 @@ def tune_slem(
         descriptor: Needed for pictures.
         cache: As in `describe_images`.
     """
-    tuned = slem._unfitted()
+    tuned = slem.unfitted()
     inputs = Inputs([] if descriptor is None else [load_descriptor(descriptor)], cache)
-    (labelled,) = inputs.labelled(as_set(validation, groups)._thinned())
+    (labelled,) = inputs.labelled(as_set(validation, groups).thinned())
     (pool,) = inputs.pools(negatives)
     curve = SlemSearch(slem, pool).run(labelled)
     return Tuning(

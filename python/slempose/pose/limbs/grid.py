@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from slempose.pose.crop import Framing, Placement
 from slempose.pose.examples import Example
 from slempose.pose.skeleton import STICKS
-from slempose.pose.subjects import Split, fully_labelled_split
+from slempose.pose.training.subjects import Split, fully_labelled_split
 
 Array = NDArray[np.float64]
 

@@ -18,9 +18,9 @@ from slempose.pose.limbs.grid import ANGLES, PARENTS, Array
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.windows import Cells, crop_subject
 from slempose.pose.model import Estimate, PoseModel
-from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import STICKS
-from slempose.pose.subjects import look_at
+from slempose.pose.training.run import TrainingRun
+from slempose.pose.training.subjects import look_at
 from slempose.runtime import map_parallel
 
 States = NDArray[np.int64]
@@ -116,7 +116,7 @@ class LimbModel(PoseModel):
         weights = np.exp(logs - logs.max(axis=0))
         return np.einsum("np,npex->pex", weights / weights.sum(axis=0), self._structure.prior.sticks(near))
 
-    def _estimate(self, image: Rgb, box: Array) -> Estimate:
+    def estimate(self, image: Rgb, box: Array) -> Estimate:
         scores = self._score(crop_subject(image, box))
         states, beliefs = self._decode(scores)
         chosen = (np.arange(len(states)), *states.T)
@@ -131,7 +131,7 @@ class LimbModel(PoseModel):
         return stick_estimate(image, box, self._sticks(states, beliefs), cues)
 
     @classmethod
-    def _fit(
+    def fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Any, run: TrainingRun
     ) -> Self:
         training, held_out = grid.with_all_sticks(training, validation)

@@ -11,7 +11,7 @@ from slempose.pose.limbs import grid
 from slempose.pose.limbs.rivals import Rivals
 from slempose.pose.limbs.windows import WINDOWS, Cells, Descriptor, Pixels, crop_subject, cut_windows
 from slempose.pose.pictures import map_examples
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import progress
 
 _ARM_RIVALS = Rivals(moved_every=2, spread=2.5, length=16, least_gap=6)

@@ -12,7 +12,7 @@ from slempose.learning.ranking import TemplateRanker
 from slempose.pose.examples import Example
 from slempose.pose.limbs.samples import sample_windows
 from slempose.pose.limbs.windows import WINDOWS, Cells, Descriptor, Pixels, Window, score_limbs
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 
 
 class LinearDetector:

@@ -15,7 +15,7 @@ from slempose.pose.calibration import TOLERANCE
 from slempose.pose.crop import Crop, resample
 from slempose.pose.examples import Example
 from slempose.pose.skeleton import UPPER_BODY
-from slempose.pose.subjects import Split, fully_labelled, fully_labelled_split
+from slempose.pose.training.subjects import Split, fully_labelled, fully_labelled_split
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]

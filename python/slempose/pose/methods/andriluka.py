@@ -19,8 +19,8 @@ from slempose.pose.limbs.model import MarginalLimbModel, Structure, Weights
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.samples import sample_windows
 from slempose.pose.limbs.windows import CELL, WINDOWS, Cells, Descriptor, Pixels, Window, score_limbs
-from slempose.pose.options import MethodOptions, option
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.options import MethodOptions, option
+from slempose.pose.training.run import TrainingRun
 
 _CANNY_THRESHOLDS = (20, 60)  # The authors' 5 and 15, times the gain of Sobel's filter.
 _LEAST_LIKELIHOOD = 1e-4
@@ -85,7 +85,7 @@ class Andriluka(MarginalLimbModel):
     """Boosted shape-context limb detectors, joined by Gaussian joints and decoded by sum-product."""
 
     method = "andriluka"
-    _options = Options
+    options_class = Options
 
     def __init__(self, stumps: Sequence[BoostedTrees], structure: Structure) -> None:
         self._detectors = [_BoostedDetector(*each) for each in zip(stumps, WINDOWS, strict=True)]
@@ -108,12 +108,12 @@ class Andriluka(MarginalLimbModel):
         stumps = _read_stumps(run.stage("detectors", fit_detectors))
         return cls(stumps, Structure(prior, Weights(body=1.5, upper_arm=1.5, forearm=1.5)))
 
-    def _state(self) -> State:
+    def state(self) -> State:
         stumps = [detector.stumps.state() for detector in self._detectors]
         return {"stumps": stumps, "structure": self._structure.state()}
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         return cls(_read_stumps(stored), Structure.from_state(stored.section("structure")))
 
 

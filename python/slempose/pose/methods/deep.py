@@ -17,9 +17,9 @@ from slempose.pose.model import PoseModel
 from slempose.pose.networks import needing_pytorch
 from slempose.pose.networks.lessons import Anatomy, Lessons, NetworkOptions
 from slempose.pose.networks.model import HeatMapModel
-from slempose.pose.options import option
 from slempose.pose.registry import load_model
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.options import option
+from slempose.pose.training.run import TrainingRun
 
 if TYPE_CHECKING:
     from slempose.pose.networks.frozen import FrozenNetwork
@@ -40,7 +40,7 @@ class DeepModel(HeatMapModel):
     """A small head on frozen DINOv2: the most accurate, and the choice for a few hundred labels."""
 
     method = "deep"
-    _options = DeepOptions
+    options_class = DeepOptions
 
     def __init__(self, anatomy: Anatomy, size: int, network: "FrozenNetwork") -> None:
         super().__init__(anatomy, size)
@@ -49,11 +49,11 @@ class DeepModel(HeatMapModel):
     def _logits(self, pixels: Rgb) -> NDArray[np.float32]:
         return self._network(pixels)
 
-    def _locate(self, image: Rgb) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        return _finder()._locate(image) if self.box_kind == "torso" else super()._locate(image)
+    def locate(self, image: Rgb) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        return _finder().locate(image) if self.box_kind == "torso" else super().locate(image)
 
     @classmethod
-    def _fit(
+    def fit(
         cls,
         training: Sequence[Example],
         validation: Sequence[Example],
@@ -70,11 +70,11 @@ class DeepModel(HeatMapModel):
         steps = options.steps or max(round(_STEPS_PER_VIEW * views), _LEAST_STEPS)
         return cls(lessons.anatomy, size, frozen.FrozenNetwork.train(backbone, lessons, views, steps, run))
 
-    def _state(self) -> State:
+    def state(self) -> State:
         return {"anatomy": self._anatomy.state(), "size": self._size, "network": self._network.state()}
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         with needing_pytorch("the model deep"):
             from slempose.pose.networks.frozen import FrozenNetwork
         anatomy, size = Anatomy.from_state(stored.section("anatomy")), stored.value("size", int)

@@ -16,9 +16,9 @@ from slempose.pose.networks import needing_pytorch, wiring
 from slempose.pose.networks.compact import CompactNetwork
 from slempose.pose.networks.lessons import Anatomy, Lessons, NetworkOptions
 from slempose.pose.networks.model import HeatMapModel
-from slempose.pose.options import option
 from slempose.pose.registry import bundled_models, load_model
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.options import option
+from slempose.pose.training.run import TrainingRun
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,8 +31,8 @@ class FastModel(HeatMapModel):
     """A fine-tuned ResNet-18 that runs without PyTorch: the default, and the choice for hours of video."""
 
     method = "fast"
-    _options = FastOptions
-    _takes_negatives = True
+    options_class = FastOptions
+    takes_negatives = True
 
     def __init__(self, anatomy: Anatomy, network: CompactNetwork) -> None:
         super().__init__(anatomy, wiring.SIZE)
@@ -42,7 +42,7 @@ class FastModel(HeatMapModel):
         return self._network(pixels)
 
     @classmethod
-    def _fit(
+    def fit(
         cls,
         training: Sequence[Example],
         validation: Sequence[Example],
@@ -64,11 +64,11 @@ class FastModel(HeatMapModel):
         lessons = Lessons.prepare(training, options, run, wiring.SIZE, wiring.CELLS)
         return cls(lessons.anatomy, fine_tuning.fine_tune(start, lessons, options.steps, run))
 
-    def _state(self) -> State:
+    def state(self) -> State:
         return {"anatomy": self._anatomy.state(), "network": self._network.state()}
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         anatomy = Anatomy.from_state(stored.section("anatomy"))
         return cls(anatomy, CompactNetwork.from_state(stored.section("network"), len(anatomy.skeleton.names)))
 

@@ -15,9 +15,9 @@ from slempose.pose.methods import _arms as arms
 from slempose.pose.methods._arms import Floats
 from slempose.pose.methods._mode_filter import GIST, SOFTNESS, ModeFilter, Views, jittered_boxes
 from slempose.pose.model import Estimate, PoseModel
-from slempose.pose.options import MethodOptions, option
-from slempose.pose.run import TrainingRun
-from slempose.pose.subjects import look_at
+from slempose.pose.training.options import MethodOptions, option
+from slempose.pose.training.run import TrainingRun
+from slempose.pose.training.subjects import look_at
 
 _NEAR = 0.3
 
@@ -31,13 +31,13 @@ class MeanCluster(PoseModel):
     """For each arm, the centre of the mode that the mode filter scores highest."""
 
     method = "mean-cluster"
-    _options = Options
+    options_class = Options
 
     def __init__(self, centres: Floats, mode_filter: ModeFilter) -> None:
         self._centres = centres  # (modes, 4, 2)
         self._filter = mode_filter
 
-    def _estimate(self, image: Rgb, box: Floats) -> Estimate:
+    def estimate(self, image: Rgb, box: Floats) -> Estimate:
         chances = np.exp(self._filter.log_chances(image, box))
         halves = self._centres[chances.argmax(axis=1)]
         gaps = np.linalg.norm(self._centres - halves[:, None], axis=-1)
@@ -46,7 +46,7 @@ class MeanCluster(PoseModel):
         return Estimate(arms.from_halves(halves, box), evidence, visibility=visible_detail(image, box))
 
     @classmethod
-    def _fit(
+    def fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
         examples, _ = arms.enough_to_cluster(training, validation, options.modes, "modes")
@@ -65,11 +65,11 @@ class MeanCluster(PoseModel):
 
         return cls(centres, ModeFilter.fit(look_at(examples, look, "describing")))
 
-    def _state(self) -> State:
+    def state(self) -> State:
         return {"centres": self._centres, "filter": self._filter.state()}
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         centres = stored.array("centres", (None, 4, 2), np.float64)
         stored.check(len(centres), "it has no modes")
         return cls(centres, ModeFilter.from_state(stored.section("filter"), len(centres)))

@@ -10,7 +10,7 @@ from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.methods._arms import Floats, in_box, in_image, labelled_points, with_all_joints
 from slempose.pose.model import Estimate, NoOptions, PoseModel
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 
 
 class MeanPose(PoseModel):
@@ -21,22 +21,22 @@ class MeanPose(PoseModel):
     def __init__(self, points: Floats) -> None:
         self._points = points
 
-    def _estimate(self, image: Rgb, box: Floats) -> Estimate:
+    def estimate(self, image: Rgb, box: Floats) -> Estimate:
         return Estimate(in_image(self._points, box), np.zeros((len(self._points), 1)))
 
     @classmethod
-    def _fit(
+    def fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: NoOptions, run: TrainingRun
     ) -> Self:
         # Fourteen numbers cannot overfit, so the validation people count too.
         examples = with_all_joints([*training, *validation])
         return cls(np.mean([in_box(labelled_points(each), each.box) for each in examples], axis=0))
 
-    def _state(self) -> State:
+    def state(self) -> State:
         return {"points": self._points}
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         return cls(stored.array("points", (len(cls.skeleton.names), 2), np.float64))
 
 

@@ -12,8 +12,8 @@ from slempose.pose.limbs.model import LimbModel, Structure, Weights
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.templates import Templates
 from slempose.pose.limbs.windows import HOG, Cells
-from slempose.pose.options import MethodOptions, option
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.options import MethodOptions, option
+from slempose.pose.training.run import TrainingRun
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +26,7 @@ class PictorialStructures(LimbModel):
     """Six rigid limbs, found by HOG templates at 24 rotations and joined by springs."""
 
     method = "ps"
-    _options = Options
+    options_class = Options
 
     def __init__(self, templates: Templates, structure: Structure) -> None:
         self._templates = templates
@@ -41,11 +41,11 @@ class PictorialStructures(LimbModel):
         templates = Templates.fit(training, HOG, run, rivals=options.rivals, cost=options.cost)
         return cls(templates, Structure(prior, Weights()))
 
-    def _state(self) -> State:
+    def state(self) -> State:
         return {"templates": self._templates.state(), "structure": self._structure.state()}
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         return cls(
             Templates.from_state(stored.section("templates"), HOG),
             Structure.from_state(stored.section("structure")),

@@ -11,4 +11,4 @@ def needing_pytorch(purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise MissingExtraError._needed_for(purpose, "cnn") from error
+        raise MissingExtraError.needed_for(purpose, "cnn") from error

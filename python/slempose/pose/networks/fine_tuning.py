@@ -16,7 +16,7 @@ from slempose.pose.networks import learning, wiring
 from slempose.pose.networks.compact import CompactNetwork
 from slempose.pose.networks.lessons import Lessons
 from slempose.pose.networks.resnet import TrainableNetwork
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 
 _BATCH = 24
 _EMPTY_PER_BATCH = 2

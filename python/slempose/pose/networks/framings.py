@@ -106,7 +106,7 @@ class SubjectFraming:
     def fit(
         cls, examples: Sequence[Example], picture_sides: Sequence[int], axis: NDArray[np.float64] | None
     ) -> Self:
-        sides = np.array([Window.around(example._outline()).side for example in examples])
+        sides = np.array([Window.around(example.outline()).side for example in examples])
         spans = [Window.around(bounds(np.array([*example.joints.values()]))).side for example in examples]
         growth = float(np.clip(np.median(sides / spans), 1, 10))
         return cls(growth, float(np.clip(np.quantile(sides / picture_sides, 0.05), 1e-3, 1)), axis)

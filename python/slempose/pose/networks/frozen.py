@@ -20,7 +20,7 @@ from slempose.io.images import Rgb
 from slempose.pose.networks import learning
 from slempose.pose.networks.head import SUBCELLS, Head
 from slempose.pose.networks.lessons import Lessons
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import get_num_threads, progress
 
 TOKENS = 19

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from slempose.io.archive import State, Stored
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import get_num_threads, progress
 
 Batch = tuple[Tensor, Tensor]

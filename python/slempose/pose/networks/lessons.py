@@ -13,18 +13,18 @@ from numpy.typing import NDArray
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import read_image
-from slempose.pose.detector.detector import bundled_detector
 from slempose.pose.examples import Example
 from slempose.pose.heatmaps.springs import ANY_WAY, Springs
+from slempose.pose.locators.hog.detector import bundled_detector
 from slempose.pose.networks.framings import AnyFraming, SubjectFraming, TorsoFraming
 from slempose.pose.networks.heading import body_axis, heading
 from slempose.pose.networks.views import Augmentation, Patch
 from slempose.pose.networks.windows import Window
-from slempose.pose.options import MethodOptions, option
 from slempose.pose.pictures import Picture, pictures_of
-from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import Skeleton
-from slempose.pose.skeleton_learning import learn_skeleton
+from slempose.pose.training.options import MethodOptions, option
+from slempose.pose.training.run import TrainingRun
+from slempose.pose.training.skeleton_learning import learn_skeleton
 from slempose.runtime import map_parallel, progress
 
 _SPRING_POSES = 2000
@@ -53,7 +53,7 @@ class Anatomy:
 
     def state(self) -> State:
         return {
-            "skeleton": self.skeleton._state(),
+            "skeleton": self.skeleton.state(),
             "kind": self.framing.kind,
             "framing": self.framing.state(),
             "springs": self.springs.state(),
@@ -62,7 +62,7 @@ class Anatomy:
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
-        skeleton = Skeleton._from_state(stored.section("skeleton"))
+        skeleton = Skeleton.from_state(stored.section("skeleton"))
         stored.check(len(skeleton.names) > 1, "its skeleton has one joint")
         kind = TorsoFraming if stored.value("kind", str) == TorsoFraming.kind else SubjectFraming
         springs = wide = Springs.from_state(stored.section("springs"), skeleton.parents)
@@ -150,7 +150,7 @@ def _cut(
             if not ((points > -1) & (points < image.shape[1::-1])).all(axis=1).any():
                 extent = f"{image.shape[1]} x {image.shape[0]}"
                 raise InputError(f"{example.image}: all labels of a subject lie outside its {extent} pixels")
-            window = torso.window(example.box) if torso else SubjectFraming.window(example._outline())
+            window = torso.window(example.box) if torso else SubjectFraming.window(example.outline())
             alone = torso is None and len(picture.rows) == 1
             whole = Patch.cut(image, Window.whole(image), points, size) if alone else None
             found.append((row, Patch.cut(image, window, points, size), whole, max(image.shape[:2])))

@@ -27,35 +27,35 @@ _SUREST = 1e-4
 
 
 class HeatMapModel(TemporalModel[Reading]):
-    _any_skeleton: ClassVar[bool] = True
+    any_skeleton: ClassVar[bool] = True
 
     def __init__(self, anatomy: Anatomy, size: int) -> None:
         self._anatomy = anatomy
         self._size = size
         self.skeleton = anatomy.skeleton
-        self.limb_names = tuple(anatomy.skeleton._limbs)
+        self.limb_names = tuple(anatomy.skeleton.limbs)
         self.box_kind = anatomy.framing.kind
 
     @abstractmethod
     def _logits(self, pixels: Rgb) -> NDArray[np.float32]:
         """(joints, cells, cells) for a square crop of `_size` pixels."""
 
-    def _estimate(self, image: Rgb, box: Boxes) -> Estimate:
+    def estimate(self, image: Rgb, box: Boxes) -> Estimate:
         return self._as_estimate(self._read_box(image, box))
 
-    def _observe(self, moment: Moment, box: Boxes) -> Reading:
+    def observe(self, moment: Moment, box: Boxes) -> Reading:
         return self._read_box(moment.image, box)
 
-    def _decode(self, observations: Sequence[Reading]) -> list[Estimate]:
+    def decode(self, observations: Sequence[Reading]) -> list[Estimate]:
         return [self._as_estimate(each) for each in decode_together(observations, self._anatomy.springs)]
 
-    def _locate(self, image: Rgb) -> tuple[Boxes, NDArray[np.float64]]:
+    def locate(self, image: Rgb) -> tuple[Boxes, NDArray[np.float64]]:
         framing = self._anatomy.framing
         if isinstance(framing, SubjectFraming):
             return self._locate_subject(image, framing)[None], np.ones(1)
         return find_people(image, lambda box: self._verify(image, box, framing))
 
-    def _confirm(self, image: Rgb, box: Boxes) -> tuple[Boxes, float] | None:
+    def confirm(self, image: Rgb, box: Boxes) -> tuple[Boxes, float] | None:
         framing = self._anatomy.framing
         verdict = self._verify(image, box, framing) if isinstance(framing, TorsoFraming) else None
         return verdict if verdict and verdict[1] >= SURE else None
@@ -92,5 +92,5 @@ class HeatMapModel(TemporalModel[Reading]):
         certainty = reading.certainty(self._anatomy.springs).clip(_SUREST, 1 - _SUREST)
         return Estimate(reading.keypoints, np.log(certainty / (1 - certainty))[:, None])
 
-    def _fit_calibration(self, evidence: NDArray[np.float64], errors: NDArray[np.float64]) -> Calibration:
+    def fit_calibration(self, evidence: NDArray[np.float64], errors: NDArray[np.float64]) -> Calibration:
         return Calibration.adjusting(evidence, errors)

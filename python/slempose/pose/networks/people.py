@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from slempose.io.images import Rgb
 from slempose.pose.boxes import Boxes, overlaps
-from slempose.pose.detector.detector import bundled_detector
+from slempose.pose.locators.hog.detector import bundled_detector
 
 Verifier = Callable[[Boxes], tuple[Boxes, float]]
 """For a torso box: a better one, and how sure the network is of a person there, from 0 to 1."""

@@ -61,8 +61,8 @@ def track(
     source = Video(video, fps=fps)
     source.frames(start=start, stop=stop, step=step)  # A bad range fails now, not at the first frame.
     estimator = model if isinstance(model, PoseModel) else load_model(model)
-    estimator._own_boxes(np.empty((0, 4)), box_kind)  # So does an unknown kind.
-    given = None if boxes is None else GivenBoxes(boxes, lambda rows: estimator._own_boxes(rows, box_kind))
+    estimator.own_boxes(np.empty((0, 4)), box_kind)  # So does an unknown kind.
+    given = None if boxes is None else GivenBoxes(boxes, lambda rows: estimator.own_boxes(rows, box_kind))
     if given and source.name and source.frame_count:
         given.warn_if_miscounted(source.frame_count, slice(start, stop, step))
     every = detect_every or int(

@@ -86,7 +86,7 @@ def advance(
     key = views[-1]
     known = list(cast.subjects) if before or max_subjects else []
     trails = {s.identity: _forwards(s, before, views) for s in known}
-    found = _detections(key, zip(*model._locate(key.frame.image), strict=True))
+    found = _detections(key, zip(*model.locate(key.frame.image), strict=True))
     matches = _match(known, trails, found, key, anywhere=False)
     if before and isinstance(model, TemporalModel):
         missed = [s for s in known if s.identity not in matches and key.frame.time - s.time <= MAX_GAP]
@@ -131,7 +131,7 @@ def _confirmed(
 ) -> list[_Detection]:
     """The people whom the pose model sees where missed subjects should be. It knows backs and profiles."""
     places = (_place(subject, trails, key) for subject in missed)
-    verdicts = (model._confirm(key.frame.image, box) for box in places if in_view(box, key))
+    verdicts = (model.confirm(key.frame.image, box) for box in places if in_view(box, key))
     people = list(detected)
     for each in _detections(key, filter(None, verdicts)):
         if all(overlaps(each.box[None], other.box[None]).item() <= _SAME_PLACE for other in people):

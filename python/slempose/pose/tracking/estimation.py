@@ -23,11 +23,11 @@ _SMOOTHING_BLOCK = 16
 class Estimation:
     def __init__(self, model: PoseModel, source: str | None, *, start: int, step: int, smooth: int) -> None:
         self._model, self._source, self._start, self._stride = model, source, start, step
-        self._temporal = model if isinstance(model, TemporalModel) and model._margin else None
+        self._temporal = model if isinstance(model, TemporalModel) and model.context_frames else None
         self._revisions = []
         if temporal := self._temporal:
             decode = functools.partial(_decoded, temporal)
-            self._revisions.append(Revision(decode, temporal._block, temporal._margin))
+            self._revisions.append(Revision(decode, temporal.block_frames, temporal.context_frames))
         if smooth:
             steady = functools.partial(_smoothed, smooth)
             self._revisions.append(Revision(steady, max(_SMOOTHING_BLOCK, 4 * smooth), 2 * smooth))
@@ -47,18 +47,18 @@ class Estimation:
         return steps
 
     def _estimate(self, sighting: Sighting) -> Step:
-        estimates = [self._model._estimate(sighting.frame.image, box) for box in sighting.boxes]
-        return self._step(sighting, self._model._assemble(estimates, sighting.boxes, sighting.presence))
+        estimates = [self._model.estimate(sighting.frame.image, box) for box in sighting.boxes]
+        return self._step(sighting, self._model.assemble(estimates, sighting.boxes, sighting.presence))
 
     def _observe(self, model: TemporalModel[Any], seen: tuple[Sighting, Moment]) -> Step:
         sighting, moment = seen
-        nobody = model._assemble([], np.empty((0, 4)), np.empty(0))
+        nobody = model.assemble([], np.empty((0, 4)), np.empty(0))
         blank: dict[str, Any] = {
             name: np.full((len(sighting.boxes), *getattr(nobody, name).shape[1:]), np.nan)
             for name in ("keypoints", "confidence", "limbs")
         }
         step = self._step(sighting, replace(nobody, boxes=sighting.boxes, scores=sighting.presence, **blank))
-        return replace(step, observations=[model._observe(moment, box) for box in sighting.boxes])
+        return replace(step, observations=[model.observe(moment, box) for box in sighting.boxes])
 
     def _step(self, sighting: Sighting, poses: Poses) -> Step:
         frame = sighting.frame
@@ -87,8 +87,8 @@ def _column(run: Run, name: str) -> NDArray[np.float64]:
 
 
 def _decoded(model: TemporalModel[Any], run: Run) -> dict[str, NDArray[np.float64]]:
-    estimates = model._decode([step.observations[row] for step, row in run])
-    poses = model._assemble(estimates, _column(run, "boxes"), _column(run, "scores"))
+    estimates = model.decode([step.observations[row] for step, row in run])
+    poses = model.assemble(estimates, _column(run, "boxes"), _column(run, "scores"))
     return {name: getattr(poses, name) for name in ("keypoints", "confidence", "limbs", "scores")}
 
 

@@ -76,7 +76,7 @@ def lone_sightings(frames: Iterable[Frame], model: PoseModel, resumed: Cast | No
     """For a model that finds its one subject in every frame."""
 
     def place(view: View) -> Placed:
-        return view, [0], model._locate(view.frame.image)[0]
+        return view, [0], model.locate(view.frame.image)[0]
 
     return _frame_by_frame(frames, resumed, lambda views: map_parallel(place, views))
 

@@ -70,7 +70,7 @@ def _runs(window: Sequence[Step]) -> Iterable[Run]:
     appearances: dict[int, int] = defaultdict(int)
     scenes = itertools.accumulate(step.starts_scene for step in window)
     for index, (step, scene) in enumerate(zip(window, scenes, strict=True)):
-        for row, identity in enumerate(step.poses._ids()):
+        for row, identity in enumerate(step.poses.ids()):
             absences = index - appearances[identity]
             runs[identity, scene, absences].append((step, row))
             appearances[identity] += 1

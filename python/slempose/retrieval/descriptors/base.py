@@ -30,7 +30,7 @@ class Descriptor(ABC):
     """Gives a picture one vector; get one from `load_descriptor`. Safe to share between threads."""
 
     _kind: ClassVar[str]
-    _is_histogram = False
+    is_histogram = False
     _levels = 0
     _slem: Slem | None = None
 
@@ -67,7 +67,7 @@ class Descriptor(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write the descriptor and its `Slem` to one file, which `load_descriptor` reads."""
-        write_archive(path, ARCHIVE_KIND, self._archived(), compress=False)
+        write_archive(path, ARCHIVE_KIND, self.archived(), compress=False)
 
     def __repr__(self) -> str:
         return f"<Descriptor {self.name}, {self.dimensions} dimensions>"
@@ -75,7 +75,7 @@ class Descriptor(ABC):
     @property
     def _default_kernel(self) -> str:
         """Of the SLEM that an index or the command fits."""
-        return "intersection" if self._is_histogram else "linear"
+        return "intersection" if self.is_histogram else "linear"
 
     @property
     def _words(self) -> int:
@@ -92,12 +92,12 @@ class Descriptor(ABC):
         """A copy whose codebook, if it has one, is learnt from these pictures. It carries no `Slem`."""
         return self.with_slem(None)
 
-    def _state(self) -> State:
+    def state(self) -> State:
         """Everything that the vectors depend on, for `restore_descriptor`. The `Slem` is no part of it."""
         return {"kind": self._kind, **self._parameters()}
 
-    def _archived(self) -> State:
-        return {"descriptor": self._state(), "slem": self._slem and self._slem._state(half=True)}
+    def archived(self) -> State:
+        return {"descriptor": self.state(), "slem": self._slem and self._slem.state(half=True)}
 
     def _parts(self) -> Sequence["Descriptor"]:
         """The descriptors whose vectors `_join` makes this one's from. Those are what is cached."""

@@ -81,7 +81,7 @@ class Cache:
     """One descriptor's SQLite file. If it cannot be used, work goes on without it, after one warning."""
 
     def __init__(self, folder: Path, descriptor: Descriptor, rows: int) -> None:
-        state = json.dumps([_VERSION, descriptor._state()], sort_keys=True, default=_digest)
+        state = json.dumps([_VERSION, descriptor.state()], sort_keys=True, default=_digest)
         self.path = Path(folder, f"{descriptor._kind}-{hashlib.sha256(state.encode()).hexdigest()[:24]}.db")
         self._rows = rows
         self._bytes = 4 * descriptor.dimensions

@@ -26,7 +26,7 @@ class Combined(Descriptor):
         self._weights = [check_positive(weight, "weight") for weight in weights]
         if len(weights) != len(members) or any(isinstance(member, Combined) for member in members):
             raise InputError("a combined descriptor needs single descriptors, and a weight for each")
-        if not members or any(member._is_histogram for member in members):
+        if not members or any(member.is_histogram for member in members):
             raise InputError("only descriptors that are not histograms can be combined")
         if any(member._slem and member._slem.kernel != "linear" for member in self._members):
             raise InputError("the parts of a combined descriptor can carry only a linear Slem")
@@ -47,7 +47,7 @@ class Combined(Descriptor):
         return self._join([member._describe(image) for member in self._members])
 
     def _parameters(self) -> State:
-        return {"members": [member._archived() for member in self._members], "weights": self._weights}
+        return {"members": [member.archived() for member in self._members], "weights": self._weights}
 
     def _parts(self) -> Sequence[Descriptor]:
         return self._members

@@ -37,7 +37,7 @@ def fit_descriptor(
         cache: As in `describe_images`.
     """
     chosen, pictures = load_descriptor(descriptor), list_images(images)
-    unfitted = None if slem is None else slem._unfitted()
+    unfitted = None if slem is None else slem.unfitted()
     if not keep_codebook:
         chosen = chosen._fit(whole_pictures(pictures), check_seed(seed))
     return chosen.with_slem(unfitted and unfitted.fit(describe_pool(chosen, pictures, cache=cache)))

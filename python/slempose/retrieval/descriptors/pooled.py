@@ -55,7 +55,7 @@ class Pooled(Descriptor):
         size: tuple[int, int] | None = None,
     ) -> None:
         self._pooling = pooling
-        self._is_histogram = pooling == "channels"
+        self.is_histogram = pooling == "channels"
         self._source = source
         self._levels = check_whole(levels, "levels", 0, MAX_LEVELS)
         self._area = None if area is None else check_whole(area, "area", 32 * 32, MAX_AREA)
@@ -66,7 +66,7 @@ class Pooled(Descriptor):
     @property
     def name(self) -> str:
         channels = "channel-pyramid" if self._levels else "channel-bow"
-        return f"{channels if self._is_histogram else self._pooling}:{self._source.name}"
+        return f"{channels if self.is_histogram else self._pooling}:{self._source.name}"
 
     @property
     def dimensions(self) -> int:
@@ -102,7 +102,7 @@ class Pooled(Descriptor):
         return {"pooling": self._pooling, "source": asdict(self._source), **settings, **learnt}
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         pooling, source = stored.value("pooling", str), stored.section("source")
         size: Any = tuple(stored.values("size", int)) if "size" in stored else None
         stored.check(

@@ -64,7 +64,7 @@ def restore_descriptor(stored: Stored) -> Descriptor:
             return Combined(members, stored.values("weights", float))
         for single in (Vlad, SiftWords, Pooled):
             if kind == single._kind:
-                return single._from_state(stored)
+                return single.from_state(stored)
         problem = f"{kind!r} is no kind of descriptor"
     except FormatError:
         raise
@@ -82,7 +82,7 @@ def _unarchive(stored: Stored) -> Descriptor:
     descriptor = restore_descriptor(stored.section("descriptor"))
     if "slem" not in stored:
         return descriptor
-    slem = Slem._from_state(stored.section("slem"))
+    slem = Slem.from_state(stored.section("slem"))
     stored.check(slem.n_features_in_ == descriptor.dimensions, "its pool does not match its descriptor")
     return descriptor.with_slem(slem)
 

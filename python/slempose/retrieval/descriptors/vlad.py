@@ -57,7 +57,7 @@ class Vlad(Descriptor):
         return {"sift": self._sift.state(), "power": self._power, **arrays}
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         centres = stored_centres(stored)
         bases, power = stored.array("bases", (len(centres), LENGTH, LENGTH)), stored.value("power", float)
         stored.check(np.abs(bases).max() <= 1 and 0 < power <= 1, "its normalisation is impossible")

@@ -42,7 +42,7 @@ class SiftWords(Descriptor):
     """Each dense RootSIFT descriptor counts for its nearest centre."""
 
     _kind = "words"
-    _is_histogram = True
+    is_histogram = True
 
     def __init__(self, sift: DenseSift, centres: Floats, levels: int) -> None:
         self._sift = sift
@@ -86,6 +86,6 @@ class SiftWords(Descriptor):
         }
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         sift = DenseSift.from_state(stored.section("sift"))
         return cls(sift, stored_centres(stored), stored.value("levels", int))

@@ -24,7 +24,7 @@ from slempose.pose.methods.cps.cascade import (
     refine,
 )
 from slempose.pose.methods.cps.detectors import ScoreMap, States
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import map_parallel, progress
 
 _EPOCHS = 2

@@ -13,7 +13,7 @@ from slempose.pose.limbs.grid import PARENTS, Array
 from slempose.pose.methods.cps.cascade import Survivors
 from slempose.pose.methods.cps.cliques import EDGE_KINDS, Pairs
 from slempose.pose.methods.cps.cues import COLUMN_CUES
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 
 Sample = tuple[NDArray[np.uint8], NDArray[np.float32]]
 """Rows, and their weights, which are negative for wrong pairs."""

@@ -11,7 +11,7 @@ from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
 from slempose.pose.limbs.rivals import Rivals
 from slempose.pose.methods.cps.detectors import KINDS, Detector, Region, pad_planes, window_rows
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import map_shown
 
 _POSITIVES, _PLAIN_RIVALS, _HARD_RIVALS, _DRAWN = 3, 8, 12, 200

@@ -26,8 +26,8 @@ from slempose.pose.methods.cps.picture import draw_levels
 from slempose.pose.methods.cps.pruner import Pruner
 from slempose.pose.methods.cps.training import FEWEST_SUBJECTS, Options, Trainer
 from slempose.pose.model import Estimate, PoseModel
-from slempose.pose.run import TrainingRun
 from slempose.pose.skeleton import STICKS
+from slempose.pose.training.run import TrainingRun
 
 _BELIEF_SHARPNESS = 2.5
 _NEARBY_CELLS = 5.0
@@ -40,7 +40,7 @@ class CascadedPictorialStructures(PoseModel):
 
     method = "cps"
     limb_names = STICKS
-    _options = Options
+    options_class = Options
 
     def __init__(self, pruner: Pruner, cliques: Cliques, lengths: Array) -> None:
         self._pruner = pruner
@@ -61,10 +61,10 @@ class CascadedPictorialStructures(PoseModel):
         pixels = read_image(image)
         torso = self._one_box(pixels, box, box_kind)
         return draw_levels(
-            pixels, torso, self._levels(pixels, torso), self._limbs(self._estimate(pixels, torso))
+            pixels, torso, self._levels(pixels, torso), self._limbs(self.estimate(pixels, torso))
         )
 
-    def _estimate(self, image: Rgb, box: Array) -> Estimate:
+    def estimate(self, image: Rgb, box: Array) -> Estimate:
         responses, survivors, pairs = self._pruner.describe(Appearance.of(image, box))
         return stick_estimate(image, box, *self._read_pose(self._cliques.decode(pairs), survivors, responses))
 
@@ -112,26 +112,26 @@ class CascadedPictorialStructures(PoseModel):
         return levels
 
     def _one_box(self, image: Rgb, box: ArrayLike | None, box_kind: BoxKind | None) -> Array:
-        given = self._own_boxes(check_boxes([] if box is None else box, image.shape), box_kind)
+        given = self.own_boxes(check_boxes([] if box is None else box, image.shape), box_kind)
         if box is not None and len(given) != 1:
             raise InputError(f"box must be one box, x1, y1, x2, y2, not {len(given)}")
-        boxes = self._locate(image)[0] if box is None else given
+        boxes = self.locate(image)[0] if box is None else given
         if not len(boxes):
             raise InputError("nobody was found in the picture; give a box")
         return boxes[0]
 
     @classmethod
-    def _fit(
+    def fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
         training, validation = grid.with_all_sticks(training, validation, FEWEST_SUBJECTS)
         lengths = LimbPrior.fit(grid.labelled_sticks(training)).lengths
         return cls(*Trainer(training, validation, options, run).fit(), lengths)
 
-    def _state(self) -> State:
+    def state(self) -> State:
         return {**self._pruner.state(), "cliques": self._cliques.state(), "lengths": self._lengths}
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         lengths = stored.array("lengths", (PARTS, ANGLES), np.float64, within=LENGTH_RANGE)
         return cls(Pruner.from_state(stored), Cliques.from_state(stored.section("cliques")), lengths)

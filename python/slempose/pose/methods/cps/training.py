@@ -21,9 +21,9 @@ from slempose.pose.methods.cps.cues import CUES
 from slempose.pose.methods.cps.detector_training import fit_detector_pair
 from slempose.pose.methods.cps.detectors import WINDOWS, Detector, Detectors
 from slempose.pose.methods.cps.pruner import Pruner
-from slempose.pose.options import MethodOptions, option
-from slempose.pose.run import TrainingRun
-from slempose.pose.subjects import Seen, look_at
+from slempose.pose.training.options import MethodOptions, option
+from slempose.pose.training.run import TrainingRun
+from slempose.pose.training.subjects import Seen, look_at
 
 _ROLES = np.array(["levels", *["cliques"] * 2, *["detectors"] * 5])
 _RUNS = 10 * len(_ROLES)

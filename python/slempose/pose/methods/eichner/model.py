@@ -24,9 +24,9 @@ from slempose.pose.methods.eichner.appearance import (
     part_masks,
     posteriors,
 )
-from slempose.pose.options import MethodOptions, option
-from slempose.pose.run import TrainingRun
-from slempose.pose.subjects import look_at
+from slempose.pose.training.options import MethodOptions, option
+from slempose.pose.training.run import TrainingRun
+from slempose.pose.training.subjects import look_at
 
 _HALF_STRENGTH = 24.0
 """The gradient at which the soft edge map is half on."""
@@ -87,7 +87,7 @@ class Eichner(MarginalLimbModel):
     """Edge templates inside a GrabCut foreground, with colour models transferred between parts."""
 
     method = "eichner"
-    _options = Options
+    options_class = Options
 
     def __init__(self, appearance: Appearance, templates: Templates, structure: Structure) -> None:
         self._appearance = appearance
@@ -122,7 +122,7 @@ class Eichner(MarginalLimbModel):
         )
         return cls(appearance, templates, Structure(LimbPrior.fit(sticks), Weights()))
 
-    def _state(self) -> State:
+    def state(self) -> State:
         return {
             "appearance": self._appearance.state(),
             "templates": self._templates.state(),
@@ -130,7 +130,7 @@ class Eichner(MarginalLimbModel):
         }
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         return cls(
             Appearance.from_state(stored.section("appearance")),
             Templates.from_state(stored.section("templates"), _EDGES_AND_COLOURS),

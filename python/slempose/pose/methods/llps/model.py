@@ -27,8 +27,8 @@ from slempose.pose.methods.llps.pictures import draw_modes
 from slempose.pose.methods.llps.portraits import Person, Portrait, read_portraits
 from slempose.pose.methods.llps.presence import Presence
 from slempose.pose.model import Estimate, PoseModel
-from slempose.pose.options import MethodOptions, option
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.options import MethodOptions, option
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import map_shown
 
 _LEVELS = np.linspace(-0.16, 0.16, 5)
@@ -49,7 +49,7 @@ class Llps(PoseModel):
     """Each arm is one of a few dozen modes, and each mode a chain of parts with its own filters."""
 
     method = "llps"
-    _options = Options
+    options_class = Options
 
     _aligner: Aligner
     _skin_table: Planes | None
@@ -74,7 +74,7 @@ class Llps(PoseModel):
         """A picture of every mode, the commonest first: its mean pose, and its filters."""
         return draw_modes(self._chains)
 
-    def _estimate(self, image: Rgb, box: Floats) -> Estimate:
+    def estimate(self, image: Rgb, box: Floats) -> Estimate:
         crop, box = arms.cut_out(image, box)
         box = self._aligner.align(crop.image, box)
         sides = self._candidates(crop.image, box)
@@ -106,7 +106,7 @@ class Llps(PoseModel):
         )
 
     @classmethod
-    def _fit(
+    def fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
         training, held_out = arms.enough_to_cluster(training, validation, options.modes, "modes")
@@ -172,7 +172,7 @@ class Llps(PoseModel):
             errors.append(np.linalg.norm(points - portrait.points, axis=1) / portrait.size)
         return arms.validation_figures(np.array(errors))
 
-    def _state(self) -> State:
+    def state(self) -> State:
         return {
             "aligner": self._aligner.state(),
             "skin_table": self._skin_table,
@@ -184,7 +184,7 @@ class Llps(PoseModel):
         }
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         chains = Chains.from_state(stored.section("chains"))
         skin_table = (
             stored.array("skin_table", COLOUR_BINS, within=(0, 1)) if "skin_table" in stored else None

@@ -10,7 +10,7 @@ from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.methods._arms import Floats, box_at, cut_out, labelled_points, to_halves
 from slempose.pose.skeleton import UPPER_BODY
-from slempose.pose.subjects import look_at
+from slempose.pose.training.subjects import look_at
 
 # FLIC's medians, in widths of its torso boxes.
 _TORSO_DIAGONAL, _LONGER_UPPER_ARM = 1.87, 1.06
@@ -32,7 +32,7 @@ class Portrait:
     def of(cls, example: Example, image: Rgb) -> "Portrait":
         points = labelled_points(example)
         upper_arm = np.linalg.norm(points[[1, 4]] - points[[2, 5]], axis=1).max() / _LONGER_UPPER_ARM
-        size = example._size(UPPER_BODY.size_joints)
+        size = example.size(UPPER_BODY.size_joints)
         if not size > 0:
             size = max(upper_arm, 1.0) * _TORSO_DIAGONAL
         given_width = example.box[2] - example.box[0]

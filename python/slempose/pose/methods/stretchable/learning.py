@@ -28,7 +28,7 @@ from slempose.pose.methods.stretchable.features import (
 )
 from slempose.pose.methods.stretchable.frame import Bytes, Frame
 from slempose.pose.methods.stretchable.weights import Tables, make_tree, tree_edges
-from slempose.pose.run import TrainingRun
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import progress
 
 _BINS = 16

@@ -28,9 +28,9 @@ from slempose.pose.methods.stretchable.frame import Frame
 from slempose.pose.methods.stretchable.training import ObservedClip, Options, fit_weights, observe_clips
 from slempose.pose.methods.stretchable.weights import FrameScores, Tables, make_tree
 from slempose.pose.model import Estimate
-from slempose.pose.run import TrainingRun
 from slempose.pose.smoothing import median_smoothed
 from slempose.pose.temporal import Moment, TemporalModel
+from slempose.pose.training.run import TrainingRun
 
 _BELIEF_SHARPNESS = 2.5
 _NEARBY_CELLS = 5.0
@@ -47,7 +47,7 @@ class StretchableEnsemble(TemporalModel[Observation]):
     """Six joints, so limbs of any length, in six trees that each follow one joint through time."""
 
     method = "stretchable"
-    _options = Options
+    options_class = Options
     _decoder: EnsembleMethod = "single_variable"
     _median_radius = 1
 
@@ -64,16 +64,16 @@ class StretchableEnsemble(TemporalModel[Observation]):
         other._decoder = method
         return other
 
-    def _observe(self, moment: Moment, box: Array) -> Observation:
+    def observe(self, moment: Moment, box: Array) -> Observation:
         return self._score(Frame.observe(self._pruner, moment, box))
 
     def _score(self, frame: Frame) -> Observation:
         return Observation(frame, self._tables.score_frame(FrameFeatures.of(frame, self._hand_filters)))
 
-    def _estimate(self, image: Rgb, box: Array) -> Estimate:
-        return self._decode([self._observe(Moment(None, image, None), box)])[0]
+    def estimate(self, image: Rgb, box: Array) -> Estimate:
+        return self.decode([self.observe(Moment(None, image, None), box)])[0]
 
-    def _decode(self, observations: Sequence[Observation]) -> list[Estimate]:
+    def decode(self, observations: Sequence[Observation]) -> list[Estimate]:
         return self._read_poses([each.frame for each in observations], self._trees(observations))
 
     def _trees(self, observations: Sequence[Observation]) -> list[TimeTree]:
@@ -95,10 +95,10 @@ class StretchableEnsemble(TemporalModel[Observation]):
     def _decode_clip(self, clip: ObservedClip) -> list[Estimate]:
         """In the windows that `track` would use, so that a long clip needs no more memory."""
         estimates = []
-        for first in range(0, len(clip.frames), self._block):
-            start = max(0, first - self._margin)
-            window = clip.frames[start : first + self._block + self._margin]
-            estimates += self._decode(list(map(self._score, window)))[first - start :][: self._block]
+        for first in range(0, len(clip.frames), self.block_frames):
+            start = max(0, first - self.context_frames)
+            window = clip.frames[start : first + self.block_frames + self.context_frames]
+            estimates += self.decode(list(map(self._score, window)))[first - start :][: self.block_frames]
         return estimates
 
     def _calibrate_on(self, clips: Sequence[ObservedClip]) -> Array:
@@ -106,7 +106,7 @@ class StretchableEnsemble(TemporalModel[Observation]):
         return self._calibrate([_with_nose(each) for clip in clips for each in clip.examples], estimates)
 
     @classmethod
-    def _fit(
+    def fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
         still = registry.load_model(options.cps)
@@ -118,7 +118,7 @@ class StretchableEnsemble(TemporalModel[Observation]):
         run.report(validation_figures(errors))
         return model
 
-    def _state(self) -> State:
+    def state(self) -> State:
         return {
             **self._pruner.state(),
             "hand_filters": self._hand_filters,
@@ -127,7 +127,7 @@ class StretchableEnsemble(TemporalModel[Observation]):
         }
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         filters = stored.array("hand_filters", hands.FILTERS_SHAPE, within=(-1, 1))
         model = cls(Pruner.from_state(stored), filters, Tables.from_state(stored.section("tables")))
         return model.with_decoder(stored.value("decoder", str))  # type: ignore[arg-type]

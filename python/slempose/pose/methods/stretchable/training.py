@@ -23,9 +23,9 @@ from slempose.pose.methods.stretchable.features import FLOW_FEATURES, JOINTS
 from slempose.pose.methods.stretchable.frame import Bytes, Frame
 from slempose.pose.methods.stretchable.learning import Clip, fit_tables
 from slempose.pose.methods.stretchable.weights import Tables
-from slempose.pose.options import MethodOptions, option
-from slempose.pose.run import TrainingRun
 from slempose.pose.temporal import Moment
+from slempose.pose.training.options import MethodOptions, option
+from slempose.pose.training.run import TrainingRun
 from slempose.runtime import map_parallel, progress
 
 _FOREARMS = ((1, 2), (4, 5))

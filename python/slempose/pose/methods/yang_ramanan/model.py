@@ -20,9 +20,9 @@ from slempose.pose.methods.yang_ramanan.mining import Positive, read_negatives, 
 from slempose.pose.methods.yang_ramanan.mixtures import Integers, Mixtures
 from slempose.pose.methods.yang_ramanan.parts import JOINT_PARTS, NECK, PARENTS
 from slempose.pose.model import Estimate, PoseModel
-from slempose.pose.options import MethodOptions, option
-from slempose.pose.run import TrainingRun
-from slempose.pose.subjects import look_at
+from slempose.pose.training.options import MethodOptions, option
+from slempose.pose.training.run import TrainingRun
+from slempose.pose.training.subjects import look_at
 
 _LEVELS = np.log(2) / 10 * np.arange(-3, 4)
 _NECK_REACH = 0.45  # From the top of the box, in its widths.
@@ -41,13 +41,13 @@ class YangRamanan(PoseModel):
     """A tree of eighteen small parts, each one of a few types, trained against pictures without people."""
 
     method = "yang-ramanan"
-    _options = Options
-    _needs_negatives = True
+    options_class = Options
+    needs_negatives = True
 
     def __init__(self, mixtures: Mixtures) -> None:
         self._mixtures = mixtures
 
-    def _estimate(self, image: Rgb, box: Floats) -> Estimate:
+    def estimate(self, image: Rgb, box: Floats) -> Estimate:
         crop, box = arms.cut_out(image, box)
         edges = self._mixtures.edges
         pyramid = ((level, self._scores(crop.image, box, level)) for level in _LEVELS)
@@ -78,7 +78,7 @@ class YangRamanan(PoseModel):
         return scores
 
     @classmethod
-    def _fit(
+    def fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
         examples, held_out = arms.enough_to_cluster(training, validation, options.types, "types")
@@ -98,11 +98,11 @@ class YangRamanan(PoseModel):
         assert mixtures is not None
         return cls(mixtures)
 
-    def _state(self) -> State:
+    def state(self) -> State:
         return self._mixtures.state()
 
     @classmethod
-    def _from_state(cls, stored: Stored) -> Self:
+    def from_state(cls, stored: Stored) -> Self:
         return cls(Mixtures.from_state(stored))
 
 

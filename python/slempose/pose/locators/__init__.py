@@ -1,0 +1,1 @@
+"""Finding the subjects in a picture."""

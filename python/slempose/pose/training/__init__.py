@@ -1,0 +1,1 @@
+"""What training any pose method needs."""

@@ -1,0 +1,97 @@
+"""How an index turns a picture into entries, and a query into vectors."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from slempose.errors import InputError
+from slempose.io.archive import State, Stored
+from slempose.io.images import ImageLike, Rgb, read_image
+from slempose.retrieval.descriptors import Descriptor, load_descriptor, restore_descriptor
+from slempose.retrieval.descriptors.base import crop
+from slempose.retrieval.slem import Slem
+
+_KINDS: dict[str, type["Describer"]] = {}
+
+
+class Describer(ABC):
+    """Defining a subclass makes its `kind` known, which is how packages above this one add their own."""
+
+    kind: ClassVar[str]
+    finds_subjects: ClassVar[bool] = False
+    """Whether a picture gives one entry per subject. The videos in a folder are then indexed too."""
+    duplicate_threshold: ClassVar[float | None] = None
+    name: str
+    dimensions: int
+
+    def __init_subclass__(cls) -> None:
+        _KINDS[cls.kind] = cls
+
+    @classmethod
+    def _wrapping(cls, descriptor: object) -> Self | None:
+        """A describer, if what a user gave as `descriptor` asks for this kind."""
+        return None
+
+    @abstractmethod
+    def _entries(self, image: Rgb) -> tuple[NDArray[np.float32], NDArray[np.float64] | None]:
+        """Vectors (entries, dimensions), and their boxes if they are subjects."""
+
+    @abstractmethod
+    def _query(self, image: ImageLike, box: ArrayLike | None, mirror: bool) -> NDArray[np.float32]:
+        """One row, and with `mirror` a second."""
+
+    def _query_pose(self, pose: Any, mirror: bool) -> NDArray[np.float32]:
+        raise InputError(f"a skeleton cannot be searched for in an index of {self.name!r} descriptors")
+
+    def _default_slem(self) -> Slem | None:
+        return None
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, stored: Stored) -> Self: ...
+
+
+class WholePicture(Describer):
+    kind = "picture"
+
+    def __init__(self, descriptor: Descriptor) -> None:
+        self.descriptor = descriptor
+        self.name, self.dimensions = descriptor.name, descriptor.dimensions
+
+    def _entries(self, image: Rgb) -> tuple[NDArray[np.float32], None]:
+        return self.descriptor._describe(image)[None], None
+
+    def _query(self, image: ImageLike, box: ArrayLike | None, mirror: bool) -> NDArray[np.float32]:
+        pixels = crop(read_image(image), box)
+        return np.array([self.descriptor.describe(each) for each in (pixels, pixels[:, ::-1])[: 1 + mirror]])
+
+    def _default_slem(self) -> Slem | None:
+        return self.descriptor.default_slem()
+
+    def state(self) -> State:
+        return self.descriptor.state()
+
+    @classmethod
+    def from_state(cls, stored: Stored) -> Self:
+        return cls(restore_descriptor(stored))
+
+
+def load_describer(descriptor: Any = "vlad") -> Describer:
+    """From a describer, what another kind wraps, or whatever `load_descriptor` takes."""
+    if isinstance(descriptor, Describer):
+        return descriptor
+    for kind in _KINDS.values():
+        if describer := kind._wrapping(descriptor):
+            return describer
+    return WholePicture(load_descriptor(descriptor))
+
+
+def restore_describer(stored: Stored) -> Describer:
+    kind = stored.value("kind", str)
+    stored.check(kind in _KINDS, f"it names an unknown kind of descriptor, {kind!r}")
+    return _KINDS[kind].from_state(stored.section("state"))

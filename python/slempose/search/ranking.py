@@ -1,0 +1,96 @@
+"""Ranking a snapshot's rows: by an exact scan, here or in shards on a cluster, or through the short list."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slempose._core import search as native
+from slempose.cluster import Cluster, connect, spread
+from slempose.search.catalogue import State
+from slempose.search.columns import Block
+from slempose.search.encoder import Probes
+from slempose.search.snapshot import Snapshot
+
+Ranking = tuple[NDArray[np.int64], NDArray[np.float32]]
+"""Rows and scores, (queries, k), best first and ties to the lowest row; unused places hold -1 and -inf."""
+
+QUERIES_PER_SCAN = 512
+_SHARDS_PER_THREAD = 2
+
+
+def rank(snapshot: Snapshot, probes: Probes, k: int, *, exact: bool, client: Cluster) -> Ranking:
+    if client is not None:
+        return _scan_shards(snapshot, probes, k, client)
+    quantiser = snapshot.encoder.quantiser
+    if exact or quantiser is None:
+        return scan(snapshot.columns, snapshot.live, probes, k)
+    candidates = quantiser.candidates(
+        snapshot.columns["codes"], snapshot.live, snapshot.cache, probes.vectors, k
+    )
+    ranking = scan(snapshot.columns, snapshot.live, probes, k, candidates)
+    # The visited cells may hold too few rows, or only removed ones.
+    return ranking if (ranking[0] >= 0).all() else scan(snapshot.columns, snapshot.live, probes, k)
+
+
+def scan(
+    columns: Block,
+    live: NDArray[np.uint8],
+    probes: Probes,
+    k: int,
+    candidates: NDArray[np.int64] | None = None,
+) -> Ranking:
+    """Ranks the first `len(live)` rows."""
+    terms, scales = (columns[name][: len(live)] if name in columns else None for name in ("terms", "scales"))
+    rows, scores = native.top_k(
+        *(probes.vectors, columns["vectors"][: len(live)], live, k),
+        kernel=probes.kernel,
+        gamma=probes.gamma,
+        query_terms=probes.terms,
+        terms=terms,
+        scales=scales,
+        candidates=candidates,
+    )
+    if probes.scales is not None:
+        np.multiply(scores, probes.scales[:, None], out=scores, where=rows >= 0, casting="same_kind")
+    return rows, np.clip(scores, -1, 1, out=scores, where=rows >= 0)
+
+
+def merge(rankings: list[Ranking], k: int) -> Ranking:
+    """The best of several rankings of the same queries. A row that comes twice keeps its better score."""
+    rows, scores = (np.concatenate(parts, axis=1) for parts in zip(*rankings, strict=True))
+    order = np.lexsort((-scores, rows))
+    rows, scores = np.take_along_axis(rows, order, 1), np.take_along_axis(scores, order, 1)
+    repeated = np.diff(rows, prepend=-1) == 0
+    rows[repeated], scores[repeated] = -1, -np.inf
+    order = np.argsort(-scores, kind="stable")[:, :k]
+    return np.take_along_axis(rows, order, 1), np.take_along_axis(scores, order, 1)
+
+
+@dataclass(frozen=True)
+class _ShardScan:
+    """Runs on a worker, which maps the index's files itself."""
+
+    folder: Path
+    state: State
+    probes: Probes
+    k: int
+
+    def __call__(self, shard: tuple[int, NDArray[np.uint8]]) -> Ranking:
+        first, live = shard
+        columns = {each.name: each.map(self.folder, self.state.rows)[first:] for each in self.state.columns}
+        rows, scores = scan(columns, live, self.probes, self.k)
+        return np.where(rows >= 0, rows + first, -1), scores
+
+
+def _scan_shards(snapshot: Snapshot, probes: Probes, k: int, client: Cluster) -> Ranking:
+    with connect(client) as connected:
+        count = _SHARDS_PER_THREAD * max(1, sum(connected.nthreads().values()))
+        step = -(-snapshot.state.rows // count)
+        shards = [
+            (first, snapshot.live[first : first + step]) for first in range(0, snapshot.state.rows, step)
+        ]
+        return merge(
+            list(spread(_ShardScan(snapshot.folder, snapshot.state, probes, k), shards, connected)), k
+        )

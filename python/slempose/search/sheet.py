@@ -1,0 +1,143 @@
+"""Contact sheets: hits as captioned thumbnails, to judge a search by eye."""
+
+import functools
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image, ImageDraw, ImageFont
+
+from slempose.errors import InputError, SlemposeWarning, describe
+from slempose.io.boxes import check_boxes
+from slempose.io.images import ImageLike, Rgb, read_image, write_image
+from slempose.io.video import Video, is_video
+from slempose.search.records import Hit
+
+MOST_TILES = 600
+_COLUMNS = 6
+_WIDTH, _HEIGHT, _GAP, _LINE = 208, 156, 8, 16
+_PAPER, _BLANK, _INK, _MARK = "white", "#e4e4e4", "#202020", "#ff6a00"
+# A subject's box may frame only its torso, so this many box widths are shown around it.
+_SUBJECT_MARGIN = 1.3
+
+
+def contact_sheet(
+    hits: Sequence[Hit] | Sequence[Sequence[Hit]],
+    *,
+    query: ImageLike | Hit | None = None,
+    box: ArrayLike | None = None,
+) -> Rgb:
+    """An RGB picture of one search's hits, or of groups of hits, each group starting a row.
+
+    `query`, with its `box` if it had one, is shown first. At most 600 hits are drawn.
+    """
+    groups = [[each] if isinstance(each, Hit) else list(each) for each in hits]
+    listed = [hit for group in groups for hit in group]
+    if len(listed) > MOST_TILES:
+        warnings.warn(f"the sheet shows {MOST_TILES} of {len(listed)} hits", SlemposeWarning, stacklevel=2)
+    listed = listed[:MOST_TILES]
+    thumbnails = dict(_thumbnails([*listed, query] if isinstance(query, Hit) else listed))
+    tiles = [_tile(thumbnails.get(hit), f"{hit.score:.3f}", str(hit.id)) for hit in listed]
+    flat = all(isinstance(each, Hit) for each in hits)
+    starts = np.cumsum([0] if flat else [0, *map(len, groups)])
+    rows = [tiles[first:stop] for first, stop in zip(starts, [*starts[1:], None], strict=True)]
+    if isinstance(query, Hit):
+        rows[0].insert(0, _tile(thumbnails.get(query), "query", str(query.id)))
+    elif query is not None:
+        name = Path(query).name if isinstance(query, str | Path) else ""
+        rows[0].insert(0, _tile(_thumbnail(read_image(query), box), "query", name))
+    return _arrange([row[first : first + _COLUMNS] for row in rows for first in range(0, len(row), _COLUMNS)])
+
+
+def write_sheet(
+    path: Path, hits: Sequence[Any], *, query: Path | Hit | None = None, box: ArrayLike | None = None
+) -> None:
+    """Never over one of the pictures that it shows."""
+    listed = [query, *(hit for each in hits for hit in ([each] if isinstance(each, Hit) else each))]
+    shown = (each.path if isinstance(each, Hit) else each for each in listed)
+    if path.resolve() in {each.resolve() for each in shown if each}:
+        raise InputError(f"the sheet would replace the picture {path}: give it another name")
+    write_image(path, contact_sheet(hits, query=query, box=box))
+
+
+def _thumbnails(hits: Sequence[Hit]) -> Iterator[tuple[Hit, Image.Image]]:
+    """Decodes each file once. A file that is gone leaves its hits blank."""
+    files: dict[Path, dict[int | None, list[Hit]]] = defaultdict(lambda: defaultdict(list))
+    for hit in hits:
+        if hit.path is not None:
+            files[hit.path][hit.frame].append(hit)
+    for path, frames in files.items():
+        try:
+            for number, image in _pictures(path, [frame for frame in frames if frame is not None]):
+                for hit in frames.get(number, []):
+                    yield hit, _thumbnail(_around(image, hit.box), None)
+        except (OSError, InputError) as error:
+            warnings.warn(f"not on the sheet: {describe(error)}", SlemposeWarning, stacklevel=3)
+
+
+def _pictures(path: Path, frames: list[int]) -> Iterator[tuple[int | None, Rgb]]:
+    if frames and is_video(path):
+        for frame in Video(path).frames(start=min(frames), stop=max(frames) + 1):
+            yield frame.number, frame.image
+    else:
+        for page in frames or (None,):
+            yield page, read_image(path, page=page)
+
+
+def _around(image: Rgb, box: Sequence[float] | None) -> Rgb:
+    if box is None:
+        return image
+    x1, y1, x2, y2 = box
+    margin = _SUBJECT_MARGIN * (x2 - x1)
+    left, top, right, bottom = (
+        max(0, round(v)) for v in (x1 - margin, y1 - margin, x2 + margin, y2 + margin)
+    )
+    part = image[top:bottom, left:right]
+    return part if part.size else image
+
+
+def _thumbnail(image: Rgb, box: ArrayLike | None) -> Image.Image:
+    height, width = image.shape[:2]
+    scale = min(_WIDTH / width, _HEIGHT / height)
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    small = Image.fromarray(image).resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
+    if box is not None:
+        corners = np.clip(check_boxes(box, image.shape)[:1] * scale, -_WIDTH, 2 * _WIDTH)
+        ImageDraw.Draw(small).rectangle(corners.ravel().tolist(), outline=_MARK, width=2)
+    return small
+
+
+def _tile(thumbnail: Image.Image | None, score: str, name: str) -> Image.Image:
+    tile = Image.new("RGB", (_WIDTH, _HEIGHT + _LINE + 2), _PAPER)
+    draw = ImageDraw.Draw(tile)
+    draw.rectangle([0, 0, _WIDTH, _HEIGHT - 1], _BLANK)
+    if thumbnail is not None:
+        tile.paste(thumbnail, ((_WIDTH - thumbnail.width) // 2, (_HEIGHT - thumbnail.height) // 2))
+    name = "".join(letter if letter.isprintable() else "?" for letter in name[-80:])
+    # A path's end says more than its start.
+    while len(name) > 2 and _font().getlength(f"{score}  {name}") > _WIDTH:
+        name = f"…{name[2:]}"
+    draw.text((0, _HEIGHT + 2), f"{score}  {name}", _MARK if score == "query" else _INK, _font())
+    return tile
+
+
+def _arrange(rows: list[list[Image.Image]]) -> Rgb:
+    across, down = _WIDTH + _GAP, _HEIGHT + _LINE + _GAP
+    size = _GAP + across * max(map(len, rows), default=1), _GAP + down * max(1, len(rows))
+    sheet = Image.new("RGB", size, _PAPER)
+    for y, row in enumerate(rows):
+        for x, tile in enumerate(row):
+            sheet.paste(tile, (_GAP + x * across, _GAP + y * down))
+    return np.array(sheet)
+
+
+@functools.cache
+def _font() -> ImageFont.FreeTypeFont:
+    """Pillow's own font has no accents."""
+    import matplotlib
+
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)
