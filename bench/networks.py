@@ -23,7 +23,7 @@ from slempose.evaluation.pose.predictions import Predictions
 from slempose.evaluation.pose.result import PoseResult
 from slempose.pose.clips import clips_of
 from slempose.pose.examples import Example, PoseDataset
-from slempose.pose.heatmaps.decoding import Reading, decode_together
+from slempose.pose.heatmaps.decoding import MapPose, decode_together
 from slempose.pose.locators.hog.detector import bundled_detector
 from slempose.pose.networks.windows import Window
 from slempose.pose.pictures import pictures_of
@@ -44,7 +44,7 @@ def trained(method: str, name: str, dataset: PoseDataset, **options):
     return slempose.load_model(path)
 
 
-def read_all(model, examples: Sequence[Example]) -> list[Reading]:
+def read_all(model, examples: Sequence[Example]) -> list[MapPose]:
     readings = {}
     for picture in progress(pictures_of(examples), model.method):
         image = picture.read()
@@ -52,12 +52,12 @@ def read_all(model, examples: Sequence[Example]) -> list[Reading]:
     return [readings[row] for row in range(len(examples))]
 
 
-def own_peaks(model, readings: Sequence[Reading]) -> list[Reading]:
+def own_peaks(model, readings: Sequence[MapPose]) -> list[MapPose]:
     bandwidth = model._anatomy.springs.bandwidth
     return [replace(each, points=each.maps.refined(each.maps.peaks(), bandwidth)[:, 0]) for each in readings]
 
 
-def score(model, readings: Sequence[Reading], dataset: PoseDataset) -> PoseResult:
+def score(model, readings: Sequence[MapPose], dataset: PoseDataset) -> PoseResult:
     boxes = np.array([example.box for example in dataset.test])
     poses = model.assemble([model._as_estimate(each) for each in readings], boxes, np.ones(len(boxes)))
     matches = [(poses, row) for row in range(len(poses))]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from slempose.errors import InputError
 from slempose.inference.tree import check_scores
 from slempose.pose.crop import Placement
-from slempose.pose.heatmaps.decoding import STEADINESS, Reading, decode_together
+from slempose.pose.heatmaps.decoding import STEADINESS, MapPose, decode_together
 from slempose.pose.heatmaps.maps import HeatMaps, values_at
 from slempose.pose.heatmaps.springs import STRENGTH, Springs
 from slempose.pose.skeleton import Skeleton
@@ -136,20 +136,20 @@ def _placements(boxes: ArrayLike | None, shape: tuple[int, ...]) -> NDArray[np.f
 
 def _read(
     batch: NDArray[np.float32], springs: Springs, boxes: ArrayLike | None, logits: bool
-) -> list[Reading]:
+) -> list[MapPose]:
     placements = _placements(boxes, batch.shape)
 
-    def read(index: int) -> Reading:
+    def read(index: int) -> MapPose:
         scores = batch[index]
         if not logits:
             scores = np.log(scores.clip(0) + max(_NOISE * scores.max(), 1e-30))
-        return Reading.decode(HeatMaps.from_logits(scores), springs, Placement(placements[index]))
+        return MapPose.decode(HeatMaps.from_logits(scores), springs, Placement(placements[index]))
 
     return list(map_parallel(read, range(len(batch))))
 
 
 def _result(
-    readings: list[Reading], batch: NDArray[np.float32], springs: Springs, logits: bool
+    readings: list[MapPose], batch: NDArray[np.float32], springs: Springs, logits: bool
 ) -> DecodedPoses:
     confidence = [
         each.certainty(springs)

@@ -24,7 +24,7 @@ _LEAST_RADIUS = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class MapPose:
     """One subject's heat maps, where they lie in the picture, and the best pose in them alone."""
 
     maps: HeatMaps
@@ -47,26 +47,24 @@ class Reading:
 
 
 def decode_together(
-    readings: Sequence[Reading], springs: Springs, steadiness: float = STEADINESS
-) -> list[Reading]:
+    poses: Sequence[MapPose], springs: Springs, steadiness: float = STEADINESS
+) -> list[MapPose]:
     """Consecutive frames, revised so that a joint leaps only where its maps insist.
 
     Each joint chooses among its own best place, its map's other peaks, and its places in the frames on
     either side. Springs and time edges make loops, so an ensemble of trees decodes them.
     """
-    if len(readings) < 2:
-        return list(readings)
-    keypoints = np.array([reading.keypoints for reading in readings])
+    if len(poses) < 2:
+        return list(poses)
+    keypoints = np.array([pose.keypoints for pose in poses])
     # What all joints do together for some frames, as in a pan, is free.
     drifts = median_filter(np.median(np.diff(keypoints, axis=0), axis=1), (_PAN_FRAMES, 1), mode="mirror")
     earlier = np.concatenate([keypoints[:1], keypoints[:-1] + drifts[:, None]])
     later = np.concatenate([keypoints[1:] - drifts[:, None], keypoints[-1:]])
-    candidates = np.array(
-        [_candidates(springs, *each) for each in zip(readings, earlier, later, strict=True)]
-    )
+    candidates = np.array([_candidates(springs, *each) for each in zip(poses, earlier, later, strict=True)])
     scores = [
-        np.log(values_at(reading.maps.chances, reading.maps.nearest_cells(points)))
-        for reading, points in zip(readings, candidates, strict=True)
+        np.log(values_at(pose.maps.chances, pose.maps.nearest_cells(points)))
+        for pose, points in zip(poses, candidates, strict=True)
     ]
     edges = [(parent, joint) for joint, parent in enumerate(springs.parents) if parent >= 0]
     pair_scores = np.stack(
@@ -74,26 +72,22 @@ def decode_together(
         axis=1,
     )
     placed = np.array(
-        [each.placement.to_image(points) for each, points in zip(readings, candidates, strict=True)]
+        [each.placement.to_image(points) for each, points in zip(poses, candidates, strict=True)]
     )
     steps = placed[1:, :, None, :] - placed[:-1, :, :, None] - drifts[:, None, None, None]
-    cell = np.median(
-        [np.sqrt(abs(np.linalg.det(reading.placement.to_source[:, :2]))) for reading in readings]
-    )
+    cell = np.median([np.sqrt(abs(np.linalg.det(pose.placement.to_source[:, :2]))) for pose in poses])
     time_scores = -steadiness * np.log1p((steps**2).sum(-1) / (_USUAL_STEP * springs.size * cell) ** 2)
     trees = cover_with_trees(np.array(scores), edges, pair_scores, time_scores)
     states = decode_ensemble(trees, method="dual_decomposition").states
     joints = np.arange(len(springs.parents))
     return [
-        replace(reading, points=points[joints, chosen])
-        for reading, points, chosen in zip(readings, candidates, states, strict=True)
+        replace(pose, points=points[joints, chosen])
+        for pose, points, chosen in zip(poses, candidates, states, strict=True)
     ]
 
 
-def _candidates(springs: Springs, reading: Reading, *neighbours: Points) -> Points:
+def _candidates(springs: Springs, pose: MapPose, *neighbours: Points) -> Points:
     """(joints, candidates, 2), in cells."""
-    borrowed = reading.maps.nearest_cells(reading.placement.from_image(np.stack(neighbours, axis=1)))
-    others = reading.maps.refined(
-        np.concatenate([reading.maps.peaks(_PEAKS), borrowed], axis=1), springs.bandwidth
-    )
-    return np.concatenate([reading.points[:, None], others], axis=1)
+    borrowed = pose.maps.nearest_cells(pose.placement.from_image(np.stack(neighbours, axis=1)))
+    others = pose.maps.refined(np.concatenate([pose.maps.peaks(_PEAKS), borrowed], axis=1), springs.bandwidth)
+    return np.concatenate([pose.points[:, None], others], axis=1)

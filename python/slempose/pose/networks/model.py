@@ -12,7 +12,7 @@ from slempose.io.images import Rgb
 from slempose.pose.boxes import Boxes
 from slempose.pose.calibration import Calibration
 from slempose.pose.crop import Placement
-from slempose.pose.heatmaps.decoding import Reading, decode_together
+from slempose.pose.heatmaps.decoding import MapPose, decode_together
 from slempose.pose.heatmaps.maps import HeatMaps
 from slempose.pose.heatmaps.springs import Springs
 from slempose.pose.model import Estimate
@@ -26,7 +26,7 @@ _WELL_RESOLVED = 0.3  # A subject that fills less of the picture's side gets a s
 _SUREST = 1e-4
 
 
-class HeatMapModel(TemporalModel[Reading]):
+class HeatMapModel(TemporalModel[MapPose]):
     any_skeleton: ClassVar[bool] = True
 
     def __init__(self, anatomy: Anatomy, size: int) -> None:
@@ -43,10 +43,10 @@ class HeatMapModel(TemporalModel[Reading]):
     def estimate(self, image: Rgb, box: Boxes) -> Estimate:
         return self._as_estimate(self._read_box(image, box))
 
-    def observe(self, moment: Moment, box: Boxes) -> Reading:
+    def observe(self, moment: Moment, box: Boxes) -> MapPose:
         return self._read_box(moment.image, box)
 
-    def decode(self, observations: Sequence[Reading]) -> list[Estimate]:
+    def decode(self, observations: Sequence[MapPose]) -> list[Estimate]:
         return [self._as_estimate(each) for each in decode_together(observations, self._anatomy.springs)]
 
     def locate(self, image: Rgb) -> tuple[Boxes, NDArray[np.float64]]:
@@ -73,22 +73,22 @@ class HeatMapModel(TemporalModel[Reading]):
             box = framing.around(closer.keypoints, whole.side)
         return box
 
-    def _read_box(self, image: Rgb, box: Boxes) -> Reading:
+    def _read_box(self, image: Rgb, box: Boxes) -> MapPose:
         framing, springs = self._anatomy.framing, self._anatomy.springs
         window = framing.window(box)
         first = self._read(image, window, springs)
         better = framing.second_look(window, first.keypoints, first.certainty(springs))
         return first if better is None else self._read(image, better, springs)
 
-    def _read(self, image: Rgb, window: Window, springs: Springs) -> Reading:
+    def _read(self, image: Rgb, window: Window, springs: Springs) -> MapPose:
         logits = self._logits(brightened(window.crop(image, self._size).image))
         if not np.isfinite(logits).all():
             raise FormatError("the model is damaged: its network gives NaN or infinity")
-        return Reading.decode(
+        return MapPose.decode(
             HeatMaps.from_logits(logits), springs, Placement(window.placement(logits.shape[-1]))
         )
 
-    def _as_estimate(self, reading: Reading) -> Estimate:
+    def _as_estimate(self, reading: MapPose) -> Estimate:
         certainty = reading.certainty(self._anatomy.springs).clip(_SUREST, 1 - _SUREST)
         return Estimate(reading.keypoints, np.log(certainty / (1 - certainty))[:, None])
 
