@@ -22,8 +22,10 @@ def photos(tmp_path):
 @pytest.fixture
 def described(monkeypatch):
     """The pictures that VLAD has really looked at."""
-    seen, describe = [], Vlad._describe
-    monkeypatch.setattr(Vlad, "_describe", lambda self, image: seen.append(image) or describe(self, image))
+    seen, describe = [], Vlad.describe_pixels
+    monkeypatch.setattr(
+        Vlad, "describe_pixels", lambda self, image: seen.append(image) or describe(self, image)
+    )
     return seen
 
 
@@ -60,7 +62,7 @@ def test_intersecting_two_pyramids_gives_the_pyramid_kernel(rng):
 
 def test_a_pyramid_starts_with_its_bag_of_words():
     descriptor = sp.load_descriptor("pyramid")
-    start = descriptor.describe(scene(1))[: descriptor._words]
+    start = descriptor.describe(scene(1))[: descriptor.bag_length]
     np.testing.assert_allclose(
         start / np.linalg.norm(start), sp.load_descriptor("bow").describe(scene(1)), 1e-5
     )

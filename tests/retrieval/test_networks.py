@@ -9,7 +9,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import slempose as sp
-from slempose.backbones.loading import Source, load_network
+from slempose.backbones.loading import NetworkSpec, load_network
 from slempose.retrieval.descriptors.pooled import channel_counts
 from tests.scenes import scene
 
@@ -119,7 +119,9 @@ def test_a_resnet_in_timms_layout_equals_the_one_of_transformers(tmp_path, layer
         tmp_path / "timm/model.safetensors",
     )
     (tmp_path / "timm/config.json").write_text(json.dumps({"architecture": "resnet18"}))
-    ours, theirs = (load_network(Source(str(tmp_path / name))).run(scene(1)) for name in ("timm", "theirs"))
+    ours, theirs = (
+        load_network(NetworkSpec(str(tmp_path / name))).run(scene(1)) for name in ("timm", "theirs")
+    )
     assert ours.grid.shape == (4, 5, 32) and ours.grid.any()
     np.testing.assert_allclose(ours.grid, theirs.grid, rtol=1e-3, atol=1e-3)
 

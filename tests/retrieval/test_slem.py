@@ -128,7 +128,7 @@ def test_batches_give_the_same_machine_as_one_fit(setting, pool, x):
 @pytest.mark.parametrize("setting", [{"kernel": "linear"}, {"kernel": "poly", "rank": 20}])
 def test_summaries_from_workers_add_up(setting, pool, x):
     whole = Slem(**setting).fit(pool)
-    shares = [pickle.loads(pickle.dumps(whole._summarise(batch))) for batch in np.split(pool, 2)]
+    shares = [pickle.loads(pickle.dumps(whole.summarise(batch))) for batch in np.split(pool, 2)]
     merged = copy.copy(whole).fit_summary(shares[0] + shares[1])
     np.testing.assert_allclose(merged.similarity(x, x), whole.similarity(x, x), atol=1e-6)
 

@@ -14,7 +14,7 @@ _loading = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Source:
+class NetworkSpec:
     name: str
     layer: str | None = None
     pixels: str = "imagenet"
@@ -39,20 +39,20 @@ class Source:
         return self.name.lower().endswith(".onnx")
 
 
-def load_network(source: Source) -> Network:
-    weights = Path(source.name) if source.is_onnx else Path(source.name, "model.safetensors")
+def load_network(spec: NetworkSpec) -> Network:
+    weights = Path(spec.name) if spec.is_onnx else Path(spec.name, "model.safetensors")
     changed = weights.stat().st_mtime_ns if weights.exists() else None
     with _loading:
-        return _load(source, changed)
+        return _load(spec, changed)
 
 
 @functools.lru_cache(maxsize=8)
-def _load(source: Source, _changed: int | None) -> Network:
-    if source.is_onnx:
-        return OnnxNetwork(Path(source.name), source.layer, source.pixels)
+def _load(spec: NetworkSpec, _changed: int | None) -> Network:
+    if spec.is_onnx:
+        return OnnxNetwork(Path(spec.name), spec.layer, spec.pixels)
     try:
         from slempose.backbones.hub import load_pretrained
 
-        return load_pretrained(source.name, source.precision)
+        return load_pretrained(spec.name, spec.precision)
     except ModuleNotFoundError as error:
-        raise MissingExtraError.needed_for(f"the network {source.name}", "cnn") from error
+        raise MissingExtraError.needed_for(f"the network {spec.name}", "cnn") from error

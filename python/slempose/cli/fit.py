@@ -55,7 +55,7 @@ def command(
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"cannot save {out}: name a file in a folder that exists")
     chosen = load_descriptor(descriptor)
-    kernel = kernel or chosen._default_kernel
+    kernel = kernel or chosen.default_kernel
     if rank is None and (own := chosen.default_slem()) and own.kernel == kernel:
         rank = own.rank
     slem = Slem(kernel=kernel, rank=rank, ridge=ridge or "auto", gamma=gamma or "auto", seed=seed)

@@ -71,19 +71,19 @@ class Slem(Estimator):
 
     @property
     def n_features_in_(self) -> int:
-        return self._fitted.dimensions
+        return self.solver.dimensions
 
     @property
     def n_samples_seen_(self) -> int:
-        return self._fitted.count
+        return self.solver.count
 
     @property
     def gamma_(self) -> float:
-        return self._fitted.kernel.gamma
+        return self.solver.kernel.gamma
 
     @property
     def ridge_(self) -> float:
-        return self._fitted.ridge
+        return self.solver.ridge
 
     def fit(self, negatives: ArrayLike, y: object = None) -> Self:
         """Learn from the pool, (count, dimensions), which may be memory-mapped. `y` is ignored."""
@@ -117,7 +117,7 @@ class Slem(Estimator):
         rows = spread_sample(self._checked(collection, "collection"), _MAX_COLLECTION_ROWS)
         joined = copy.copy(self)
         if len(rows):
-            safe = max(self.ridge_, _COLLECTION_RIDGE_PER_VARIANCE * self._fitted.kernel.variance)
+            safe = max(self.ridge_, _COLLECTION_RIDGE_PER_VARIANCE * self.solver.kernel.variance)
             joined.set_params(ridge=safe if is_auto(ridge) else ridge).partial_fit(rows)
         return joined
 
@@ -128,7 +128,7 @@ class Slem(Estimator):
 
     def similarity(self, queries: ArrayLike, database: ArrayLike) -> NDArray[np.float32]:
         """The cosines between the machines of two sets of rows, (queries, database)."""
-        solver = self._fitted
+        solver = self.solver
         if isinstance(solver, Linear):
             return super().similarity(queries, database)
         x, y = self._checked(queries, "queries"), self._checked(database, "database")
@@ -156,7 +156,7 @@ class Slem(Estimator):
         return cls.from_state(read_archive(path, ARCHIVE_KIND))
 
     @property
-    def _fitted(self) -> Linear | FullRank | LowRank:
+    def solver(self) -> Linear | FullRank | LowRank:
         return self._require_fit(self._solver)
 
     def unfitted(self) -> Self:
@@ -165,7 +165,7 @@ class Slem(Estimator):
         return type(self)(**self.get_params())
 
     def _linear(self, purpose: str) -> Linear:
-        if not isinstance(solver := self._fitted, Linear):
+        if not isinstance(solver := self.solver, Linear):
             raise InputError(f"{purpose} needs kernel='linear'; with {solver.kernel.name!r}, use similarity")
         return solver
 
@@ -200,7 +200,7 @@ class Slem(Estimator):
 
     def _encode(self, rows: Rows) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
         """Left, right and scale: a cosine is (k(x, y) + left(x) . right(y)) scale(x) scale(y)."""
-        solver = self._fitted
+        solver = self.solver
         assert not isinstance(solver, Linear)
         left, right, own = solver.sides(np.ascontiguousarray(rows, solver.basis.dtype))
         resolved = own > 8 * np.finfo(solver.basis.dtype).eps * solver.kernel.magnitude
@@ -220,11 +220,11 @@ class Slem(Estimator):
         """Up to `count` of the pool's principal axes, as rows."""
         return self._linear("reducing dimensions").moments.principal(count)[1].astype(np.float32)
 
-    def _summarise(self, negatives: ArrayLike) -> Moments:
+    def summarise(self, negatives: ArrayLike) -> Moments:
         """One batch's share of the pool; shares add up. At low rank, `fit` must have chosen the pivots."""
         if self.kernel == "linear":
             return Moments.of(check_pool(negatives))
-        if not isinstance(solver := self._fitted, LowRank):
+        if not isinstance(solver := self.solver, LowRank):
             raise InputError("a full-rank kernel cannot be fitted in parts: give it a rank")
         return solver.pivots.summarise(self._checked(check_pool(negatives), "negatives"))
 
@@ -239,7 +239,7 @@ class Slem(Estimator):
 
     def state(self, *, half: bool = False) -> State:
         """`half` rounds the principal components of a linear pool with a rank to half precision."""
-        solver = self._fitted
+        solver = self.solver
         state = solver.state(half=half) if isinstance(solver, Linear) else solver.state()
         return {"parameters": self.get_params(), type(solver).__name__: state}
 

@@ -64,7 +64,7 @@ class WholePicture(Describer):
         self.name, self.dimensions = descriptor.name, descriptor.dimensions
 
     def _entries(self, image: Rgb) -> tuple[NDArray[np.float32], None]:
-        return self.descriptor._describe(image)[None], None
+        return self.descriptor.describe_pixels(image)[None], None
 
     def _query(self, image: ImageLike, box: ArrayLike | None, mirror: bool) -> NDArray[np.float32]:
         pixels = crop(read_image(image), box)

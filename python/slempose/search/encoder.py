@@ -108,7 +108,7 @@ class Encoder:
             encoder = replace(encoder, projection=projection)
         if encoder.slem is not None and self.has_kernel:
             # The pool's own rows cancel worst.
-            solver: Any = encoder.slem._fitted
+            solver: Any = encoder.slem.solver
             tried = [spread_sample(part, _BASIS_ROWS_TRIED) for part in (solver.basis, sample)]
             terms, scales = encoder.slem.stored_side(np.concatenate(tried))
             precise = scales.max() ** 2 * solver.kernel.magnitude > _MOST_CANCELLATION

@@ -47,7 +47,7 @@ def fit_slem(slem: Slem, negatives: Any, *, descriptor: Any = None, client: Clus
         if slem.kernel != "linear":
             fitted.fit(spread_sample(pool, max(_PIVOT_CANDIDATES, 2 * (slem.rank or 0))))
         batches = (pool[first : first + BATCH_ROWS] for first in range(0, len(pool), BATCH_ROWS))
-        sums = progress(spread(fitted._summarise, batches, connected), "fitting", -(-len(pool) // BATCH_ROWS))
+        sums = progress(spread(fitted.summarise, batches, connected), "fitting", -(-len(pool) // BATCH_ROWS))
         return fitted.fit_summary(reduce(add, sums))
 
 

@@ -81,8 +81,8 @@ class Settings:
             value = Path(value).resolve()
         elif name == "negatives" and value is not None:
             value = f"an array with the digest {_digest(np.asarray(value))}"
-        elif hasattr(value, "_state") and (not isinstance(value, Slem) or hasattr(value, "n_features_in_")):
-            carried = getattr(value, "_slem", None)
+        elif hasattr(value, "state") and (not isinstance(value, Slem) or hasattr(value, "n_features_in_")):
+            carried = getattr(value, "slem", None)
             state = json.dumps([value.state(), carried and carried.state()], default=_digest)
             value = f"a {type(value).__name__} with the digest {_digest(state.encode())}"
         return f"{name}={value}"
@@ -91,7 +91,7 @@ class Settings:
 def default_kernel(describer: Describer | None, dimensions: int | None) -> str:
     """Only a linear SLEM can be projected."""
     whole = isinstance(describer, WholePicture) and describer.descriptor
-    return whole._default_kernel if whole and not dimensions else "linear"
+    return whole.default_kernel if whole and not dimensions else "linear"
 
 
 def _digest(values: Any) -> str:

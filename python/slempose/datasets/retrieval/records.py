@@ -48,7 +48,7 @@ class RetrievalDataset:
     def has_vectors(self) -> bool:
         return isinstance(self.database, np.ndarray)
 
-    def _vectors(self, dimensions: int | None = None) -> tuple[Rows, Rows]:
+    def vectors(self, dimensions: int | None = None) -> tuple[Rows, Rows]:
         """The queries and the database, checked."""
         database = check_rows(np.asarray(self.database), self.name, dimensions)
         return check_rows(np.asarray(self.queries), f"{self.name}'s queries", database.shape[1]), database

@@ -91,7 +91,7 @@ def evaluate_retrieval(
     for i, (name, descriptor) in enumerate(named.items()):
         trial = Trial(name, descriptor, tests[i], pools[i] if pools else None, join_collection)
         if trial.pool is not None:
-            _warn_if_shared(trial.test._vectors(trial.pool.shape[1])[1], trial.pool)
+            _warn_if_shared(trial.test.vectors(trial.pool.shape[1])[1], trial.pool)
         for method in plans[i]:
             _log.info("%s: %s", name, TITLES[method])
             parameters = trial.tune(method, validations[i], rank) if validations else {}

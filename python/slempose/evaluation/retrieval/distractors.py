@@ -83,7 +83,7 @@ def evaluate_distractors(
     inputs = Inputs([chosen] if chosen else [], cache)
     pool = None if negatives is None else inputs.pools(negatives)[0]
     trial = Trial(test.name, chosen, inputs.labelled(test)[0], pool)
-    database = trial.test._vectors(None if pool is None else pool.shape[1])[1]
+    database = trial.test.vectors(None if pool is None else pool.shape[1])[1]
     rows = max(256, min(8192, _BLOCK_VALUES // database.shape[1]))
     stream = _Stream(_real_blocks(distractors, inputs, rows, database.shape[1], seed), [database, pool])
     validation = None if tune_on is None else inputs.labelled(as_set(tune_on).thinned())[0]
@@ -117,7 +117,7 @@ class _Tally:
     def __init__(self, test: RetrievalDataset, scorer: Scorer) -> None:
         self._scorer, self._scores, self._ranks = scorer, [], []
         for row, matches, ignored in zip(
-            scorer(test._vectors()[1]), test.positives, test.ignored, strict=True
+            scorer(test.vectors()[1]), test.positives, test.ignored, strict=True
         ):
             order = np.argsort(-row, kind="stable")
             order = order[~np.isin(order, ignored)]
@@ -180,7 +180,7 @@ def _real_blocks(source: Any, inputs: Inputs, rows: int, width: int, seed: int) 
 
 
 def _scorer(trial: Trial, method: str, validation: RetrievalDataset | None, rank: int | None) -> Scorer:
-    queries = trial.test._vectors()[0]
+    queries = trial.test.vectors()[0]
     encoder = encoder_for(method, rank)
     if method == "stored" and trial.descriptor:
         encoder = trial.descriptor.default_slem()

@@ -62,7 +62,7 @@ def mean_average_precision(
 
 def precisions_by(similarity: Similarity, dataset: RetrievalDataset) -> NDArray[np.float64]:
     """Each query's average precision, on a data set of vectors."""
-    queries, database = dataset._vectors()
+    queries, database = dataset.vectors()
     if dataset.query_rows is not None and len(database) ** 2 <= _SCORES_AT_ONCE // 8:
         # Encodes each row once.
         scores = similarity(database, database)[dataset.query_rows]

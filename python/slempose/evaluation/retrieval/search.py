@@ -75,7 +75,7 @@ class SlemSearch:
         spectrum = self._spectrum(gamma, min(rows or len(self._pool), len(self._pool)))
         auto = spectrum.kernel.ridge(self._slem.ridge)
         ridges = auto * (_RIDGES if is_auto(self._slem.ridge) else np.ones(1))
-        queries, database = dataset._vectors(self._pool.shape[1])
+        queries, database = dataset.vectors(self._pool.shape[1])
         comparison = spectrum.compare(queries, self._slem.check_sign(database, dataset.name))
         precisions = [
             average_precisions(comparison.similarity(ridge), dataset.positives, dataset.ignored)

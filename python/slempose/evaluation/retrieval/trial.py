@@ -57,14 +57,14 @@ class Trial:
         if method == "stored" and self.descriptor and (stored := self.descriptor.default_slem()):
             return self._score_fitted(method, stored, stored.n_samples_seen_)
         if (encoder := encoder_for(method, rank)) is None or self.pool is None:
-            words = self.descriptor._words if method == "bow" and self.descriptor else None
+            words = self.descriptor.bag_length if method == "bow" and self.descriptor else None
             plain = intersection if method == "pyramid" else functools.partial(cosine, columns=words)
             return RetrievalScore(descriptor=self.name, method=method, map=self._map(plain))
         pool = spread_sample(self.pool, negatives or len(self.pool))
         return self._score_fitted(method, encoder.set_params(**parameters or {}).fit(pool), len(pool))
 
     def _score_fitted(self, method: str, encoder: Estimator, negatives: int) -> RetrievalScore:
-        database = self.test._vectors(encoder.n_features_in_)[1]
+        database = self.test.vectors(encoder.n_features_in_)[1]
         if self.join_collection and isinstance(encoder, Slem):
             encoder = encoder.with_collection(database)
         accuracy = self._map(encoder.similarity)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.backbones.loading import Source
+from slempose.backbones.loading import NetworkSpec
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
@@ -63,7 +63,7 @@ class DeepModel(HeatMapModel):
         with needing_pytorch("training deep"):
             from slempose.pose.networks import frozen
 
-            backbone = Source.find(options.backbone).name
+            backbone = NetworkSpec.find(options.backbone).name
             size = frozen.TOKENS * frozen.load_backbone(backbone).patch
         lessons = Lessons.prepare(training, options, run, size, frozen.CELLS)
         views = options.views or _usual_views(len(lessons.patches), options.rotation)

@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from slempose.backbones.hub import Transformers
-from slempose.backbones.loading import Source, load_network
+from slempose.backbones.loading import NetworkSpec, load_network
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
@@ -35,7 +35,7 @@ _LEVELS = 10  # per unit of a token that waits on disk, in eight bits
 
 
 def load_backbone(name: str) -> Transformers:
-    network = load_network(Source(name, precision="bfloat16" if learning.has_bfloat16() else "float32"))
+    network = load_network(NetworkSpec(name, precision="bfloat16" if learning.has_bfloat16() else "float32"))
     if not isinstance(network, Transformers) or not network.is_transformer:
         raise InputError(f"the backbone must be a vision transformer such as DINOv2, and {name} is not one")
     return network

@@ -29,10 +29,10 @@ Vector = NDArray[np.float32]
 class Descriptor(ABC):
     """Gives a picture one vector; get one from `load_descriptor`. Safe to share between threads."""
 
-    _kind: ClassVar[str]
+    kind: ClassVar[str]
     is_histogram = False
     _levels = 0
-    _slem: Slem | None = None
+    slem: Slem | None = None
 
     @property
     @abstractmethod
@@ -47,13 +47,13 @@ class Descriptor(ABC):
 
         A picture without any features gives zeros, and a warning.
         """
-        vector = self._describe(crop(read_image(image), box))
+        vector = self.describe_pixels(crop(read_image(image), box))
         warn_if_blank(vector, image)
         return vector
 
     def default_slem(self) -> Slem | None:
         """The fitted `Slem` that was stored with this descriptor, if any."""
-        return copy.copy(self._slem)
+        return copy.copy(self.slem)
 
     def with_slem(self, slem: Slem | None) -> Self:
         """A copy that carries `slem`, which must have been fitted on this descriptor's vectors."""
@@ -62,7 +62,7 @@ class Descriptor(ABC):
                 f"the Slem has {slem.n_features_in_} dimensions, but {self.name} gives {self.dimensions}"
             )
         carrier = copy.copy(self)
-        carrier._slem = copy.copy(slem)
+        carrier.slem = copy.copy(slem)
         return carrier
 
     def save(self, path: PathLike) -> None:
@@ -73,37 +73,37 @@ class Descriptor(ABC):
         return f"<Descriptor {self.name}, {self.dimensions} dimensions>"
 
     @property
-    def _default_kernel(self) -> str:
+    def default_kernel(self) -> str:
         """Of the SLEM that an index or the command fits."""
         return "intersection" if self.is_histogram else "linear"
 
     @property
-    def _words(self) -> int:
+    def bag_length(self) -> int:
         """How many of a spatial pyramid's first values are its bag of words."""
         return self.dimensions * 3 // (4 ** (self._levels + 1) - 1)
 
     @abstractmethod
-    def _describe(self, image: Rgb) -> Vector: ...
+    def describe_pixels(self, image: Rgb) -> Vector: ...
 
     @abstractmethod
-    def _parameters(self) -> State: ...
+    def parameters(self) -> State: ...
 
-    def _fit(self, images: Sequence[ImageLike], seed: int) -> Self:
+    def learnt_from(self, images: Sequence[ImageLike], seed: int) -> Self:
         """A copy whose codebook, if it has one, is learnt from these pictures. It carries no `Slem`."""
         return self.with_slem(None)
 
     def state(self) -> State:
         """Everything that the vectors depend on, for `restore_descriptor`. The `Slem` is no part of it."""
-        return {"kind": self._kind, **self._parameters()}
+        return {"kind": self.kind, **self.parameters()}
 
     def archived(self) -> State:
-        return {"descriptor": self.state(), "slem": self._slem and self._slem.state(half=True)}
+        return {"descriptor": self.state(), "slem": self.slem and self.slem.state(half=True)}
 
-    def _parts(self) -> Sequence["Descriptor"]:
-        """The descriptors whose vectors `_join` makes this one's from. Those are what is cached."""
+    def parts(self) -> Sequence["Descriptor"]:
+        """The descriptors whose vectors `join` makes this one's from. Those are what is cached."""
         return [self]
 
-    def _join(self, parts: Sequence[Vector]) -> Vector:
+    def join(self, parts: Sequence[Vector]) -> Vector:
         return parts[0]
 
 

@@ -96,7 +96,7 @@ def describe_together(
 
 
 def _parts(descriptors: Sequence[Descriptor]) -> list[Descriptor]:
-    return list(dict.fromkeys(part for descriptor in descriptors for part in descriptor._parts()))
+    return list(dict.fromkeys(part for descriptor in descriptors for part in descriptor.parts()))
 
 
 def _describe(
@@ -113,7 +113,7 @@ def _describe(
     except (InputError, OSError) as error:
         return error
     for part in missing:
-        vectors[part] = part._describe(pixels)
+        vectors[part] = part.describe_pixels(pixels)
         if key:
             caches[part].put(key, vectors[part])
-    return [descriptor._join([vectors[part] for part in descriptor._parts()]) for descriptor in descriptors]
+    return [descriptor.join([vectors[part] for part in descriptor.parts()]) for descriptor in descriptors]

@@ -82,7 +82,7 @@ class Cache:
 
     def __init__(self, folder: Path, descriptor: Descriptor, rows: int) -> None:
         state = json.dumps([_VERSION, descriptor.state()], sort_keys=True, default=_digest)
-        self.path = Path(folder, f"{descriptor._kind}-{hashlib.sha256(state.encode()).hexdigest()[:24]}.db")
+        self.path = Path(folder, f"{descriptor.kind}-{hashlib.sha256(state.encode()).hexdigest()[:24]}.db")
         self._rows = rows
         self._bytes = 4 * descriptor.dimensions
         self._lock = threading.Lock()

@@ -19,7 +19,7 @@ class Combined(Descriptor):
     A part that carries a linear `Slem` is encoded by it first.
     """
 
-    _kind = "combined"
+    kind = "combined"
 
     def __init__(self, members: Sequence[Descriptor], weights: Sequence[float]) -> None:
         self._members = members
@@ -28,7 +28,7 @@ class Combined(Descriptor):
             raise InputError("a combined descriptor needs single descriptors, and a weight for each")
         if not members or any(member.is_histogram for member in members):
             raise InputError("only descriptors that are not histograms can be combined")
-        if any(member._slem and member._slem.kernel != "linear" for member in self._members):
+        if any(member.slem and member.slem.kernel != "linear" for member in self._members):
             raise InputError("the parts of a combined descriptor can carry only a linear Slem")
 
     @property
@@ -40,22 +40,22 @@ class Combined(Descriptor):
     def dimensions(self) -> int:
         return sum(member.dimensions for member in self._members)
 
-    def _fit(self, images: Sequence[ImageLike], seed: int) -> Self:
-        return type(self)([member._fit(images, seed) for member in self._members], self._weights)
+    def learnt_from(self, images: Sequence[ImageLike], seed: int) -> Self:
+        return type(self)([member.learnt_from(images, seed) for member in self._members], self._weights)
 
-    def _describe(self, image: Rgb) -> Vector:
-        return self._join([member._describe(image) for member in self._members])
+    def describe_pixels(self, image: Rgb) -> Vector:
+        return self.join([member.describe_pixels(image) for member in self._members])
 
-    def _parameters(self) -> State:
+    def parameters(self) -> State:
         return {"members": [member.archived() for member in self._members], "weights": self._weights}
 
-    def _parts(self) -> Sequence[Descriptor]:
+    def parts(self) -> Sequence[Descriptor]:
         return self._members
 
-    def _join(self, parts: Sequence[Vector]) -> Vector:
+    def join(self, parts: Sequence[Vector]) -> Vector:
         encoded = [
             math.sqrt(weight / sum(self._weights))
-            * (member._slem.transform(part[None])[0] if member._slem and part.any() else part)
+            * (member.slem.transform(part[None])[0] if member.slem and part.any() else part)
             for member, weight, part in zip(self._members, self._weights, parts, strict=True)
         ]
         return np.concatenate(encoded)

@@ -39,7 +39,7 @@ def fit_descriptor(
     chosen, pictures = load_descriptor(descriptor), list_images(images)
     unfitted = None if slem is None else slem.unfitted()
     if not keep_codebook:
-        chosen = chosen._fit(whole_pictures(pictures), check_seed(seed))
+        chosen = chosen.learnt_from(whole_pictures(pictures), check_seed(seed))
     return chosen.with_slem(unfitted and unfitted.fit(describe_pool(chosen, pictures, cache=cache)))
 
 

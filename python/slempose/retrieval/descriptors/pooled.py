@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.backbones.loading import Source, load_network
+from slempose.backbones.loading import NetworkSpec, load_network
 from slempose.backbones.network import Activations, Network
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
@@ -43,12 +43,12 @@ def channel_counts(grid: NDArray[np.float32], side: int) -> NDArray[np.float64]:
 class Pooled(Descriptor):
     """The network is loaded when it is first needed, so a stored index opens without it."""
 
-    _kind = "network"
+    kind = "network"
 
     def __init__(
         self,
         pooling: str,
-        source: Source,
+        spec: NetworkSpec,
         *,
         levels: int = 0,
         area: int | None = None,
@@ -56,7 +56,7 @@ class Pooled(Descriptor):
     ) -> None:
         self._pooling = pooling
         self.is_histogram = pooling == "channels"
-        self._source = source
+        self._spec = spec
         self._levels = check_whole(levels, "levels", 0, MAX_LEVELS)
         self._area = None if area is None else check_whole(area, "area", 32 * 32, MAX_AREA)
         self._size = size and (check_whole(size[0], "size", 1, 4096), check_whole(size[1], "size", 1, 4096))
@@ -66,24 +66,22 @@ class Pooled(Descriptor):
     @property
     def name(self) -> str:
         channels = "channel-pyramid" if self._levels else "channel-bow"
-        return f"{channels if self.is_histogram else self._pooling}:{self._source.name}"
+        return f"{channels if self.is_histogram else self._pooling}:{self._spec.name}"
 
     @property
     def dimensions(self) -> int:
         if self._dimensions is None:
-            self._dimensions = len(self._describe(np.zeros((3, 4, 3), np.uint8)))
+            self._dimensions = len(self.describe_pixels(np.zeros((3, 4, 3), np.uint8)))
         return self._dimensions
 
     def _network(self) -> Network:
-        network = load_network(self._source)
+        network = load_network(self._spec)
         if self._checksum not in (None, network.checksum):
-            raise InputError(
-                f"the weights of {self._source.name} are not those this descriptor was made with"
-            )
+            raise InputError(f"the weights of {self._spec.name} are not those this descriptor was made with")
         self._checksum = network.checksum
         return network
 
-    def _describe(self, image: Rgb) -> Vector:
+    def describe_pixels(self, image: Rgb) -> Vector:
         network = self._network()
         area = self._area or (_TRANSFORMER_AREA if network.is_transformer else _CONVOLUTIONAL_AREA)
         size = self._size or network.size or size_for_area(image.shape, area, network.patch)
@@ -96,10 +94,10 @@ class Pooled(Descriptor):
             return spoc(activations.grid)
         return pyramid(channel_counts(activations.grid, 2**self._levels))
 
-    def _parameters(self) -> State:
+    def parameters(self) -> State:
         settings = {"levels": self._levels, "area": self._area, "size": self._size and list(self._size)}
         learnt = {"dimensions": self.dimensions, "checksum": self._checksum}
-        return {"pooling": self._pooling, "source": asdict(self._source), **settings, **learnt}
+        return {"pooling": self._pooling, "source": asdict(self._spec), **settings, **learnt}
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
@@ -111,7 +109,7 @@ class Pooled(Descriptor):
         layer = source.value("layer", str) if "layer" in source else None
         restored = cls(
             pooling,
-            Source(
+            NetworkSpec(
                 source.value("name", str), layer, source.value("pixels", str), source.value("precision", str)
             ),
             levels=stored.value("levels", int),

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from slempose.backbones.loading import Source
+from slempose.backbones.loading import NetworkSpec
 from slempose.errors import FormatError, InputError
 from slempose.io.archive import Stored, read_archive
 from slempose.io.atomic import PathLike
@@ -56,14 +56,14 @@ def load_descriptor(descriptor: PathLike | Descriptor = "vlad") -> Descriptor:
 
 
 def restore_descriptor(stored: Stored) -> Descriptor:
-    """The inverse of `Descriptor._state`."""
+    """The inverse of `Descriptor.state`."""
     kind = stored.value("kind", str)
     try:
-        if kind == Combined._kind:
+        if kind == Combined.kind:
             members = [_unarchive(member) for member in stored.sections("members")]
             return Combined(members, stored.values("weights", float))
         for single in (Vlad, SiftWords, Pooled):
-            if kind == single._kind:
+            if kind == single.kind:
                 return single.from_state(stored)
         problem = f"{kind!r} is no kind of descriptor"
     except FormatError:
@@ -124,5 +124,5 @@ def _by_name(text: str) -> Descriptor:
         return words.with_levels(0 if name == "bow" else options.get("levels", LEVELS))
     pooling, default_network, levels = _POOLED[name]
     running = {key: options.pop(key) for key in _NETWORK_OPTIONS if key in options}
-    source = Source.find(network or default_network, **running)
-    return Pooled(pooling, source, **{"levels": levels, **options})
+    spec = NetworkSpec.find(network or default_network, **running)
+    return Pooled(pooling, spec, **{"levels": levels, **options})

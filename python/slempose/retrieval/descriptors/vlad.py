@@ -16,7 +16,7 @@ _POWER = 0.5
 
 
 class Vlad(Descriptor):
-    _kind = "vlad"
+    kind = "vlad"
 
     def __init__(self, sift: DenseSift, centres: Floats, bases: Floats, power: float) -> None:
         self._sift = sift
@@ -45,14 +45,14 @@ class Vlad(Descriptor):
             bases[word] = np.linalg.eigh(residuals.T @ residuals)[1].T[::-1]
         return cls(sift, centres, bases.astype(np.float32), _POWER)
 
-    def _fit(self, images: Sequence[ImageLike], seed: int) -> Self:
+    def learnt_from(self, images: Sequence[ImageLike], seed: int) -> Self:
         return self.learn(images, words=len(self._centres), seed=seed)
 
-    def _describe(self, image: Rgb) -> Vector:
+    def describe_pixels(self, image: Rgb) -> Vector:
         descriptors = self._sift.extract(image)[0]
         return local_features.vlad(descriptors, self._centres, self._bases, self._power).ravel()
 
-    def _parameters(self) -> State:
+    def parameters(self) -> State:
         arrays = {"centres": self._centres.astype(np.float16), "bases": self._bases.astype(np.float16)}
         return {"sift": self._sift.state(), "power": self._power, **arrays}
 

@@ -41,7 +41,7 @@ def pyramid(counts: NDArray[Any]) -> Vector:
 class SiftWords(Descriptor):
     """Each dense RootSIFT descriptor counts for its nearest centre."""
 
-    _kind = "words"
+    kind = "words"
     is_histogram = True
 
     def __init__(self, sift: DenseSift, centres: Floats, levels: int) -> None:
@@ -64,13 +64,13 @@ class SiftWords(Descriptor):
         sift = DenseSift()
         return cls(sift, learn_centres(sift.sample(images, seed), words, seed), levels)
 
-    def _fit(self, images: Sequence[ImageLike], seed: int) -> Self:
+    def learnt_from(self, images: Sequence[ImageLike], seed: int) -> Self:
         return self.learn(images, words=len(self._centres), levels=self._levels, seed=seed)
 
     def with_levels(self, levels: int) -> Self:
         return type(self)(self._sift, self._centres, levels)
 
-    def _describe(self, image: Rgb) -> Vector:
+    def describe_pixels(self, image: Rgb) -> Vector:
         descriptors, points = self._sift.extract(image)
         words = local_features.nearest_centres(descriptors, self._centres)
         side, vocabulary = 2**self._levels, len(self._centres)
@@ -78,7 +78,7 @@ class SiftWords(Descriptor):
         slots = ((rows * side + columns) * vocabulary + words)[words >= 0]
         return pyramid(np.bincount(slots, minlength=side * side * vocabulary).reshape(side, side, -1))
 
-    def _parameters(self) -> State:
+    def parameters(self) -> State:
         return {
             "sift": self._sift.state(),
             "centres": self._centres.astype(np.float16),

@@ -43,7 +43,7 @@ class Pivots:
 
     def coordinates(self, x: Rows) -> NDArray[np.float64]:
         """Always in double precision, since a machine's length is a small difference of large terms."""
-        return native.low_rank_coordinates(self.kernel.native, self._double_rows, self.triangle, x).astype(
+        return native.low_rank_coordinates(self.kernel.native, self.double_rows, self.triangle, x).astype(
             np.float64, copy=False
         )
 
@@ -75,7 +75,7 @@ class Pivots:
         return next((count for count in steps if by_column[count:].mean() <= _MOST_COUPLING), rank)
 
     @cached_property
-    def _double_rows(self) -> NDArray[np.float64]:
+    def double_rows(self) -> NDArray[np.float64]:
         return self.rows.astype(np.float64, copy=False)
 
 
@@ -97,7 +97,7 @@ class LowRank:
 
     @property
     def basis(self) -> Rows:
-        return self.pivots._double_rows
+        return self.pivots.double_rows
 
     @property
     def count(self) -> int:
