@@ -2,6 +2,8 @@
 
 Blocks marked `python`, and the `slempose` lines of blocks marked `sh`, run in order in a scratch folder.
 Blocks marked `py` and `console` need a download, a cluster or long training, so they are only parsed.
+Every page is found by itself. Its folder holds `photo.jpg`, `query.jpg`, `photos/` and `clip.mp4`, and each
+file of `MADE_UP` that the page names.
 """
 
 import ast
@@ -13,20 +15,24 @@ import shlex
 import shutil
 from pathlib import Path
 
-import click
 import numpy as np
 import pytest
 
 import slempose as sp
-from slempose.cli import _root
 from slempose.io.video import VideoWriter
 from slempose.jobs.demo import PICTURES
 from tests import pose_sets
+from tests.commands import find_command, flags_of
 from tests.scenes import write_scenes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-EVERY_PAGE = [*PAGES, ROOT / "bench/README.md", *(ROOT / "python").rglob("*.md")]
+EVERY_PAGE = [
+    *PAGES,
+    *ROOT.glob("CONTRIBUTING.md"),
+    *ROOT.glob("bench/*.md"),
+    *ROOT.glob("python/**/*.md"),
+]
 
 
 def blocks(page, *languages):
@@ -104,10 +110,8 @@ def test_examples_run(page, scratch, slempose):
 def test_longer_examples_use_real_names_and_flags(page):
     for _, code in blocks(page, "console"):
         for arguments in commands(code):
-            command, context = _root, click.Context(_root)
-            while isinstance(command, click.Group):
-                command = command.get_command(context, arguments.pop(0))
-            command.make_context(command.name, arguments).close()
+            command, rest = find_command(arguments)
+            command.make_context(command.name, rest).close()
     for _, code in blocks(page, "py"):
         for call in ast.walk(ast.parse(code)):
             if isinstance(call, ast.Call) and re.fullmatch(r"sp(\.\w+)+", name := ast.unparse(call.func)):
@@ -134,3 +138,15 @@ def test_the_benchmarks_and_names_in_the_text_exist(page):
     for name in re.findall(r"\bsp\.([\w.]*\w)", text):
         assert name.partition(".")[0] in sp.__all__, name
         operator.attrgetter(name)(sp)
+
+
+@pytest.fixture(scope="module")
+def known_flags():
+    """The command's, and those of the benchmarks' scripts."""
+    scripts = "".join(script.read_text("utf-8") for script in ROOT.glob("bench/**/*.py"))
+    return flags_of() | set(re.findall(r"--[a-z-]+", scripts))
+
+
+@by_name(PAGES)
+def test_the_flags_in_the_text_exist(page, known_flags):
+    assert set(re.findall(r"`(--[a-z][a-z-]*)", page.read_text("utf-8"))) <= known_flags
