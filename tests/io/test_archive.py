@@ -1,7 +1,5 @@
-import errno
 import io
 import json
-import os
 import zipfile
 
 import numpy as np
@@ -9,7 +7,6 @@ import pytest
 
 from slempose import FormatError
 from slempose.io.archive import Stored, read_archive, write_archive
-from slempose.io.atomic import replacing
 
 STATE = {"name": "é", "rate": 2, "layers": [{"weights": np.arange(6.0).reshape(2, 3).T}], "unset": None}
 
@@ -92,35 +89,3 @@ def test_any_damaged_byte_is_refused_or_harmless(path):
 def test_arrays_are_checked(array, dtype, problem):
     with pytest.raises(FormatError, match=f"'part.values'.*{problem}"):
         Stored({"part": {"values": array}}).section("part").array("values", (2,), dtype)
-
-
-def test_a_failed_write_leaves_the_old_file_and_names_it(path):
-    before = path.read_bytes()
-    with pytest.raises(OSError, match=r"a\.model"), replacing(path) as file:
-        file.write(b"half")
-        raise OSError(errno.ENOSPC, "No space left on device")
-    assert path.read_bytes() == before
-    assert list(path.parent.iterdir()) == [path]
-
-
-def test_a_link_is_written_through(path):
-    link = path.with_name("link")
-    link.symlink_to(path)
-    with replacing(link) as file:
-        file.write(b"new")
-    assert link.is_symlink() and path.read_bytes() == b"new"
-
-
-def test_a_private_file_stays_private(path):
-    path.chmod(0o600)
-    write_archive(path, "thing", STATE)
-    assert path.stat().st_mode & 0o777 == 0o600
-
-
-def test_a_pipe_is_written_into():
-    reading, writing = os.pipe()
-    with replacing(f"/dev/fd/{writing}") as file:
-        file.write(b"new")
-    assert os.read(reading, 9) == b"new"
-    os.close(reading)
-    os.close(writing)

@@ -1,9 +1,12 @@
 """The `slempose` command. Each public module here is one subcommand, and defines `command`."""
 
 import logging
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -12,9 +15,8 @@ import cv2
 from slempose import __version__
 from slempose.cli._shared import ModuleGroup, warn
 from slempose.errors import MissingExtraError, SkippedWarning, describe
+from slempose.io.outputs import protecting
 from slempose.runtime import show_progress
-
-_INTERRUPTED = 130
 
 
 @click.group(
@@ -38,13 +40,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # OpenCV would log a second, misleading line about a bad video. Later versions moved this function.
     getattr(cv2.utils, "logging", cv2).setLogLevel(0)
     warned: set[type[Warning]] = set()
+    signals: list[int] = []
 
     def show_warning(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
         warned.add(category)
         warn(f"warning: {message}")
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), protecting(), _stopping_like_ctrl_c(signals):
             warnings.simplefilter("default", SkippedWarning)  # The status must not depend on PYTHONWARNINGS.
             warnings.showwarning = show_warning
             status = _root.main(arguments, prog_name="slempose", standalone_mode=False)
@@ -57,10 +60,30 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return error.exit_code
     except click.Abort:
         warn("interrupted")
-        return _INTERRUPTED
+        return 128 + (signals[0] if signals else signal.SIGINT)
     except (ValueError, OSError, MemoryError, MissingExtraError) as error:
         warn(f"error: {describe(error)}")
         return 1
     finally:
         log.removeHandler(handler)
         show_progress(False)
+
+
+@contextmanager
+def _stopping_like_ctrl_c(received: list[int]) -> Iterator[None]:
+    """Let `kill` and a closed terminal unwind the command, so that it leaves no unfinished file."""
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    # One that is ignored, as under nohup, stays so.
+    taken = [n for n in (signal.SIGTERM, signal.SIGHUP) if is_main and signal.getsignal(n) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)

@@ -2,13 +2,18 @@
 
 import importlib
 import json
+import os
 import pkgutil
+import sys
 from collections.abc import Iterable, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import click
 
+from slempose.errors import describe
+from slempose.io.outputs import descriptor_of
 from slempose.runtime import MAX_THREADS, set_num_threads
 
 _CONTROLS = {code: f"\\u{code:04x}" for code in (*range(0x20), *range(0x7F, 0xA0))}
@@ -44,7 +49,18 @@ class BoxType(click.ParamType):
         return [x1, y1, x2, y2]
 
 
-PATH = click.Path(path_type=Path)
+class _PathType(click.Path):
+    """Where an output is standard output, that gets the records alone, and tables go to standard error."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        is_dash = value == "-" and param is not None and param.name == "out"
+        path = super().convert("/dev/stdout" if is_dash else value, param, ctx)
+        if ctx is not None and descriptor_of(os.fsdecode(path)) == 1:
+            ctx.with_resource(redirect_stdout(sys.stderr))
+        return path
+
+
+PATH = _PathType(path_type=Path, readable=False)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 
@@ -66,13 +82,28 @@ def warn(message: str) -> None:
     click.echo(f"slempose: {printable(' '.join(message.splitlines()))}", err=True)
 
 
+def report_failure(source: object, error: Exception) -> None:
+    """A job's `on_error`: one line, which names the source."""
+    problem = describe(error)
+    warn(f"error: {problem}" if str(source) in problem else f"error: {source}: {problem}")
+
+
+def echo(line: str) -> None:
+    """Print a line. If the reader has gone, as `head` does, the command still writes its files."""
+    try:
+        click.echo(line)
+    except BrokenPipeError:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
 def printable(text: str) -> str:
     """One line that any UTF-8 terminal shows as text, whatever file names it holds. JSON stays valid."""
     return text.translate(_CONTROLS).encode("utf-8", "backslashreplace").decode()
 
 
 def print_json(value: object) -> None:
-    click.echo(printable(json.dumps(value, ensure_ascii=False, allow_nan=False)))
+    echo(printable(json.dumps(value, ensure_ascii=False, allow_nan=False)))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -80,4 +111,4 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     lines = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+        echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

@@ -14,7 +14,8 @@ from typing import Any, BinaryIO
 
 from slempose.errors import InputError, SlemposeWarning
 from slempose.export.coco import CocoCategory, CocoLabels, CocoPictures
-from slempose.io.atomic import PathLike, replacing
+from slempose.io.atomic import PathLike
+from slempose.io.outputs import writing
 from slempose.pose.poses import RECORD_FIELDS, Poses
 
 _FORMULA_STARTS = tuple("=+-@\t\r")
@@ -41,7 +42,7 @@ def write_poses(
         raise InputError(f"the output would replace the labels {path}")
     layout = kind(ids_from) if issubclass(kind, _Coco) else kind()
     count, interrupt = 0, None
-    with replacing(path) as file, closing(layout):
+    with writing(path) as file, closing(layout):
         file.write(layout.opening)
         separator = b""
         try:

@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from slempose.errors import FormatError
-from slempose.io.atomic import PathLike, replacing
+from slempose.io.atomic import PathLike
+from slempose.io.outputs import writing
 
 FORMAT_VERSION = 1
 MAX_HEADER_BYTES = 64 << 20
@@ -120,7 +121,7 @@ def write_archive(path: PathLike, kind: str, state: State, *, compress: bool = T
         info.compress_type = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
         return info
 
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with writing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(entry(_HEADER), text)
         for name, array in arrays.items():
             with archive.open(entry(name), "w", force_zip64=True) as member:

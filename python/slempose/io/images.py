@@ -2,38 +2,28 @@
 
 import functools
 import importlib.util
+import io
 import os
 import struct
 import warnings
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
 from slempose.errors import FormatError, InputError, SlemposeWarning, describe, warn_skipped
-from slempose.io.atomic import PathLike, replacing
+from slempose.io.atomic import PathLike
+from slempose.io.folders import walk_files as walk_files
+from slempose.io.kinds import IMAGE_FORMATS, IMAGE_SUFFIXES
+from slempose.io.outputs import MARK, writing
 from slempose.io.pixels import MAX_PIXELS, check_size, samples_of, to_rgb
 from slempose.io.pixels import Rgb as Rgb
 
 ImageLike = PathLike | np.ndarray | Image.Image
-
-# Only these decoders ever see a file. Some of Pillow's others start outside programs.
-_SUFFIXES = {
-    "JPEG": ".jpg .jpeg .jpe .jfif",
-    "PNG": ".png",
-    "WEBP": ".webp",
-    "TIFF": ".tif .tiff",
-    "BMP": ".bmp",
-    "GIF": ".gif",
-    "PPM": ".ppm .pgm .pbm .pnm",
-    "JPEG2000": ".jp2",
-    "AVIF": ".avif",
-    "HEIF": ".heic .heif",
-}
-IMAGE_SUFFIXES = frozenset(" ".join(_SUFFIXES.values()).split())
 
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 _UPRIGHT = {
@@ -94,24 +84,23 @@ def find_images(folder: PathLike) -> list[Path]:
     return sorted(walk_files(folder, IMAGE_SUFFIXES, unreadable))
 
 
-def walk_files(
-    folder: PathLike, suffixes: Container[str], on_error: Callable[[OSError], None]
-) -> Iterator[Path]:
-    """The files below a folder, hidden ones left out, holding no more than one folder's names at a time."""
-    for parent, folders, names in os.walk(folder, onerror=on_error):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.suffix.lower() in suffixes)
+def write_image(path: PathLike, image: Rgb, *, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Store an RGB array in the format that the path's extension names, marked as ours.
 
-
-def write_image(path: PathLike, image: Rgb) -> None:
-    """Store an RGB array in the format that the path's extension names."""
+    It replaces no picture without that mark, and none of `inputs`.
+    """
     file_format = Image.registered_extensions().get(Path(path).suffix.lower())
     if file_format not in Image.SAVE:
         raise InputError(f"cannot write {path}: use an extension such as .png or .jpg")
-    options = {"quality": _JPEG_QUALITY} if file_format == "JPEG" else {}
-    with replacing(path) as file:
-        Image.fromarray(image).save(file, file_format, **options)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Software] = MARK  # An editor that saves the picture puts its own name there.
+    options: dict[str, Any] = {"comment": MARK} if file_format in ("GIF", "JPEG2000") else {"exif": exif}
+    if file_format == "JPEG":
+        options["quality"] = _JPEG_QUALITY
+    encoded = io.BytesIO()  # Some encoders seek, which a pipe does not allow.
+    Image.fromarray(image).save(encoded, file_format, **options)
+    with writing(path, inputs=inputs) as file:
+        file.write(encoded.getbuffer())
 
 
 @functools.cache
@@ -122,7 +111,7 @@ def _decoders() -> tuple[str, ...]:
     # Pillow's own limit is process-wide, and lies below what phones and scanners produce.
     if Image.MAX_IMAGE_PIXELS is not None:
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-    return tuple(name for name in _SUFFIXES if name in Image.OPEN)
+    return tuple(name for name in IMAGE_FORMATS if name in Image.OPEN)
 
 
 @contextmanager

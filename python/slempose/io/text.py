@@ -11,6 +11,7 @@ from typing import Any
 
 from slempose.errors import FormatError
 from slempose.io.atomic import PathLike
+from slempose.io.outputs import protect
 
 _NUMBER_LIKE = re.compile(r"[\d\s.,;+-]+")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
@@ -58,6 +59,7 @@ class Row:
 
 def read_text(path: PathLike) -> str:
     """UTF-8, with or without a byte-order mark; every kind of line end becomes a line feed."""
+    protect([path])
     try:
         return Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

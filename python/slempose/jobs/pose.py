@@ -12,6 +12,7 @@ from slempose.cluster import Cluster, spread
 from slempose.errors import FormatError, InputError
 from slempose.io.atomic import PathLike
 from slempose.io.images import count_pages, find_images, read_image, write_image
+from slempose.jobs.job import distinct
 from slempose.pose.boxes import BoxKind
 from slempose.pose.drawing import draw_poses
 from slempose.pose.model import PoseModel
@@ -118,15 +119,3 @@ def _jobs(paths: Iterable[PathLike], draw: PathLike | None) -> list[_Job]:
 
 def _overlay_name(name: Path) -> Path:
     return name if name.suffix.lower() in _OVERLAY_SUFFIXES else Path(f"{name}.jpg")
-
-
-def distinct(names: Iterable[Path]) -> Iterator[Path]:
-    """The names, with "-2", "-3" and so on added to those that came before, in whatever case."""
-    taken = set()
-    for name in names:
-        free, copy = name, 1
-        while str(free).casefold() in taken:
-            copy += 1
-            free = name.with_stem(f"{name.stem}-{copy}")
-        taken.add(str(free).casefold())
-        yield free
