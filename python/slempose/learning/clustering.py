@@ -1,7 +1,10 @@
 """k-means for a few thousand short rows, and soft memberships in its clusters."""
 
+import warnings
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy.cluster.vq import kmeans2
 from scipy.spatial.distance import cdist
 
 Floats = NDArray[np.float64]
@@ -14,16 +17,19 @@ def k_means(rows: Floats, count: int, random: np.random.Generator) -> NDArray[np
     best, least = np.zeros(len(rows), np.intp), np.inf
     for _ in range(_RESTARTS):
         seeds = random.choice(len(rows), count, replace=False)
-        centres = rows[seeds]
-        for _ in range(_STEPS):
-            distances = cdist(rows, centres, "sqeuclidean")
-            labels = distances.argmin(axis=1)
-            if len(np.unique(labels)) < count:
-                labels[seeds] = np.arange(count)
-            centres = cluster_means(rows, labels)
-        if (spread := distances.min(axis=1).sum()) < least:
+        centres, labels = k_means_from(rows, rows[seeds], _STEPS)
+        if len(np.unique(labels)) < count:
+            labels[seeds] = np.arange(count)
+        if (spread := ((rows - centres[labels]) ** 2).sum()) < least:
             best, least = labels, spread
     return np.argsort(np.argsort(-np.bincount(best), kind="stable"))[best]
+
+
+def k_means_from(rows: Floats, start: Floats, steps: int) -> tuple[Floats, NDArray[np.intp]]:
+    """The centres, and each row's cluster. A centre that attracts no row stays where it is."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        centres, labels = kmeans2(rows, start, steps, minit="matrix")
+    return centres, labels.astype(np.intp)
 
 
 def cluster_means(values: Floats, labels: NDArray[np.intp]) -> Floats:

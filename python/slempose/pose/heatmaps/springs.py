@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from slempose.errors import InputError
 from slempose.inference import Edge, max_product
 from slempose.io.archive import State, Stored
+from slempose.learning.clustering import k_means_from
 from slempose.pose.crop import Points
 from slempose.pose.examples import half_spans
 from slempose.pose.skeleton import Skeleton
@@ -128,12 +129,10 @@ def _mixture(offsets: Points, types: int, size: float) -> tuple[Points, Points]:
         return np.zeros((types + 1, 2)), np.full((types + 1, 2), 4 * size**2 + 1)
     points = offsets[known]
     by_angle = points[np.argsort(np.arctan2(points[:, 1], points[:, 0]), kind="stable")]
-    rests = by_angle[((np.arange(types) + 0.5) * len(points) / types).astype(int)]
-    for _ in range(_LLOYD_STEPS):
-        nearest = np.argmin((rests**2).sum(1) - 2 * points @ rests.T, axis=1)
-        members = np.arange(types)[:, None] == nearest
-        counts = members.sum(axis=1, keepdims=True)
-        rests = np.where(counts > 0, members @ points / counts.clip(1), rests)
+    start = by_angle[((np.arange(types) + 0.5) * len(points) / types).astype(int)]
+    rests, nearest = k_means_from(points, start, _LLOYD_STEPS)
+    members = np.arange(types)[:, None] == nearest
+    counts = members.sum(axis=1, keepdims=True)
     # A cluster of few poses understates its spread, and a peak is never surer than about a cell.
     reach = (points**2).sum(axis=1).mean()
     variances = (members @ (points - rests[nearest]) ** 2 + 2 * 0.1 * reach) / (counts + 2) + 0.01 * reach + 1
