@@ -24,6 +24,8 @@ class Example:
     """The labelled joints only. A person's go by COCO's names."""
     true_sides: Mapping[str, Point] | None = None
     """The joints as the file has them, if `joints` names the sides as though the subject faced the camera."""
+    hidden: frozenset[str] = frozenset()
+    """The joints that have a position, but are marked as covered."""
     extent: NDArray[np.float64] | None = None
     """The box around the whole subject, if the data set has one."""
     sticks: Mapping[str, tuple[Point, Point]] = field(default_factory=dict)
@@ -68,6 +70,18 @@ def half_spans(poses: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.array([np.nan_to_num(np.abs(each - each[:, None])).max(initial=0) / 2 for each in points])
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scene:
+    """One picture and the boxes around its subjects, whether or not their joints are labelled."""
+
+    image: Path
+    extents: NDArray[np.float64]
+    """(subjects, 4); there may be none."""
+    frame: int | None = None
+    complete: bool = True
+    """False if the picture may show further subjects."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Labelling:
     """What a data set says of its skeleton."""
@@ -88,6 +102,8 @@ class PoseDataset:
     train: Sequence[Example]
     test: Sequence[Example]
     labelling: Labelling = Labelling()
+    scenes: Sequence[Scene] = ()
+    """The training pictures with all their boxes, if the data set says more of them than `train` does."""
     labels_sticks: bool = False
     """True if its makers labelled sticks with unordered ends, and the joints are derived from those."""
     sides_by_position: bool = False
