@@ -1,7 +1,7 @@
 """Labelled subjects, as every reader gives them and every trainer takes them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,10 @@ class Example:
     def points(self, names: Sequence[str]) -> NDArray[np.float64]:
         """Shaped (joints, 2), NaN where not labelled."""
         return np.array([self.joints.get(name, _UNLABELLED) for name in names], np.float64).reshape(-1, 2)
+
+    def own_points(self, names: Sequence[str]) -> NDArray[np.float64]:
+        """`points` by the subject's own left and right, where the data set knows those."""
+        return (self if self.true_sides is None else replace(self, joints=self.true_sides)).points(names)
 
     def segments(self, names: Sequence[str]) -> NDArray[np.float64]:
         """Shaped (limbs, 2, 2), NaN where not labelled."""
