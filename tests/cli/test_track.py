@@ -5,6 +5,7 @@ import pytest
 from slempose import read_pose_dataset
 from slempose.cli import main
 from slempose.io.images import write_image
+from slempose.io.outputs import MARK
 from slempose.io.video import Video, VideoWriter
 from slempose.pose.clips import clips_of
 from tests.actors import RED, Spotter, frame
@@ -94,8 +95,7 @@ def test_a_line_of_boxes_too_many_gets_a_warning(tmp_path, slempose, model):
 @pytest.mark.parametrize(
     ("arguments", "problem"),
     [
-        (["--draw", "out.mp4", "--codec", "zzzz"], "these work: mp4v in .mp4"),
-        (["--fps", "5"], "time stamps of its own"),
+        (["--draw", "out.mp4", "--codec", "zzzz"], "its usual one is libx264"),
         (["--draw", "a.mkv"], "would replace"),
         (["--out", "absent/out.csv"], "there is no folder"),
         (["--out", "out.xlsx"], "names no format"),
@@ -120,13 +120,13 @@ def test_a_skipped_frame_makes_the_status_one(tmp_path, slempose, model):
 
 def test_a_failed_run_destroys_nothing(tmp_path, slempose, model):
     (boxes := tmp_path / "boxes.csv").write_text("1,5,21,35\n" * 11)
-    (drawn := tmp_path / "drawn.avi").write_text("earlier")
+    (drawn := tmp_path / "drawn.avi").write_text(MARK)
     command = ("track", clip(tmp_path / "a.mkv"), "--boxes", boxes)
     warning, error = slempose(*command, "--draw", drawn).err.splitlines()
     assert "goes on to frame 11" in warning
     assert "none for frame 11" in error
     assert "would replace" in slempose(*command, "--out", boxes).err
-    assert (drawn.read_text(), boxes.read_text()) == ("earlier", "1,5,21,35\n" * 11)
+    assert (drawn.read_text(), boxes.read_text()) == (MARK, "1,5,21,35\n" * 11)
 
 
 def test_the_coco_export_of_a_folder_is_labelled_video(tmp_path, slempose, model):

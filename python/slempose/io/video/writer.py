@@ -1,0 +1,55 @@
+"""Writing video. The file takes its place only when it is whole."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from slempose.io.atomic import PathLike
+from slempose.io.images import Rgb
+from slempose.io.outputs import writing
+
+if TYPE_CHECKING:
+    from slempose.io.video.encoding import Encoder
+
+
+class VideoWriter:
+    """Writes RGB frames. Ctrl-C leaves a valid file of those so far, and an error leaves the earlier file.
+
+    `sound_from` is a video file on whose clock the frames' times are; its sound goes with them.
+    """
+
+    def __init__(
+        self, path: PathLike, fps: float, *, codec: str | None = None, sound_from: PathLike | None = None
+    ) -> None:
+        from slempose.io.video.encoding import Encoding
+
+        self._path, self._fps, self._sound_from = Path(path), fps, sound_from
+        self._encoding = Encoding.choose(self._path, codec)
+        self._encoder: Encoder | None = None
+        self._count = 0
+        self._opened = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *raised: Any) -> None:
+        if isinstance(raised[1], Exception):
+            self._opened.__exit__(*raised)
+            return
+        with self._opened:
+            if self._encoder:
+                self._encoder.finish()
+
+    def write(self, image: Rgb, time: float | None = None) -> None:
+        """By default the frames are evenly spaced. All are fitted into the first one's size."""
+        from slempose.io.video.encoding import Encoder
+
+        if self._encoder is None:
+            file = self._opened.enter_context(writing(self._path))
+            encoder = Encoder(
+                self._path, file, self._encoding, image.shape[1::-1], self._fps, self._sound_from
+            )
+            self._opened.callback(encoder.close)
+            self._encoder = encoder
+        self._encoder.write(image, self._count / self._fps if time is None else time)
+        self._count += 1
