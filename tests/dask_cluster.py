@@ -5,13 +5,13 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def local_client(workers):
+def local_client(workers, processes=True):
     from distributed import Client, LocalCluster
 
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
-        processes=True,
+        processes=processes,
         host="127.0.0.1",
         scheduler_port=0,
         dashboard_address="127.0.0.1:0",

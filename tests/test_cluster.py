@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import signal
@@ -36,6 +37,14 @@ def test_work_runs_in_other_processes_and_errors_come_back(client):
     assert set(spread(process_of, range(40), client)) <= set(client.run(os.getpid).values())
     with pytest.raises(ValueError, match="'x'"):
         list(spread(int, ["1", "x"], client))
+
+
+def test_an_adaptive_cluster_without_workers_is_given_a_task_to_grow_for():
+    pytest.importorskip("distributed")
+    with local_client(0, processes=False) as empty:
+        empty.cluster.adapt(minimum=0, maximum=1, interval="20ms", wait_count=500)
+        empty.wait_for_workers = functools.partial(empty.wait_for_workers, timeout=30)
+        assert list(spread(int, ["1", "2"], empty)) == [1, 2]
 
 
 @pytest.mark.parametrize("slem", [sp.Slem(kernel="linear"), sp.Slem(kernel="poly", rank=16)])

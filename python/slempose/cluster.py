@@ -55,8 +55,9 @@ def spread(
         yield from map_parallel(function, items)
         return
     with connect(client) as connected:
-        threads, counted = _wait_for_threads(connected), time.monotonic()
+        # Submitted before the wait, because an adaptive cluster starts no worker until it has a task.
         shared = _submit(connected, pickle.loads, function)
+        threads, counted = _wait_for_threads(connected), time.monotonic()
         pending: deque[Any] = deque()
         remaining = iter(items)
         try:

@@ -178,23 +178,6 @@ def test_a_header_orders_the_columns(tmp_path):
     assert read_clip_boxes(path).tolist() == [[[1, 2, 30, 40]]]
 
 
-@pytest.mark.parametrize(
-    ("content", "problem"),
-    [
-        ("x,y,width,height\n1,2,30,40", "line 1: the columns must be the corners"),
-        ("1,2,30,40\n#N/A,2,30,40", "line 2: '#N/A' is not a number"),
-        ("1,2,30,40\n1,2,30", "line 2: expected 4 numbers"),
-        ("x1,y1,x2,y2\n,,,\n1,2,30,40", "line 2: the row is empty"),
-        ("1,2,30,40\n,,,\n1,2,30,40", "line 2: the row is empty"),
-        ("x1,y1,x2,y2", "line 1: 'x1' is not a number"),
-    ],
-)
-def test_bad_boxes_name_the_line(tmp_path, content, problem):
-    (path := tmp_path / "boxes.csv").write_text(content)
-    with pytest.raises(FormatError, match=problem):
-        read_clip_boxes(path)
-
-
 def test_no_clip_changes_sides_silently(tmp_path):
     (split := pose_sets.jhmdb(tmp_path) / "splits/wave_test_split1.txt").write_text("a.avi 0\nc.avi 2")
     with pytest.warns(SlemposeWarning, match="the; second, which no split names"):

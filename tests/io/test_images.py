@@ -8,7 +8,7 @@ from PIL import Image
 from PIL.TiffImagePlugin import AppendingTiffWriter
 
 from slempose import FormatError, InputError, SlemposeWarning, read_image
-from slempose.io.images import count_pages, find_images, write_image
+from slempose.io.images import animation_frames, count_pages, find_images, picture_info, write_image
 
 # How a camera stores an upright picture under each EXIF orientation.
 STORED = {
@@ -42,8 +42,9 @@ def test_every_orientation_comes_out_upright(tmp_path, picture, suffix, orientat
     options = {"jpg": {"quality": 100, "subsampling": 0}, "webp": {"lossless": True}}.get(suffix, {})
     path = saved(tmp_path / f"a.{suffix}", STORED[orientation](picture), exif=exif, **options)
     np.testing.assert_allclose(read_image(path), picture, atol=3)
-    with path.open("rb") as file:
-        np.testing.assert_allclose(read_image(Image.open(file)), picture, atol=3)
+    assert picture_info(path) == (48, 32, 1, None)
+    with Image.open(path) as opened:
+        np.testing.assert_allclose(read_image(opened), picture, atol=3)
     if suffix != "tif":
         np.testing.assert_allclose(read_image(path, upright=False), STORED[orientation](picture), atol=3)
 
@@ -92,6 +93,49 @@ def test_a_deep_grey_scan_is_read_as_its_tags_say(tmp_path, tag, usual, stated, 
     assert (read_image(path) == expected).all()
 
 
+def test_a_turned_grey_tiff_is_the_same_by_path_and_opened(tmp_path, picture):
+    path = saved(tmp_path / "a.tif", STORED[6](picture[..., 0]), tiffinfo={0x0112: 6})
+    with Image.open(path) as opened:
+        assert (read_image(opened) == picture[..., :1]).all() and opened.filename
+
+
+def test_when_a_picture_was_taken(tmp_path, picture):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0x9003] = "2019:05:04 13:02:01"
+    assert str(picture_info(saved(tmp_path / "a.jpg", picture, exif=exif)).taken) == "2019-05-04 13:02:01"
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize("suffix", ["png", "tif", "pnm"])
+@pytest.mark.parametrize("is_grey", [False, True])
+def test_fewer_bits_in_a_16_bit_file_have_their_usual_brightness(tmp_path, picture, bits, suffix, is_grey):
+    picture = picture[..., [0, 0, 0]] if is_grey else picture
+    deep = picture.astype(np.uint16) << (bits - 8) | (1 << bits - 8) - 1
+    cv2.imwrite(str(path := tmp_path / f"a.{suffix}"), deep[..., 0] if is_grey else deep[..., ::-1])
+    for source in (path, deep):
+        np.testing.assert_allclose(read_image(source), picture, atol=1)
+
+
+def test_a_dark_picture_that_was_widened_stays_dark(picture):
+    for factor in (256, 257):
+        assert (read_image(picture.astype(np.uint16) // 8 * factor) == picture // 8).all()
+
+
+def test_a_transparent_value_in_16_bit_grey_is_white(tmp_path):
+    path = saved(tmp_path / "a.png", np.uint16([[0, 100 * 257]]), transparency=0)
+    assert read_image(path)[0, :, 0].tolist() == [255, 100]
+
+
+def test_a_png_with_a_large_colour_profile(tmp_path, picture):
+    assert (read_image(saved(tmp_path / "a.png", picture, icc_profile=bytes(1_200_000))) == picture).all()
+
+
+@pytest.mark.parametrize(("name", "tags"), [("a.NEF", {}), ("a.tif", {50706: b"\1\4\0\0"})])
+def test_a_raw_files_preview_is_not_taken_for_the_picture(tmp_path, picture, name, tags):
+    with pytest.raises(FormatError, match="raw files"):
+        read_image(saved(tmp_path / name, picture, format="TIFF", tiffinfo=tags))
+
+
 def test_16_bit_colour(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), np.full((2, 2, 3), (10 * 257, 20 * 257, 200 * 257), np.uint16))
     assert read_image(tmp_path / "a.png")[0, 0].tolist() == [200, 20, 10]
@@ -135,6 +179,17 @@ def test_arrays_of_any_layout_type_and_order(picture):
 def test_bad_arrays_are_refused_with_the_cause(image, cause):
     with pytest.raises(InputError, match=cause):
         read_image(image)
+
+
+@pytest.mark.parametrize("suffix", ["gif", "png", "webp"])
+def test_an_animation_gives_its_frames_and_their_times(tmp_path, suffix):
+    first, second = (Image.new("RGB", (4, 4), colour) for colour in ("black", "white"))
+    path = saved(tmp_path / f"a.{suffix}", first, save_all=True, append_images=[second], duration=[50, 200])
+    assert [(seconds, frame.max() > 128) for seconds, frame in animation_frames(path)] == [
+        (0.05, 0),
+        (0.2, 1),
+    ]
+    assert not list(animation_frames(saved(path, first)))
 
 
 def test_tiff_pages(tmp_path):

@@ -60,3 +60,9 @@ def test_any_damaged_byte_gives_values_or_a_format_error(tmp_path, rng):
         except FormatError:
             refused += 1
     assert 0 < refused < len(sound) - 124
+
+
+def test_a_repeated_field_is_named_as_scipy_names_it(tmp_path):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"record": {"aaa": 1, "bbb": 2}})
+    path.write_bytes(path.read_bytes().replace(b"bbb", b"aaa"))
+    assert_same(read_matlab(path, "record"), scipy.io.loadmat(path, squeeze_me=True)["record"])

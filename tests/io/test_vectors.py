@@ -101,10 +101,10 @@ def test_tables(tmp_path, text, ids, groups):
         ("1,2,3\n\n4,x,6\n", "line 3, column 2: 'x'"),
         ("1,,3\n4,5,6\n", "line 1, column 2"),
         ("a,b\n", "no rows"),
-        ("id,a,b\nx,3,4\n\ny,nan,5\n", "line 4: the vector holds NaN"),
+        ("id,a,b\nx,3,4\n\ny,nan,5\n", "line 4, column 2: 'nan'"),
         ("id,a,b\nx,1,2\ny,4,5\nEnd of report\n", "line 4: 1 columns"),
-        ("id,a,b\nx,,\ny,4,5\nz,7,8\n", "line 2: the row has no values"),
-        ("x,NA,NA\ny,4,5\nz,7,8\n", "line 1: the row has no values"),
+        ("id,a,b\nx,,\ny,4,5\nz,7,8\n", "line 2, column 2: the cell is empty"),
+        ("x,NA,NA\ny,4,5\nz,7,8\n", "line 1, column 2: 'NA'"),
         ('file,width,embedding\na,640,"[0.1, -2e-3, 3]"\nb,800,"[4, 5, 6]"\n', "line 2: a list in one cell"),
         ("id;embedding\n1;[ 0.1 -0.2  0.3]\n2;[ 0.4  0.5  0.6]\n", "line 2: a list in one cell"),
     ],
@@ -184,7 +184,95 @@ def test_data_frames_with_numbered_columns(tmp_path, header, row, ids, groups):
     assert (vectors.ids, vectors.groups) == (ids, groups)
 
 
-def test_a_first_column_that_looks_like_ids_gets_a_warning(tmp_path):
-    (tmp_path / "v.csv").write_text("item,x,y\n1001,.1,.2\n1002,.3,.4\n1003,.5,.6\n")
-    with pytest.warns(UserWarning, match="head it 'id'"):
-        assert read_vectors(tmp_path / "v.csv").values.shape == (3, 3)
+def table(tmp_path, text):
+    (tmp_path / "v.csv").write_text(text)
+    vectors = read_vectors(tmp_path / "v.csv")
+    return vectors.values.tolist(), vectors.ids, vectors.groups
+
+
+@pytest.mark.parametrize(
+    ("text", "ids", "groups"),
+    [
+        ("id,a,b\nbolt,1,2\n# 2 pencil,3,5\n# a comment\n", ["bolt", "# 2 pencil"], None),
+        ('id\ta\tb\nnail 2"\t1\t2\nnut\t3\t5\n', ['nail 2"', "nut"], None),
+        ("category_id,name,a,b\n7,bolt,1,2\n7,nut,3,5\n", ["bolt", "nut"], ["7", "7"]),
+        ("track,key,tempo\nfirst,1,2\nsecond,3,5\n", ["first", "second"], None),
+        ("item,a,b\n1001,1,2\n1002,3,5\n", ["1001", "1002"], None),
+        ("name,2019,2020\np,1,2\nq,3,5\n", ["p", "q"], None),
+        (",0,1\n0,1,2\n1,3,5\n", ["0", "1"], None),
+        ("# id,a,b\n8,1,2\n9,3,5\n", ["8", "9"], None),
+        ("Export,,\nRows,2\n,,\nid,a,b\np,1,2\n,,\nq,3,5\n", ["p", "q"], None),
+        ('id,a,b\np,"1,0","2,0"\nq,"3,0","5,0"\n', ["p", "q"], None),
+        ("[CLS],1,2\n[SEP],3,5\n", ["[CLS]", "[SEP]"], None),
+    ],
+)
+def test_no_row_vanishes_and_the_header_decides(tmp_path, text, ids, groups):
+    assert table(tmp_path, text) == ([[1, 2], [3, 5]], ids, groups)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('id\ta\n"7 inch\t1\nbolt\t2\nnail 2"\t3\n', "line 2: a quote"),
+        ("0,1,2\n12,40,7\n3,18,25\n", "line 1: it may be a header"),
+        ("id\ta\tb\nbolt\t1,250\t0.5\nnail\t980\t0.25\n", "line 2, column 2: '1,250'"),
+        ("id;a;b\nbolt;1,250;5\nnail;980;25\n", "line 2, column 2: '1,250'"),
+        ("0,5 1,5\n2,5 3,5\n", "line 1, column 2"),
+        ("bolt,,\nnail,0.8,0.2\nnut,0.3,0.6\n", "line 1"),
+        ("id,a,b\nbolt,x,y\nnail,8,2\nnut,3,6\n", "line 2"),
+        ("part,a,b\n1001,3,0\n2040,1,4\n1500,0,6\n", "'part' may hold ids"),
+        ("7,.1,.2\n3,.3,.4\n9,.5,.7\n", "first column may hold ids"),
+        ("id,a,b\np,.1,.2\nq,.3,.4\nSumme,.4,.6\n", "totals"),
+        ("id,a,b\np,.1,.2\nq,.3,.4\nAverage,.2,.3\n", "totals"),
+    ],
+)
+def test_a_table_with_two_readings_is_refused(tmp_path, text, message):
+    with pytest.raises(FormatError, match=message):
+        table(tmp_path, text)
+
+
+def test_the_heading_that_an_error_advises_settles_it(tmp_path):
+    rows = "1,.1\n2,.3\n3,.5\n"
+    assert table(tmp_path, f"id,a\n{rows}")[1] == ["1", "2", "3"]
+    assert table(tmp_path, f"x0,a\n{rows}")[0] == [[1, 0.1], [2, 0.3], [3, 0.5]]
+
+
+def save_hdf5(path, **arrays):
+    with h5py.File(path, "w") as file:
+        for name, array in arrays.items():
+            file[f"run/{name}"] = np.char.encode(array) if array.dtype.kind == "U" else array
+
+
+def save_parquet(path, **arrays):
+    columns = {name: list(array) for name, array in arrays.items()}
+    pytest.importorskip("pyarrow.parquet").write_table(pytest.importorskip("pyarrow").table(columns), path)
+
+
+SAVERS = {"npz": np.savez_compressed, "h5": save_hdf5, "parquet": save_parquet}
+
+
+@pytest.mark.parametrize("suffix", SAVERS)
+def test_named_arrays_give_vectors_ids_and_groups(tmp_path, suffix):
+    path, ids = tmp_path / f"v.{suffix}", np.array(["a.jpg", "é.jpg"])
+    SAVERS[suffix](path, labels=np.array([4, 4]), x=VALUES, paths=ids, norms=np.ones(2))
+    vectors = read_vectors(path)
+    assert (vectors.values.tolist(), vectors.ids, vectors.groups) == (VALUES.tolist(), list(ids), ["4", "4"])
+    SAVERS[suffix](path, x=VALUES, y=2 * VALUES)
+    with pytest.raises(InputError, match=r"x.*y"):
+        read_vectors(path)
+    assert (read_vectors(f"{path}:{'run/' * (suffix == 'h5')}y").values == 2 * VALUES).all()
+    path.write_bytes(path.read_bytes()[:150])
+    with pytest.raises(FormatError, match="damaged"):
+        read_vectors(path)
+
+
+def test_safetensors_in_bfloat16(tmp_path):
+    halved = VALUES.astype(pytest.importorskip("ml_dtypes").bfloat16)
+    pytest.importorskip("safetensors.numpy").save_file({"x": halved}, tmp_path / "v.safetensors")
+    assert read_vectors(tmp_path / "v.safetensors").values.tolist() == VALUES.tolist()
+
+
+def test_pickled_ids_are_not_dropped_in_silence(tmp_path):
+    np.savez(tmp_path / "v.npz", x=VALUES, ids=np.array(["a", "b"], object))
+    with pytest.raises(FormatError, match="'ids' is pickled"):
+        read_vectors(tmp_path / "v.npz")

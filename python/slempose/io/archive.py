@@ -24,6 +24,7 @@ MAX_HEADER_BYTES = 64 << 20
 _HEADER = "header.json"
 _ARRAY = "$array"
 _MAX_DEFLATE_RATIO = 1100
+_ALWAYS_UNPACKED = 64 << 20
 
 State = Mapping[str, Any]
 Value = TypeVar("Value")
@@ -146,12 +147,28 @@ def read_archive(path: PathLike, kind: str) -> Stored:
     return Stored(stored.value("state", dict), str(path))
 
 
+def check_zip(archive: zipfile.ZipFile, file_size: int) -> None:
+    """Raise ValueError for a zip that could unpack to far more than it holds."""
+    # Python unpacks bzip2 and LZMA without a bound, whatever size the zip states.
+    if any(
+        info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for info in archive.infolist()
+    ):
+        raise ValueError("it is not compressed with deflate")
+    check_unpacked_size(sum(info.file_size for info in archive.infolist()), file_size)
+
+
+def check_unpacked_size(unpacked: int, file_size: int) -> None:
+    if unpacked > max(_MAX_DEFLATE_RATIO * file_size, _ALWAYS_UNPACKED):
+        raise ValueError(f"it claims more than {_MAX_DEFLATE_RATIO:,} times its size in data")
+
+
 def _read_header(file: IO[bytes], file_size: int) -> State:
     with zipfile.ZipFile(file) as archive:
+        check_zip(archive, file_size)
         if archive.getinfo(_HEADER).file_size > MAX_HEADER_BYTES:
             raise ValueError("its header is too large")
-        if sum(info.file_size for info in archive.infolist()) > _MAX_DEFLATE_RATIO * file_size:
-            raise ValueError("it claims more data than it can hold")
+        with archive.open(_HEADER) as member:
+            text = member.read(MAX_HEADER_BYTES)  # Without a size, all is unpacked, even past the stated one.
         unread = set(archive.namelist())
 
         def load_arrays(node: dict[str, Any]) -> object:
@@ -160,7 +177,7 @@ def _read_header(file: IO[bytes], file_size: int) -> State:
             unread.remove(node[_ARRAY])
             return _read_array(archive, node[_ARRAY])
 
-        header = json.loads(archive.read(_HEADER), object_hook=load_arrays)
+        header = json.loads(text, object_hook=load_arrays)
     if not isinstance(header, dict) or header.get("format") != "slempose":
         raise ValueError("its header is not ours")
     return header

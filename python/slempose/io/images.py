@@ -4,21 +4,25 @@ import functools
 import importlib.util
 import io
 import os
+import re
 import struct
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageSequence, PngImagePlugin, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
 from slempose.errors import FormatError, InputError, SlemposeWarning, describe, warn_skipped
+from slempose.io.arrays import as_array
 from slempose.io.atomic import PathLike
 from slempose.io.folders import walk_files as walk_files
-from slempose.io.kinds import IMAGE_FORMATS, IMAGE_SUFFIXES
+from slempose.io.kinds import IMAGE_FORMATS, IMAGE_SUFFIXES, RAW_SUFFIXES
 from slempose.io.outputs import MARK, writing
 from slempose.io.pixels import MAX_PIXELS, check_size, samples_of, to_rgb
 from slempose.io.pixels import Rgb as Rgb
@@ -35,15 +39,29 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_BAD_METADATA = (SyntaxError, TypeError, ValueError, struct.error)
 _PREVIEW_OR_MASK = 0b101
+_RAW = "raw files of cameras are not read: export it as JPEG or TIFF"
 _JPEG_QUALITY = 90
+_USUAL_FRAME_MILLISECONDS = 100
+_MAX_PNG_METADATA_BYTES = 32 << 20
+_DIM = 64  # the most that 14 bits can reach in the upper byte of 16
+
+
+class PictureInfo(NamedTuple):
+    width: int
+    """Of the first page, upright."""
+    height: int
+    pages: int
+    taken: datetime | None
+    """By the camera's clock, without a time zone."""
 
 
 def read_image(image: ImageLike, *, bgr: bool = False, upright: bool = True, page: int | None = None) -> Rgb:
     """A contiguous RGB array of shape (height, width, 3). It may be the caller's own: never write to it.
 
     Grey, palette and CMYK pictures are converted, and alpha is composited over white. 16-bit
-    samples are scaled to 8; floats must lie in [0, 1].
+    samples are scaled to 8, by as many bits as they use; floats must lie in [0, 1].
 
     Args:
         bgr: the array's channels are in OpenCV's order. It has no effect on files and PIL images.
@@ -55,7 +73,7 @@ def read_image(image: ImageLike, *, bgr: bool = False, upright: bool = True, pag
     if not isinstance(image, str | os.PathLike):
         if not hasattr(image, "__array__"):
             raise InputError(f"an image is a path, an array or a PIL image, not {type(image).__name__}")
-        return to_rgb(np.asarray(image), bgr=bgr)
+        return to_rgb(as_array(image), bgr=bgr)
     with _opened(image) as picture:
         pages = _pages(picture)
         if page is None and len(pages) > 1:
@@ -67,10 +85,36 @@ def read_image(image: ImageLike, *, bgr: bool = False, upright: bool = True, pag
         return _decode(picture, upright)
 
 
+def picture_info(path: PathLike) -> PictureInfo:
+    """What a file says of itself, without decoding its pixels."""
+    with _opened(path) as picture:
+        pages = _pages(picture)
+        picture.seek(pages[0])
+        check_size(*picture.size)
+        turn, taken = None, None
+        with suppress(*_BAD_METADATA):
+            exif = Image.Image.getexif(picture)  # The PNG reader's own method would decode the pixels.
+            # The TIFF reader gives the upright size already.
+            turn = None if isinstance(picture, TiffImageFile) else exif.get(ExifTags.Base.Orientation)
+            text = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+            taken = datetime.strptime(str(text)[:19].replace("-", ":"), "%Y:%m:%d %H:%M:%S")
+        width, height = picture.size[::-1] if turn in (5, 6, 7, 8) else picture.size
+        return PictureInfo(width, height, len(pages), taken)
+
+
 def count_pages(path: PathLike) -> int:
     """The pages of a TIFF file; 1 for any other picture."""
     with _opened(path) as picture:
         return len(_pages(picture))
+
+
+def animation_frames(path: PathLike) -> Iterator[tuple[float, Rgb]]:
+    """Each frame of an animation, after the seconds that it is shown; nothing for a still picture."""
+    with _opened(path) as picture:
+        if picture.format in ("GIF", "WEBP", "PNG", "AVIF") and getattr(picture, "is_animated", False):
+            for frame in ImageSequence.Iterator(picture):
+                pixels = _decode(frame, upright=True)  # WebP knows the duration only afterwards.
+                yield (frame.info.get("duration") or _USUAL_FRAME_MILLISECONDS) / 1000, pixels
 
 
 def find_images(folder: PathLike) -> list[Path]:
@@ -111,6 +155,8 @@ def _decoders() -> tuple[str, ...]:
     # Pillow's own limit is process-wide, and lies below what phones and scanners produce.
     if Image.MAX_IMAGE_PIXELS is not None:
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    # So does its limit of 1 MB on the colour profiles and XMP that editors write.
+    PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, _MAX_PNG_METADATA_BYTES)
     return tuple(name for name in IMAGE_FORMATS if name in Image.OPEN)
 
 
@@ -120,6 +166,8 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
     with Path(path).open("rb") as file:
         is_heic = file.peek(12)[4:12] in _HEIC_BRANDS
         try:
+            if Path(path).suffix.lower() in RAW_SUFFIXES:
+                raise InputError(_RAW)
             yield Image.open(file, formats=_decoders())
         except UnidentifiedImageError as error:
             if is_heic and "HEIF" not in _decoders():
@@ -145,14 +193,53 @@ def _pages(picture: Image.Image) -> list[int]:
 
 def _decode(picture: Image.Image, upright: bool) -> Rgb:
     check_size(*picture.size)
-    picture.load()
-    if upright and (turn := _upright_turn(picture)) is not None:
-        picture = picture.transpose(turn)
-    return to_rgb(samples_of(picture))
+    if ExifTags.Base.DNGVersion in getattr(picture, "tag_v2", ()):  # Pillow would give its preview.
+        raise InputError(_RAW)
+    content = _content_if_deep_colour(picture)
+    _load(picture)
+    turn = _upright_turn(picture) if upright else None
+    if content is not None and (deep := _at_full_depth(picture, content)) is not None:
+        picture = Image.fromarray(deep)
+    return to_rgb(samples_of(picture if turn is None else picture.transpose(turn)))
+
+
+def _load(picture: Image.Image) -> None:
+    """Pillow maps an uncompressed TIFF whose name it knows, and then mixes up the sides of a turned one."""
+    if not isinstance(picture, TiffImageFile):
+        picture.load()
+        return
+    name, picture.filename = picture.filename, ""
+    try:
+        picture.load()
+    finally:
+        picture.filename = name
+
+
+def _content_if_deep_colour(picture: Image.Image) -> bytes | None:
+    """The file of a colour picture with 16 bits a sample. Pillow forgets both as it loads the pixels."""
+    tiles = getattr(picture, "tile", None)
+    if not (tiles and picture.mode in ("RGB", "RGBA") and re.search(r";16[BLN]|65535", str(tiles[0].args))):
+        return None
+    file = picture.fp  # type: ignore[attr-defined]
+    file.seek(0)
+    return file.read()
+
+
+def _at_full_depth(picture: Image.Image, content: bytes) -> Rgb | None:
+    """Pillow keeps only the upper 8 bits, which is too few where the data has 10 or 12. OpenCV keeps all."""
+    upper = np.asarray(picture)[..., :3]
+    if upper.max() > _DIM:
+        return None
+    page = (picture.tell(), picture.tell() + 1)
+    found, pages = cv2.imdecodemulti(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED, None, page)
+    if not found or pages[0].shape[:2] != upper.shape[:2] or pages[0].ndim != 3:
+        return None
+    agree = np.abs((pages[0][..., 2::-1] >> 8).astype(np.int16) - upper).max() <= 1
+    return to_rgb(pages[0], bgr=True) if agree else None
 
 
 def _upright_turn(picture: Image.Image) -> Image.Transpose | None:
     try:
         return _UPRIGHT.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, TypeError, ValueError, struct.error):
+    except _BAD_METADATA:
         return None  # Damaged metadata is no reason to refuse sound pixels.

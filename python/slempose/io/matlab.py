@@ -6,6 +6,7 @@ SciPy's reader trusts the types and sizes in a file, so a damaged one can crash 
 import math
 import struct
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from slempose.errors import FormatError
 from slempose.io.atomic import PathLike
+from slempose.io.outputs import protect
 
 _HEADER = 128
 _BYTE_ORDERS = {b"\x00\x01IM": "<", b"\x01\x00MI": ">"}
@@ -38,6 +40,7 @@ def read_matlab(path: PathLike, variable: str) -> NDArray[Any]:
 
 def matlab_variables(path: PathLike) -> Iterator[tuple[str, NDArray[Any] | None]]:
     """Real numbers, text, cells and structs; anything else is None. What they contain is squeezed."""
+    protect([path])
     content = memoryview(Path(path).read_bytes())
     order = _BYTE_ORDERS.get(bytes(content[_HEADER - 4 : _HEADER]))
     if order is None:
@@ -133,6 +136,11 @@ class _Parser:
     ) -> NDArray[Any]:
         width, packed = int(self._numbers(*rest[0])[0]), str(rest[1][1], "latin-1")
         names = [packed[at : at + width].partition("\0")[0] for at in range(0, len(packed), width)]
+        # MATLAB can repeat a field's name. SciPy calls the repeats _1_name, _2_name and so on.
+        seen: Counter[str] = Counter()
+        for i, name in enumerate(names):
+            names[i] = f"_{seen[name]}_{name}" if seen[name] else name
+            seen[name] += 1
         if not names:
             return np.empty((0, 0))
         members = self._members(rest[2:], depth).reshape(math.prod(shape), len(names))

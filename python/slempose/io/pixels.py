@@ -54,13 +54,27 @@ def to_rgb(samples: NDArray[Any], *, bgr: bool = False) -> Rgb:
     return np.ascontiguousarray(pixels[..., ::-1] if bgr else pixels)
 
 
-def _deep_grey(picture: Image.Image) -> NDArray[np.uint16]:
-    """Above 8 bits, Pillow leaves a TIFF's samples as stored: perhaps 12 bits wide, perhaps 0 for white."""
+def _deep_grey(picture: Image.Image) -> NDArray[np.uint8]:
+    """Above 8 bits, Pillow leaves samples as stored: perhaps 12 bits wide, perhaps 0 for white."""
     tags = getattr(picture, "tag_v2", {})
     samples = np.asarray(picture)
-    if tags.get(ExifTags.Base.BitsPerSample) == (12,):
-        samples = samples << 4
-    return ~samples if tags.get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO else samples
+    spare_bits = 4 if tags.get(ExifTags.Base.BitsPerSample) == (12,) else _spare_bits(samples)
+    grey = (samples >> spare_bits).astype(np.uint8)
+    if tags.get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO:
+        grey = ~grey
+    if isinstance(transparent := picture.info.get("transparency"), int):
+        grey[samples == transparent] = 255
+    return grey
+
+
+def _spare_bits(samples: NDArray[np.uint16]) -> int:
+    """The low bits to drop to leave 8. Cameras put data of 8, 10, 12 or 14 bits into 16 as it is."""
+    bits = int(samples.max()).bit_length()
+    if bits > 14:
+        return 8
+    high, low = np.divmod(samples, 256)
+    is_widened = not low.any() or np.array_equal(high, low)  # a dark picture that once had 8 bits
+    return 8 if is_widened else max(bits + bits % 2 - 8, 0)
 
 
 def _to_bytes(samples: NDArray[Any]) -> NDArray[np.uint8]:
@@ -70,7 +84,10 @@ def _to_bytes(samples: NDArray[Any]) -> NDArray[np.uint8]:
     if kind == "b":
         return samples * np.uint8(255)
     if kind == "u" and samples.itemsize == 2:
-        return (samples >> 8).astype(np.uint8)
+        pixels = (samples >> _spare_bits(samples)).astype(np.uint8)
+        if samples.shape[2] in (2, 4) and samples[..., -1].max() == 0xFFFF:  # Alpha may use all 16 alone.
+            pixels[..., :-1] = samples[..., :-1] >> _spare_bits(samples[..., :-1])
+        return pixels
     if kind not in "iuf":
         raise InputError(f"an image holds numbers, not {samples.dtype}")
     low, high = samples.min(), samples.max()

@@ -1,58 +1,63 @@
-"""Reading descriptors that other programs made: NumPy, TEXMEX, MATLAB and CSV files."""
+"""Reading descriptors that other programs made."""
 
+import os
 import tokenize
-from dataclasses import dataclass
+import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.errors import FormatError, InputError
+from slempose.errors import FormatError, InputError, MissingExtraError
+from slempose.io.archive import check_unpacked_size
+from slempose.io.arrays import Vectors as Vectors
+from slempose.io.arrays import as_array, as_vectors, texts_of
 from slempose.io.atomic import PathLike
-from slempose.io.matlab import matlab_variables
-from slempose.io.vector_table import read_vector_table
+from slempose.io.columns import column_roles, doubt_about
+from slempose.io.named_arrays import Members, hdf5_members, matlab_members, npz_members, safetensors_members
+from slempose.io.outputs import protect
+from slempose.io.tables import MISSING, is_numeric, read_table
 
 _TEXMEX_TYPES = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}
-VECTOR_SUFFIXES = frozenset({".npy", ".mat", ".csv", ".tsv", *_TEXMEX_TYPES})
+_CONTAINERS = {
+    ".mat": matlab_members,
+    ".npz": npz_members,
+    ".h5": hdf5_members,
+    ".hdf5": hdf5_members,
+    ".safetensors": safetensors_members,
+}
+VECTOR_SUFFIXES = frozenset({".npy", ".csv", ".tsv", ".parquet", *_TEXMEX_TYPES, *_CONTAINERS})
 
-_NUMERIC_CLASSES = (b"double", b"single", b"int", b"uint", b"logical")
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Vectors:
-    """One descriptor per row, with whatever the file says about the rows."""
-
-    values: NDArray[Any]
-    """(rows, dimensions) in the file's own real type. Mapped, not loaded, where the format allows."""
-    ids: list[str] | None = None
-    groups: list[str] | None = None
+_DAMAGE = (ArithmeticError, EOFError, LookupError, OSError, RuntimeError, SyntaxError, TypeError, ValueError)
+_SAMPLE_ROWS = 100
 
 
 def read_vectors(path: PathLike) -> Vectors:
-    """Read a `.npy`, `.fvecs`, `.ivecs`, `.bvecs`, `.mat`, `.csv` or `.tsv` file.
+    """Read `.npy`, `.npz`, `.h5`, `.mat`, `.safetensors`, `.parquet`, `.csv`, `.tsv` or TEXMEX's `.fvecs`.
 
-    A MATLAB file with several matrices needs a path that ends in `.mat:NAME`. A cell array of as many
-    names gives the ids, and tells whether vectors are rows or columns; otherwise they are rows.
-    A table may have a header, a column of ids and one headed `group`, `label` or `class`.
-    Only tables are checked for NaN here, so that a large file is not read twice.
+    A file with several matrices needs a path that ends in `:NAME`. A list of as many names gives the ids.
+    A table may have a column of ids and one headed `group`, `label` or `class`.
+    Only text is checked for NaN here, so that a large file is not read twice.
     """
     file, variable = split_variable(path)
-    suffix = file.suffix.lower()
-    if suffix not in VECTOR_SUFFIXES:
+    if file.suffix.lower() not in VECTOR_SUFFIXES:
         raise FormatError(f"{file} is not a vector file: use {', '.join(sorted(VECTOR_SUFFIXES))}")
     with file.open("rb") as opened:
         if not opened.read(1):
             raise FormatError(f"{file} is empty")
-    if suffix == ".npy":
-        vectors = Vectors(values=_read_npy(file))
-    elif suffix == ".mat":
-        vectors = _read_matlab(file, variable)
-    elif suffix in _TEXMEX_TYPES:
-        vectors = Vectors(values=_read_texmex(file, np.dtype(_TEXMEX_TYPES[suffix])))
-    else:
-        table, ids, groups = read_vector_table(file)
-        vectors = Vectors(values=table, ids=ids, groups=groups)
+    protect([file])
+    try:
+        vectors = _read(file, variable)
+    except InputError:
+        raise
+    except (*_DAMAGE, tokenize.TokenError, zipfile.BadZipFile, zlib.error) as error:
+        raise FormatError(f"{file} is damaged, or not what its name says ({error})") from error
+    except MemoryError as error:
+        raise FormatError(
+            f"{file} is too large for the memory available; a .npy file is not loaded"
+        ) from error
     values = vectors.values
     if values.ndim != 2 or values.size == 0 or values.dtype.kind not in "biuf":
         raise FormatError(f"{file} holds {values.dtype} of shape {values.shape}, not rows of real numbers")
@@ -66,18 +71,23 @@ def is_vector_file(path: PathLike) -> bool:
 
 
 def split_variable(path: PathLike) -> tuple[Path, str | None]:
-    name, colon, variable = Path(path).name.rpartition(":")
-    if colon and name.lower().endswith(".mat"):
-        return Path(path).with_name(name), variable
+    """`FILE.h5:NAME` as the file and the name, which may hold slashes."""
+    name, colon, variable = os.fspath(path).rpartition(":")
+    if colon and Path(name).suffix.lower() in (*_CONTAINERS, ".parquet"):
+        return Path(name), variable.lstrip("/")
     return Path(path), None
 
 
-def _read_npy(path: Path) -> NDArray[Any]:
-    try:
-        values = np.asarray(np.lib.format.open_memmap(path, mode="r"))
-    except (ValueError, SyntaxError, TypeError, OverflowError, tokenize.TokenError) as error:
-        raise FormatError(f"{path} is damaged or not an array of numbers ({error})") from error
-    return values[None] if values.ndim == 1 else values
+def _read(path: Path, variable: str | None) -> Vectors:
+    suffix = path.suffix.lower()
+    if suffix == ".npy":
+        return Vectors(values=np.atleast_2d(np.asarray(np.lib.format.open_memmap(path, mode="r"))))
+    if suffix in _TEXMEX_TYPES:
+        return Vectors(values=_read_texmex(path, np.dtype(_TEXMEX_TYPES[suffix])))
+    if suffix in _CONTAINERS:
+        with _CONTAINERS[suffix](path) as members:
+            return _choose(members, path, variable)
+    return _read_parquet(path, variable) if suffix == ".parquet" else _read_text_table(path)
 
 
 def _read_texmex(path: Path, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -94,18 +104,12 @@ def _read_texmex(path: Path, dtype: np.dtype[Any]) -> NDArray[Any]:
     return np.ndarray((rows, dimensions), dtype, raw, 4, (row_bytes, dtype.itemsize))
 
 
-def _read_matlab(path: Path, variable: str | None) -> Vectors:
-    import h5py
-
-    try:
-        matrices, name_lists = (_hdf5_variables if h5py.is_hdf5(path) else _classic_variables)(path)
-    except FormatError:
-        raise
-    except (ArithmeticError, LookupError, OSError, RuntimeError, TypeError, ValueError) as error:
-        raise FormatError(f"{path} is damaged or not a MATLAB file ({error})") from error
+def _choose(members: Members, path: Path, variable: str | None) -> Vectors:
+    """The file's matrix, with the lists beside it that have an item for each of its rows."""
+    matrices = [name for name, each in members.items() if len(each.shape) == 2 and not each.is_text]
     if variable is None:
         # Scalars and lists of labels often lie beside the one real matrix.
-        wide = [name for name, matrix in matrices.items() if min(matrix.shape) > 1] or list(matrices)
+        wide = [name for name in matrices if min(members[name].shape) > 1] or matrices
         if not wide:
             raise FormatError(f"{path} holds no dense matrix of real numbers")
         if len(wide) > 1:
@@ -113,45 +117,55 @@ def _read_matlab(path: Path, variable: str | None) -> Vectors:
         variable = wide[0]
     if variable not in matrices:
         raise InputError(f"{path} has no matrix {variable!r}, only: {', '.join(matrices) or 'none'}")
-    for values in (matrices[variable], matrices[variable].T):
-        for names in name_lists:
-            if len(set(names)) == len(names) == len(values):
-                return Vectors(values=values, ids=names)
-    return Vectors(values=matrices[variable])
+    values = as_array(members[variable].read())
+    lists = {name: each for name, each in members.items() if len(each.shape) == 1}
+    named = {each.shape[0] for each in lists.values() if each.is_text}
+    if path.suffix.lower() == ".mat" and len(values) not in named and values.shape[1] in named:
+        values = values.T  # MATLAB's users often keep vectors as columns.
+    fitting = [name for name, each in lists.items() if each.shape[0] == len(values)]
+    # Those in the matrix's own HDF5 group describe it; others may describe another of the same length.
+    names = [name for name in fitting if Path(name).parent == Path(variable).parent]
+    roles = column_roles([Path(name).name for name in names], [lists[name].is_text for name in names])
+    ids, groups = (None if i is None else texts_of(lists[names[i]].read()) for i in (roles.ids, roles.groups))
+    if ids and len(set(ids)) < len(ids) and groups and len(set(groups)) == len(groups):
+        ids, groups = groups, ids
+    elif ids and len(set(ids)) < len(ids) and path.suffix.lower() == ".mat":
+        ids = None
+    return Vectors(values=values, ids=ids, groups=groups)
 
 
-def _classic_variables(path: Path) -> tuple[dict[str, NDArray[Any]], list[list[str]]]:
-    matrices, name_lists = {}, []
-    for name, value in matlab_variables(path):
-        if not name or value is None:
-            continue
-        if value.dtype.kind in "biuf" and value.ndim == 2:
-            matrices[name] = value
-        elif value.dtype.kind == "U" and value.size > 1:
-            name_lists.append([str(text).rstrip() for text in value.flat])
-        elif value.dtype.kind == "O" and all(isinstance(cell, str) for cell in value.flat):
-            name_lists.append(list(value.flat))
-    return matrices, name_lists
+def _read_parquet(path: Path, column: str | None) -> Vectors:
+    try:
+        from pyarrow import parquet, types
+    except ImportError as error:
+        raise MissingExtraError.needed_for(f"reading {path}", "arrays") from error
+    with parquet.ParquetFile(path) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        cells = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+        check_unpacked_size(4 * cells, path.stat().st_size)
+        fields = file.schema_arrow
+        if column is not None and column not in fields.names:
+            raise InputError(f"{path} has no column {column!r}, only: {', '.join(fields.names)}")
+        wanted = [
+            each.name for each in fields if column in (None, each.name) or not types.is_nested(each.type)
+        ]
+        return as_vectors(file.read(wanted), str(path))
 
 
-def _hdf5_variables(path: Path) -> tuple[dict[str, NDArray[Any]], list[list[str]]]:
-    """MATLAB 7.3 files are HDF5, with every array transposed and cells as references."""
-    import h5py
-
-    def matlab_class(node: Any) -> bytes:
-        return bytes(np.bytes_(node.attrs.get("MATLAB_class", b"double")))
-
-    matrices, name_lists = {}, []
-    with h5py.File(path, "r") as file:
-        for name, node in file.items():
-            if not isinstance(node, h5py.Dataset) or node.ndim != 2:
-                continue
-            if node.dtype.kind in "biuf" and matlab_class(node).startswith(_NUMERIC_CLASSES):
-                matrices[name] = node[()].T
-            elif matlab_class(node) == b"cell":
-                cells = [file[reference] for reference in node[()].flat]
-                if all(matlab_class(cell) == b"char" for cell in cells):
-                    name_lists.append(
-                        [cell[()].astype("<u2").tobytes().decode("utf-16-le") for cell in cells]
-                    )
-    return matrices, name_lists
+def _read_text_table(path: Path) -> Vectors:
+    table = read_table(path)
+    table.rows[:] = [row for row in table.rows if any(row.fields)]
+    columns = list(zip(*(row.fields for row in table.rows[:_SAMPLE_ROWS]), strict=True))
+    header = table.header and table.header.fields[: len(columns)]
+    # A sheet's table may start in its second column.
+    used = [i for i, cells in enumerate(columns) if any(cells) or (header and header[i])]
+    words = [sum(not is_numeric(cell) and cell.lower() not in MISSING for cell in columns[i]) for i in used]
+    roles = column_roles(header and [header[i] for i in used], [2 * n > len(columns[0]) for n in words])
+    dimensions = [used[i] for i in roles.dimensions]
+    values = table.numbers(dimensions)
+    ids, groups = (
+        None if i is None else [row.fields[used[i]] for row in table.rows] for i in (roles.ids, roles.groups)
+    )
+    if doubt := doubt_about(values, ids, header[dimensions[0]] if header and dimensions else ""):
+        raise FormatError(f"{path}: {doubt}")
+    return Vectors(values=values, ids=ids, groups=groups)

@@ -1,6 +1,5 @@
 """Boxes for every frame of a clip, as in VideoPose2's `torsoboxes.txt` (Sapp et al., CVPR 2011)."""
 
-import itertools
 import re
 from pathlib import Path
 
@@ -9,24 +8,32 @@ from numpy.typing import NDArray
 
 from slempose.errors import FormatError
 from slempose.io.atomic import PathLike
-from slempose.io.text import Row, read_rows
+from slempose.io.tables import Table, is_numeric, read_table
 from slempose.io.video import frame_files
 from slempose.pose.boxes import TORSO_ASPECT, torso_boxes
 
 _VIDEOPOSE2 = "torsoboxes.txt"
-_CORNER_NAMES = [
-    ("x1", "y1", "x2", "y2"),
-    ("xmin", "ymin", "xmax", "ymax"),
-    ("left", "top", "right", "bottom"),
-]
+_SPELLINGS = {
+    "x1": "x1 xmin minx left bbleft xtl",
+    "y1": "y1 ymin miny top bbtop ytl",
+    "x2": "x2 xmax maxx right xbr",
+    "y2": "y2 ymax maxy bottom ybr",
+    "cx": "cx xc xcenter centerx xcentre centrex",
+    "cy": "cy yc ycenter centery ycentre centrey",
+    "w": "w width bbwidth",
+    "h": "h height bbheight",
+}
+_MEANINGS = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_ROW_NUMBERS = ("", "frame", "index")
 
 
 def read_clip_boxes(path: PathLike, clip: PathLike | None = None) -> NDArray[np.float64]:
     """(frames, subjects, 4), from a line per frame of x1 y1 x2 y2 for each subject, NaN where absent.
 
+    A header may give another order, or a width and height with the top left corner or the centre.
     If `clip` is a folder whose numbered frames have gaps, the lines of the missing ones are left out.
     """
-    boxes = _read_table(path)
+    boxes = _boxes_of(read_table(path))
     if Path(path).name == _VIDEOPOSE2:
         boxes = _from_videopose2(boxes)
     if clip is None or not Path(clip).is_dir() or len(files := frame_files(clip)) == len(boxes):
@@ -39,30 +46,55 @@ def read_clip_boxes(path: PathLike, clip: PathLike | None = None) -> NDArray[np.
     raise FormatError(f"{path} has {len(boxes)} lines of boxes for the {len(files)} frames of {clip}")
 
 
-def _read_table(path: PathLike) -> NDArray[np.float64]:
-    rows = list(read_rows(path, keep_empty=True))
-    if not any(row.fields for row in rows):
-        raise FormatError(f"{path} holds no boxes")
-    while not rows[-1].fields:
-        rows.pop()
-    leading = list(itertools.takewhile(lambda row: row.is_title or not row.fields, rows[:-1]))
-    titles = [row for row in leading if row.fields]
-    rows = rows[rows.index(titles[-1]) + 1 :] if titles else rows
+def _boxes_of(table: Table) -> NDArray[np.float64]:
+    while not any(table.rows[-1].fields):
+        table.rows.pop()
     # It may be pandas' frame without subjects, or a spreadsheet's spare row. A wrong guess shifts all frames.
-    if empty := next((row for row in rows if not row.fields), None):
+    if empty := next((row for row in table.rows if not any(row.fields)), None):
         raise empty.error("the row is empty: delete it, or fill it with nan for a frame without subjects")
-    if (count := len(rows[0].numbers(allow_nan=True))) % 4:
-        raise rows[0].error(f"expected x1 y1 x2 y2 for each subject, found {count} numbers")
-    boxes = np.array([row.numbers(count, allow_nan=True) for row in rows]).reshape(len(rows), -1, 4)
-    return boxes[..., _column_order(titles[-1])] if titles and len(titles[-1].fields) == count else boxes
+    values = table.numbers(list(range(len(table.rows[0].fields))), allow_missing=True)
+    names = _column_names(table)
+    if names and names[0] in _ROW_NUMBERS and np.array_equal(values[:, 0], np.arange(len(values))):
+        names, values = names[1:], values[:, 1:]
+    order = [_corners_from(table, names[at : at + 4]) for at in range(0, len(names), 4)] or [np.eye(4)]
+    if values.shape[1] % 4:
+        raise table.rows[0].error(f"expected x1 y1 x2 y2 for each subject, found {values.shape[1]} columns")
+    boxes = values.reshape(len(values), -1, 1, 4)
+    for row, missing in zip(table.rows, np.isnan(boxes), strict=True):
+        if (missing.any(axis=-1) != missing.all(axis=-1)).any():
+            raise row.error("a box lacks some of its four numbers")
+    return (boxes * order).sum(axis=-1)
 
 
-def _column_order(header: Row) -> list[int]:
-    names = [re.sub(r"[\W_]", "", field.lower()) for field in header.fields[:4]]
-    if {"w", "h", "width", "height", "frame"} & set(names):
-        raise header.error("the columns must be the corners x1, y1, x2, y2, with no sizes or frame numbers")
-    spelling = next((each for each in _CORNER_NAMES if set(each) == set(names)), None)
-    return [names.index(name) for name in spelling] if spelling else [0, 1, 2, 3]
+def _column_names(table: Table) -> list[str]:
+    """Those of the header, or of a last title line that names the columns in its own way."""
+    line = table.header or (table.titles[-1] if table.titles else None)
+    cells = [] if line is None else line.fields if table.header else re.findall(r"\w+", line.text)
+    # pandas tells repeated names apart as "x1.1".
+    names = [re.sub(r"\.\d+$|[\W_]", "", cell.lower()) for cell in cells][: len(table.rows[0].fields)]
+    is_header = table.header is not None and not table.titles[-1].text.startswith("#")
+    is_meant = is_header or len(set(names) & {*_MEANINGS, "x", "y"}) > 1
+    return names if is_meant and not all(map(is_numeric, filter(None, names))) else []
+
+
+def _corners_from(table: Table, names: list[str]) -> NDArray[np.float64]:
+    """The matrix that turns four named columns into x1, y1, x2, y2."""
+    if {"x0", "y0"} <= set(names):
+        names = [{"x0": "x1", "y0": "y1", "x1": "x2", "y1": "y2"}.get(name, name) for name in names]
+    column = dict(zip((_MEANINGS.get(name, name) for name in names), np.eye(4), strict=False))
+    if column.keys() == {"x1", "y1", "x2", "y2"}:
+        return np.array([column[name] for name in ("x1", "y1", "x2", "y2")])
+    for x, y, share in (("x1", "y1", 0), ("cx", "cy", 0.5)):
+        if column.keys() == {x, y, "w", "h"}:
+            size = np.array([column["w"], column["h"]])
+            corner = np.array([column[x], column[y]]) - share * size
+            return np.vstack([corner, corner + size])
+    if column.keys() == {"x", "y", "w", "h"}:
+        raise table.titles[-1].error("x and y may be a corner or the centre: head them left, top or cx, cy")
+    raise table.titles[-1].error(
+        f"cannot tell a box from the columns {', '.join(names)}: "
+        "head each subject's four x1, y1, x2, y2, or left, top, width, height, or cx, cy, width, height"
+    )
 
 
 def _from_videopose2(squares: NDArray[np.float64]) -> NDArray[np.float64]:
