@@ -12,6 +12,7 @@ def local_client(workers, processes=True):
         n_workers=workers,
         threads_per_worker=1,
         processes=processes,
+        protocol="tcp://",
         host="127.0.0.1",
         scheduler_port=0,
         dashboard_address="127.0.0.1:0",
