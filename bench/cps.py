@@ -17,15 +17,15 @@ from slempose.cli._shared import print_table
 from slempose.datasets import read_pose_dataset
 from slempose.evaluation.pose.metrics import correct_parts
 from slempose.jobs.train import split_examples
+from slempose.pose.cascade.channels import Channels
+from slempose.pose.cascade.level_training import LevelSample, advance, tune_alphas
+from slempose.pose.cascade.levels import COVERED, GRIDS, Cascade, to_sticks
+from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.limbs import grid
-from slempose.pose.methods.cps.cascade import COVERED, GRIDS, Cascade, to_sticks
-from slempose.pose.methods.cps.cascade_training import Subject, advance, tune_alphas
-from slempose.pose.methods.cps.channels import Appearance
 from slempose.pose.methods.cps.clique_training import fit_cliques
 from slempose.pose.methods.cps.cliques import Cliques, describe_pairs
 from slempose.pose.methods.cps.cues import CUES, ImageCues
-from slempose.pose.methods.cps.pruner import Pruner
-from slempose.pose.methods.cps.training import Options, Trainer, detect_subjects
+from slempose.pose.methods.cps.training import Options, Trainer, level_samples
 from slempose.pose.registry import BUNDLED_FOLDER
 from slempose.pose.training.run import TrainingRun
 from slempose.runtime import progress, show_progress
@@ -44,7 +44,7 @@ def cached_run(model: str, fresh: bool = False) -> TrainingRun:
     return TrainingRun(checkpoints=folder)
 
 
-def retune(cascade: Cascade, tuning: list[Subject], kept_share: float) -> Cascade:
+def retune(cascade: Cascade, tuning: list[LevelSample], kept_share: float) -> Cascade:
     """The same weights, with thresholds for another share."""
     levels, subjects = [], [replace(subject, survivors=None) for subject in tuning]
     for number, (level, model) in enumerate(zip(cascade.levels, cascade.geometry.models, strict=True)):
@@ -58,9 +58,9 @@ def train_variants(model, run: TrainingRun) -> tuple[dict[str, Cascade], dict[st
     options = Options()
     trainer = Trainer(*split_examples([data_folder() / "flic", data_folder() / "buffy"]), options, run)
     twins, detectors = trainer.fit_detectors()
-    cascade = model._pruner.cascade
+    cascade = model.pruner.cascade
     samples = trainer.sample_cliques(Pruner(twins, cascade), Pruner(detectors, cascade))
-    tuning = cache(lambda: detect_subjects(detectors, trainer.validation))
+    tuning = cache(lambda: level_samples(detectors, trainer.validation))
 
     def retuned(share: float) -> Cascade:
         stage = run.stage(f"cascade keeping {share}", lambda: retune(cascade, tuning(), share).state())
@@ -115,16 +115,16 @@ def main(variants: bool, fresh: bool) -> None:
     levels, poses = defaultdict(lambda: defaultdict(list)), defaultdict(list)
     test = read_pose_dataset(data_folder() / "buffy").test
     for example, truth in zip(progress(test, "Buffy"), grid.labelled_sticks(test), strict=True):
-        appearance = Appearance.of(read_image(example.image), example.box)
-        responses, cues = model._pruner.detectors.respond(appearance.planes), ImageCues.of(appearance)
+        channels = Channels.of(read_image(example.image), example.box)
+        responses, cues = model.pruner.detectors.respond(channels.planes), ImageCues.of(channels)
         maps = responses.whole_parts()
-        for name, cascade in ({"bundled": model._pruner.cascade} | cascades).items():
+        for name, cascade in ({"bundled": model.pruner.cascade} | cascades).items():
             for level, survivors in enumerate(cascade.run(maps)):
                 label = "{}: {} x {} x {}".format(level, *GRIDS[level, ::-1])
-                levels[name][label].append(level_figures(survivors, level, truth, model._lengths))
+                levels[name][label].append(level_figures(survivors, level, truth, model.lengths))
             pairs = describe_pairs(cues, survivors, responses, cascade.geometry.rests)
-            for label, cliques in ({name: model._cliques} | (ablations if name == "bundled" else {})).items():
-                sticks, _ = model._read_pose(cliques.decode(pairs), survivors, responses)
+            for label, cliques in ({name: model.cliques} | (ablations if name == "bundled" else {})).items():
+                sticks, _ = model.read_pose(cliques.decode(pairs), survivors, responses)
                 poses[label].append(pose_figures(sticks, truth))
     header = ["level", "upper arms", "forearms", "removed, %", "best forearm, public PCP", "strict"]
     for name, figures in levels.items():

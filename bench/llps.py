@@ -10,10 +10,11 @@ import numpy as np
 from bench.harness import cache_folder, data_folder
 from slempose import evaluate_pose, load_model, read_pose_dataset
 from slempose.jobs.train import split_examples
+from slempose.pose.methods.llps.additions import Additions
 from slempose.pose.methods.llps.alignment import Aligner
 from slempose.pose.methods.llps.chains import Chains, Layouts
 from slempose.pose.methods.llps.model import Llps, Options
-from slempose.pose.methods.llps.portraits import read_portraits
+from slempose.pose.methods.llps.samples import read_crops
 from slempose.pose.training.run import TrainingRun
 from slempose.runtime import show_progress
 
@@ -31,16 +32,16 @@ def searches() -> Variants:
     assert isinstance(model, Llps)
     for alpha in (None, 0.0, 0.6, 1.0):
         yield f"pruning {alpha}", model.with_pruning(alpha)
-    unmoved = Aligner(tuple(map(np.zeros_like, model._aligner.regressors)))
-    yield "box not aligned", replace(model, _aligner=unmoved)
-    yield "whole cells", replace(model, _chains=WholeCells(**vars(model._chains)))
+    unmoved = Aligner(tuple(map(np.zeros_like, model.aligner.regressors)))
+    yield "box not aligned", replace(model, aligner=unmoved)
+    yield "whole cells", replace(model, chains=WholeCells(**vars(model.chains)))
     # The first term is the chains' own score; with so large a weight, the best layout takes every vote.
-    best_only = replace(model._pairing, weights=1e4 * np.eye(len(model._pairing.weights))[0])
-    yield "each arm's best layout alone", replace(model, _pairing=best_only)
+    best_only = replace(model.pairing, weights=1e4 * np.eye(len(model.pairing.weights))[0])
+    yield "each arm's best layout alone", replace(model, pairing=best_only)
 
 
 def trainings(rounds: int) -> Variants:
-    training, validation = map(read_portraits, split_examples(data_folder() / "flic"))
+    training, validation = map(read_crops, split_examples(data_folder() / "flic"))
     alignment = None
     for modes, colour in ((1, True), (8, True), (32, True), (64, True), (32, False)):
         name = f"{modes} modes{'' if colour else ', no colour'}"
@@ -48,8 +49,13 @@ def trainings(rounds: int) -> Variants:
         folder.mkdir(parents=True, exist_ok=True)
         if alignment:
             shutil.copy(alignment, folder)
-        options = Options(modes=modes, rounds=rounds, colour=colour)
-        yield name, Llps._fit_portraits(training, validation, options, TrainingRun(checkpoints=folder))
+        options = Options(modes=modes, rounds=rounds)
+        yield (
+            name,
+            Llps.fit_crops(
+                training, validation, options, Additions(colour=colour), TrainingRun(checkpoints=folder)
+            ),
+        )
         alignment = folder / "alignment.stage"
 
 

@@ -33,12 +33,13 @@ from slempose.pose.training.run import TrainingRun
 from slempose.runtime import progress, show_progress
 
 MEDIAN_RADII = (1, 2, 4)
+FLOW_FEATURES = {"motion edges", "figure", "figure contrast", "motion hand", "moving contours", "flow error"}
 
 
 def candidate_rows(clips) -> list[list[str]]:
     misses, counts = [], []
     for example, frame in (pair for clip in clips for pair in zip(clip.examples, clip.frames, strict=True)):
-        points = [grid.grid_frame(example.box).to_image(from_lattice(nodes)) for nodes in frame.nodes]
+        points = [grid.placement(example.box).to_image(from_lattice(nodes)) for nodes in frame.nodes]
         nearest = [
             np.linalg.norm(own - true, axis=1).min()
             for own, true in zip(points, example.points(JOINTS), strict=True)
@@ -58,7 +59,7 @@ def decoded(name: str, model, clips, examples) -> Predictions:
     found = {
         example: estimate.keypoints
         for clip in clips
-        for example, estimate in zip(clip.examples, model._decode_clip(clip), strict=True)
+        for example, estimate in zip(clip.examples, model.decode_clip(clip), strict=True)
     }
     keypoints = np.array([found[example] for example in examples])
     return Predictions.from_joints(name, keypoints, np.ones(keypoints.shape[:2]))
@@ -68,12 +69,12 @@ def chosen_by_decoders(model, clips) -> list[Predictions]:
     """Each decoder's own candidates on whole clips, without the averaging and the median that follow."""
     found = {method: [] for method in ENSEMBLE_METHODS}
     for clip in progress(clips, "decoding"):
-        trees = model._trees(list(map(model._score, clip.frames)))
+        trees = model.trees(list(map(model.score, clip.frames)))
         for method, poses in found.items():
             states = decode_ensemble(trees, method=method, rounds=DUAL_ROUNDS).states
             for frame, chosen in zip(clip.frames, states, strict=True):
                 joints = [from_lattice(nodes[i]) for nodes, i in zip(frame.nodes, chosen, strict=True)]
-                poses.append(grid.grid_frame(frame.box).to_image([frame.nose, *joints]))
+                poses.append(grid.placement(frame.box).to_image([frame.nose, *joints]))
     return [
         Predictions.from_joints(name, np.array(poses), np.ones((len(poses), 7)))
         for name, poses in found.items()
@@ -82,15 +83,15 @@ def chosen_by_decoders(model, clips) -> list[Predictions]:
 
 def without_time_edges(model, *, median: bool):
     """The other weights are not fitted again."""
-    other, tables = copy.copy(model), model._tables.by_factor
-    other._tables = Tables({factor: table * (factor not in STEP_FACTORS) for factor, table in tables.items()})
-    other._median_radius *= median
+    other, tables = copy.copy(model), model.tables.by_factor
+    other.tables = Tables({factor: table * (factor not in STEP_FACTORS) for factor, table in tables.items()})
+    other.median_radius *= median
     return other
 
 
 def without_flow(model, run: TrainingRun):
-    clips = observe_clips(model._pruner, split_examples(data_folder() / "jhmdb")[0], "training", run)
-    return type(model)(model._pruner, *fit_weights(clips, Options(flow=False), run))
+    clips = observe_clips(model.pruner, split_examples(data_folder() / "jhmdb")[0], "training", run)
+    return type(model)(model.pruner, *fit_weights(clips, Options(), run, FLOW_FEATURES))
 
 
 def median_filtered(predictions: Predictions, examples, radius: int) -> Predictions:
@@ -127,7 +128,7 @@ def main(table: str, clip_step: int, fresh: bool) -> None:
     show_progress(True)
     model, dataset = load_model("stretchable"), read_pose_dataset(data_folder() / "jhmdb")
     run = cached_run("stretchable", fresh)
-    clips = observe_clips(model._pruner, dataset.test, "test", run)
+    clips = observe_clips(model.pruner, dataset.test, "test", run)
     if table == "decoders":
         dataset = replace(dataset, test=[example for clip in clips[::clip_step] for example in clip.examples])
         contenders = chosen_by_decoders(model, clips[::clip_step])

@@ -9,10 +9,10 @@ import pytest
 import slempose
 from slempose.datasets import read_pose_dataset
 from slempose.learning.boosting import WINDOW_RUN, BoostedTrees
+from slempose.pose.cascade.channels import Channels
 from slempose.pose.limbs import grid
-from slempose.pose.methods.cps.channels import Appearance
 from slempose.pose.methods.cps.clique_training import gather, sample_pairs
-from slempose.pose.methods.cps.cliques import column_margins, describe_pairs
+from slempose.pose.methods.cps.cliques import column_margins, describe_pairs, surviving_pairs
 from slempose.pose.methods.cps.cues import ImageCues
 
 SUBJECTS, DEPTH, ROUNDS = 100, 3, 200
@@ -34,8 +34,8 @@ def elbows(model, data):
     examples, random = read_pose_dataset(data / "flic").test[::10][:SUBJECTS], np.random.default_rng(0)
     samples = []
     for example, truth in zip(examples, grid.labelled_sticks(examples), strict=True):
-        _, survivors, pairs = model._pruner.describe(
-            Appearance.of(slempose.read_image(example.image), example.box)
+        _, survivors, pairs = surviving_pairs(
+            model.pruner, Channels.of(slempose.read_image(example.image), example.box)
         )
         samples.append(sample_pairs(pairs, survivors, truth, random))
     found = gather(samples)["elbow"]
@@ -52,17 +52,17 @@ def test_profile(model, people, mp, report):
         seconds[stage] += time.process_time() - started
         return result
 
-    detectors, cascade = model._pruner.detectors, model._pruner.cascade
+    detectors, cascade = model.pruner.detectors, model.pruner.cascade
     model.predict(people[0][0], boxes=[people[0][1].box])
     for image, example in people:
-        appearance = timed("colour models and planes", Appearance.of, image, example.box)
-        responses = timed("detectors", detectors.respond, appearance.planes)
+        channels = timed("colour models and planes", Channels.of, image, example.box)
+        responses = timed("detectors", detectors.respond, channels.planes)
         survivors = timed("cascade", list, cascade.run(timed("detectors", responses.whole_parts)))[-1]
-        cues = timed("cut, superpixels and contours", ImageCues.of, appearance)
+        cues = timed("cut, superpixels and contours", ImageCues.of, channels)
         pairs = timed(
             "cues of the survivors", describe_pairs, cues, survivors, responses, cascade.geometry.rests
         )
-        timed("cliques and decoding", model._cliques.decode, pairs)
+        timed("cliques and decoding", model.cliques.decode, pairs)
     for stage, total in seconds.items():
         report(stage, total / len(people) / mp, "MP")
 
@@ -94,7 +94,7 @@ def as_lightgbm_text(trees: BoostedTrees, features: int) -> str:
 
 @pytest.mark.parametrize("kernel", ["floats", "bytes"])
 def test_evaluation(kernel, model, elbows, lightgbm, compare):
-    trees, rows = model._cliques.by_kind["elbow"], elbows[0][:32_000].astype(np.float32)
+    trees, rows = model.cliques.by_kind["elbow"], elbows[0][:32_000].astype(np.float32)
     peer = lightgbm.Booster(model_str=as_lightgbm_text(trees, rows.shape[1]))
     columns = np.ascontiguousarray(rows.T, np.uint8)
     ours = (lambda: trees.margins(rows)) if kernel == "floats" else (lambda: column_margins(trees, columns))

@@ -28,8 +28,8 @@ def clip(data):
 
 @pytest.fixture(scope="module")
 def trees(model, clip):
-    frames = observe_clips(model._pruner, clip, "timed", TrainingRun())[0].frames
-    return model._trees([model._score(frame) for frame in frames])
+    frames = observe_clips(model.pruner, clip, "timed", TrainingRun())[0].frames
+    return model.trees([model.score(frame) for frame in frames])
 
 
 def test_tracking(model, clip, time_in_mp):

@@ -5,10 +5,10 @@ import scipy.linalg
 
 from slempose._core import cues
 from slempose.learning.boosting import BoostedTrees
+from slempose.pose.cascade.colour import nearest_colours, palette, skin_and_clothing
+from slempose.pose.cascade.segments import Segmentation, cut_embedding, discretise
 from slempose.pose.methods.cps.cliques import Pairs
-from slempose.pose.methods.cps.colour import nearest_colours, palette, skin_and_clothing
 from slempose.pose.methods.cps.cues import Limbs
-from slempose.pose.methods.cps.segments import Segmentation, cut_embedding, discretise
 from tests.reference import cues as reference
 
 

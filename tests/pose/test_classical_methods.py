@@ -16,13 +16,11 @@ from tests.figures import draw_person, mean_error
     [
         ("llps", "modes", 0, "a whole number, at least 1"),
         ("llps", "rounds", 2.5, "a whole number"),
-        ("llps", "colour", "no", "True or False"),
         ("llps", "cost", float("nan"), "a finite number, above 0"),
+        ("stretchable", "cps", 3, "text"),
         ("ps", "cost", "0.1", "a finite number"),
         ("cps", "kept_share", 0, "a finite number, above 0 and at most 1"),
         ("cps", "states", 10**6, "a whole number, at least 50 and at most 4000"),
-        ("cps", "cues", ["colour"], "text"),
-        ("cps", "cues", "smell", "'none' or some of"),
     ],
 )
 def test_bad_options_are_named(drawn, method, name, value, wanted):

@@ -6,13 +6,13 @@ import pytest
 
 import slempose as sp
 from slempose.errors import InputError
+from slempose.pose.cascade.channels import Channels
+from slempose.pose.cascade.detectors import pad_planes, window_rows
+from slempose.pose.cascade.level_training import fit_cascade
+from slempose.pose.cascade.levels import Cascade
+from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.limbs import grid
 from slempose.pose.methods.cps import training
-from slempose.pose.methods.cps.cascade import Cascade
-from slempose.pose.methods.cps.cascade_training import fit_cascade
-from slempose.pose.methods.cps.channels import Appearance
-from slempose.pose.methods.cps.detectors import pad_planes, window_rows
-from slempose.pose.methods.cps.pruner import Pruner
 from slempose.pose.skeleton import STICKS
 from slempose.pose.training.run import TrainingRun
 from tests.figures import mean_error
@@ -39,7 +39,7 @@ def trained(drawn, tmp_path_factory):
 
 
 def planes_of(example):
-    return Appearance.of(sp.read_image(example.image), example.box).planes
+    return Channels.of(sp.read_image(example.image), example.box).planes
 
 
 def test_it_learns_drawn_people(trained, drawn):
@@ -67,9 +67,9 @@ def test_the_picture_has_a_panel_for_each_level_and_the_pose(trained, drawn):
 
 
 def test_the_harshest_thresholds_leave_the_best_pose(trained, drawn):
-    cascade = trained._pruner.cascade
+    cascade = trained.pruner.cascade
     harsh = Cascade(cascade.geometry, [replace(level, alphas=np.ones(6)) for level in cascade.levels])
-    model = type(trained)(Pruner(trained._pruner.detectors, harsh), trained._cliques, trained._lengths)
+    model = type(trained)(Pruner(trained.pruner.detectors, harsh), trained.cliques, trained.lengths)
     assert mean_error(model, drawn.test[:3]) < 0.15
 
 
@@ -100,7 +100,7 @@ def test_too_few_subjects_are_refused(drawn):
 
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_dense_and_strided_maps_match_single_windows(trained, drawn, rng, mirrored):
-    detector = trained._pruner.detectors.by_kind["hand"]
+    detector = trained.pruner.detectors.by_kind["hand"]
     padded = pad_planes(planes_of(drawn.test[0]))
     dense, strided = (detector.respond(padded, mirrored, stride) for stride in (1, 2))
     states = rng.permutation(np.argwhere(dense.scores > -np.inf))[:200] + np.array([0, dense.top, dense.left])
@@ -112,7 +112,7 @@ def test_dense_and_strided_maps_match_single_windows(trained, drawn, rng, mirror
 def test_detectors_that_fit_a_few_subjects_perfectly_still_give_a_cascade(trained, drawn):
     """Their scores are many times as wide as usual."""
     examples = drawn.train[:4]
-    subjects = training.detect_subjects(trained._pruner.detectors, examples)
+    subjects = training.level_samples(trained.pruner.detectors, examples)
     for subject in subjects:
         subject.maps = [replace(each, scores=100 * each.scores) for each in subject.maps]
     cascade = fit_cascade(

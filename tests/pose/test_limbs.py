@@ -35,7 +35,7 @@ def test_the_crop_and_the_grid_agree_on_where_a_point_is():
     brightness = windows.crop_subject(image, BOX)[..., 0].astype(float)
     centroid = (np.indices(brightness.shape) * brightness).sum(axis=(1, 2))[::-1] / brightness.sum()
     np.testing.assert_allclose(
-        centroid, windows.to_crop(grid.grid_frame(BOX).from_image([200, 150])), atol=0.1
+        centroid, windows.to_crop(grid.placement(BOX).from_image([200, 150])), atol=0.1
     )
 
 

@@ -6,12 +6,16 @@ import pytest
 
 import slempose as sp
 from slempose.io.archive import Stored
-from slempose.pose.methods import _arms as arms
+from slempose.pose.arms import halves as arms
+from slempose.pose.methods.llps.additions import Additions
 from slempose.pose.methods.llps.chains import Chains, patches
 from slempose.pose.methods.llps.cutting_planes import Trainer
 from slempose.pose.methods.llps.features import GRID, feature_maps
+from slempose.pose.methods.llps.model import Llps, Options
 from slempose.pose.methods.llps.modes import Modes
 from slempose.pose.methods.llps.pairing import Arms, Pairing
+from slempose.pose.methods.llps.samples import read_crops
+from slempose.pose.training.run import TrainingRun
 from tests.figures import draw_person, mean_error
 
 IMAGE, BOX, _ = draw_person(np.random.default_rng(3))
@@ -45,8 +49,11 @@ def test_mean_cluster_beats_the_mean_pose(drawn, mean_pose_error):
     assert mean_error(sp.train("mean-cluster", drawn, modes=6), drawn.test) < 0.8 * mean_pose_error
 
 
-def test_one_mode_without_colour_trains_and_loads(drawn, mean_pose_error, tmp_path):
-    sp.train("llps", drawn, modes=1, rounds=2, colour=False, out=tmp_path / "plain.model")
+def test_one_mode_without_our_additions_trains_and_loads(drawn, mean_pose_error, tmp_path):
+    crops = read_crops(drawn.train)
+    plain = Additions(colour=False, alignment=False, augmentation=False, sharing=False)
+    model = Llps.fit_crops(crops[4:], crops[:4], Options(modes=1, rounds=2), plain, TrainingRun())
+    model.save(tmp_path / "plain.model")
     assert mean_error(sp.load_model(tmp_path / "plain.model"), drawn.test) < mean_pose_error
 
 
@@ -85,8 +92,8 @@ def test_missing_joints_are_named(drawn):
 
 
 def test_the_search_scores_what_the_solver_is_shown(bundled):
-    chains = bundled._chains
-    maps = feature_maps(IMAGE, BOX, np.zeros(1), bundled._skin_table)[0]
+    chains = bundled.chains
+    maps = feature_maps(IMAGE, BOX, np.zeros(1), bundled.skin_table)[0]
     found = chains.search(maps, np.arange(len(chains)))
     expected = [chains.score(mode, at, patches(maps[0], at)) for mode, at in enumerate(found.cells[0])]
     np.testing.assert_allclose(found.scores[0], expected, atol=1e-4)
@@ -103,7 +110,7 @@ def test_the_right_sides_maps_are_those_of_the_mirrored_picture(bundled, rng):
     image = (IMAGE * 0.8 + rng.integers(0, 40, IMAGE.shape)).astype(np.uint8)
     box = np.array([99.5, 70, 139.5, 130])
     seen, mirrored = (
-        feature_maps(np.ascontiguousarray(each), box, np.zeros(1), bundled._skin_table)
+        feature_maps(np.ascontiguousarray(each), box, np.zeros(1), bundled.skin_table)
         for each in (image, image[:, ::-1])
     )
     assert np.linalg.norm(seen[1] - mirrored[0]) < 0.15 * np.linalg.norm(seen[1])
@@ -126,7 +133,7 @@ def test_people_with_rare_arms_are_drawn_more_often(rng):
 @pytest.mark.parametrize("one", [1, True])
 def test_pruning_gives_a_copy_that_searches_fewer_modes_and_is_saved(bundled, tmp_path, one):
     def modes_searched(model):
-        return len(set(model._candidates(IMAGE, BOX)[0].modes))
+        return len(set(model.candidates(IMAGE, BOX)[0].modes))
 
     bundled.with_pruning(one).save(tmp_path / "quick.model")
     assert modes_searched(sp.load_model(tmp_path / "quick.model")) == 1 < modes_searched(bundled)
@@ -140,7 +147,7 @@ def test_each_mode_has_its_own_tile(trained):
 
 
 def test_a_window_outside_the_grid_is_refused(bundled):
-    state = {**bundled._chains.state(), "windows": bundled._chains.windows + 20}
+    state = {**bundled.chains.state(), "windows": bundled.chains.windows + 20}
     with pytest.raises(sp.FormatError, match="leaves the grid"):
         Chains.from_state(Stored(state))
 

@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 import slempose as sp
+from slempose._core.subgradient import hinge_loss
 from slempose.errors import InputError
 from slempose.inference import decode_ensemble
 from slempose.inference.ensemble import ENSEMBLE_METHODS
 from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.methods.stretchable import hands
-from slempose.pose.methods.stretchable.features import FACTORS, FLOW_FEATURES, JOINTS
-from slempose.pose.methods.stretchable.learning import Binning, Clip
+from slempose.pose.methods.stretchable.features import FACTORS, JOINTS
+from slempose.pose.methods.stretchable.learning import Binning, LabelledClip
 from slempose.pose.methods.stretchable.motion import Motion
 from slempose.pose.methods.stretchable.training import Options, fit_weights, observe_clips
 from slempose.pose.methods.stretchable.weights import Tables, make_tree
@@ -55,7 +56,7 @@ def trained(clips, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def observed(trained, clips):
-    return observe_clips(trained._pruner, clips.test, "test", TrainingRun())[0]
+    return observe_clips(trained.pruner, clips.test, "test", TrainingRun())[0]
 
 
 def mean_error(keypoints, examples):
@@ -74,13 +75,13 @@ def test_it_learns_to_track_drawn_people(trained, clips):
 @pytest.mark.parametrize("method", ENSEMBLE_METHODS)
 def test_every_decoder_finds_the_arms(trained, observed, method):
     model = trained.with_decoder(method)
-    estimates = model.decode([model._score(frame) for frame in observed.frames[:3]])
+    estimates = model.decode([model.score(frame) for frame in observed.frames[:3]])
     assert mean_error([each.keypoints for each in estimates], observed.examples[:3]) < 5
 
 
 def test_the_choice_of_decoder_is_checked_and_saved(trained, tmp_path):
     trained.with_decoder("single_frame").save(tmp_path / "copy.model")
-    assert (sp.load_model(tmp_path / "copy.model")._decoder, trained._decoder) == (
+    assert (sp.load_model(tmp_path / "copy.model").decoder, trained.decoder) == (
         "single_frame",
         "single_variable",
     )
@@ -89,14 +90,20 @@ def test_the_choice_of_decoder_is_checked_and_saved(trained, tmp_path):
 
 
 @pytest.mark.parametrize("joint", [0, 5])
-def test_weights_times_features_is_the_decoders_score(trained, observed, rng, joint):
-    clip = Clip.of(observed.frames, observed.labels, trained._hand_filters, rng)
+def test_the_solver_scores_a_clip_as_the_decoder_does(trained, observed, rng, joint):
+    clip = LabelledClip.of(observed.frames, observed.labels, trained.hand_filters, rng)
     binning = Binning.fit([clip], (), rng)
     weights = rng.normal(size=len(binning.smoothing))
     tables = Tables.of(weights, binning.bins)
     steps = [tables.score_step(step)[joint] for step in clip.steps]
-    best = decode_ensemble([make_tree(joint, list(map(tables.score_frame, clip.frames)), steps)])
-    assert weights @ binning.counts(clip, joint, best.tree_states[0]) == pytest.approx(best.score, abs=1e-2)
+    tree = make_tree(joint, list(map(tables.score_frame, clip.frames)), steps)
+    best = decode_ensemble([tree])
+    terms = [each for frame in (*tree.scores, *tree.pair_scores, steps) for each in frame]
+    lossless = replace(clip, losses=[[0 * own for own in frame] for frame in clip.losses])
+    loss, _ = hinge_loss(lossless.tree(joint), list(binning.bins.values()), weights)
+    assert loss * len(clip.frames) == pytest.approx(
+        best.score - sum(each.flat[0] for each in terms), abs=1e-2
+    )
 
 
 def test_labels_without_hips_still_calibrate(trained, observed):
@@ -104,19 +111,20 @@ def test_labels_without_hips_still_calibrate(trained, observed):
         replace(each, joints={name: at for name, at in each.joints.items() if "hip" not in name})
         for each in observed.examples
     ]
-    errors = copy.copy(trained)._calibrate_on([replace(observed, examples=hipless)])
+    errors = copy.copy(trained).calibrate_on([replace(observed, examples=hipless)])
     assert np.median(errors) < 0.2
 
 
-def test_training_without_flow_ignores_its_features(observed):
-    _, tables = fit_weights([observed], Options(flow=False, epochs=1), TrainingRun())
+def test_unused_features_get_no_weights(observed):
+    unused = {"figure", "flow error"}
+    _, tables = fit_weights([observed], Options(epochs=1), TrainingRun(), unused)
     varying = {
         name
         for factor, names in FACTORS.items()
         for name, row in zip(names, tables.by_factor[factor], strict=True)
         if np.ptp(row)
     }
-    assert "skin" in varying and not varying & FLOW_FEATURES
+    assert "skin" in varying and not varying & unused
 
 
 def test_camera_motion_is_taken_out_of_the_figure(rng):
@@ -160,7 +168,5 @@ def test_stills_and_other_models_are_refused(drawn, clips):
 
 def test_stills_among_clips_are_left_out_with_a_warning(trained, drawn, clips):
     with pytest.warns(sp.SlemposeWarning, match="3 of 5 people are left out of training: they are in stills"):
-        [clip] = observe_clips(
-            trained._pruner, [*drawn.train[:3], *clips.test[:2]], "training", TrainingRun()
-        )
+        [clip] = observe_clips(trained.pruner, [*drawn.train[:3], *clips.test[:2]], "training", TrainingRun())
     assert clip.examples == clips.test[:2]

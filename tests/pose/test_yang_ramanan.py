@@ -10,7 +10,7 @@ from slempose.io.archive import Stored
 from slempose.pose.methods.yang_ramanan import mining, parts
 from slempose.pose.methods.yang_ramanan.features import describe
 from slempose.pose.methods.yang_ramanan.mixtures import Mixtures
-from slempose.pose.methods.yang_ramanan.model import _refine
+from slempose.pose.methods.yang_ramanan.model import refined_peak
 from tests.figures import background, draw_person, empty_pictures, mean_error
 
 IMAGE, BOX, _ = draw_person(np.random.default_rng(3))
@@ -36,13 +36,13 @@ def test_training_halves_the_error_of_the_mean_pose(trained, drawn):
 
 
 def test_a_person_scores_above_zero_and_an_empty_picture_below(trained, rng):
-    person, nobody = (best_pose(trained._mixtures, image)[1].score for image in (IMAGE, background(rng)))
+    person, nobody = (best_pose(trained.mixtures, image)[1].score for image in (IMAGE, background(rng)))
     assert nobody < 0 < person
 
 
 def test_the_search_scores_what_the_solver_is_shown(trained, rng):
-    scalars = rng.uniform(0.01, 0.1, trained._mixtures.scalars.shape).astype(np.float32)
-    mixtures = trained._mixtures.with_weights(trained._mixtures.filters, scalars)
+    scalars = rng.uniform(0.01, 0.1, trained.mixtures.scalars.shape).astype(np.float32)
+    mixtures = trained.mixtures.with_weights(trained.mixtures.filters, scalars)
     features, pose = best_pose(mixtures, IMAGE)
     terms = mixtures.terms(features, pose.types, pose.points)
     filters = mixtures.filters.reshape(-1, terms.patches.shape[1])[terms.filter_ids]
@@ -76,7 +76,7 @@ def test_mirroring_keeps_the_tree():
 def test_a_peak_is_found_between_cells_but_not_beyond_the_grid():
     rows, cols = np.indices((8, 8))
     np.testing.assert_allclose(
-        _refine(-((cols - 3.3) ** 2) - (rows + 0.4) ** 2, np.array([3, 0]))[0], (3.3, 0)
+        refined_peak(-((cols - 3.3) ** 2) - (rows + 0.4) ** 2, np.array([3, 0]))[0], (3.3, 0)
     )
 
 
@@ -97,6 +97,6 @@ def test_too_few_people_and_no_negatives_are_refused(drawn, negatives):
 
 @pytest.mark.parametrize("name", ["springs", "seen"])
 def test_weights_that_allow_no_best_pose_are_refused(trained, name):
-    state = trained._mixtures.state()
+    state = trained.mixtures.state()
     with pytest.raises(sp.FormatError, match="damaged"):
         Mixtures.from_state(Stored({**state, name: np.zeros_like(state[name])}))

@@ -47,7 +47,7 @@ ALONG = along(ANGLE_STEP * np.arange(ANGLES, dtype=float))
 ACROSS = across(ANGLE_STEP * np.arange(ANGLES, dtype=float))
 
 
-def grid_frame(box: Array) -> Placement:
+def placement(box: Array) -> Placement:
     """Carries points between the picture and the grid of a torso box."""
     return Placement(FRAMING.placement(box, (SIDE, SIDE)))
 
@@ -62,7 +62,7 @@ def with_all_sticks(training: Sequence[Example], validation: Sequence[Example], 
 
 def labelled_sticks(examples: Sequence[Example]) -> Array:
     """(examples, 6, 2, 2) in grid coordinates, NaN where not labelled."""
-    return np.array([grid_frame(each.box).from_image(each.segments(STICKS)) for each in examples])
+    return np.array([placement(each.box).from_image(each.segments(STICKS)) for each in examples])
 
 
 def mirrored_points(points: Array) -> Array:

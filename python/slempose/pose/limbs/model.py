@@ -92,50 +92,50 @@ class LimbModel(PoseModel):
     """A method that scores every state of six limbs, and joins them by a `Structure`."""
 
     limb_names = STICKS
-    _structure: Structure
+    structure: Structure
 
     @abstractmethod
-    def _score(self, crop: Rgb) -> Cells:
+    def score_states(self, crop: Rgb) -> Cells:
         """Detector scores (parts, angles, rows, columns) for the result of `crop_subject`."""
 
     @classmethod
     @abstractmethod
-    def _fit_detectors(cls, training: Sequence[Example], options: Any, run: TrainingRun) -> Self:
+    def fit_detectors(cls, training: Sequence[Example], options: Any, run: TrainingRun) -> Self:
         """The model, with weights that are yet to be tuned."""
 
-    def _decode(self, scores: Cells) -> tuple[States, Cells]:
+    def decode(self, scores: Cells) -> tuple[States, Cells]:
         """Each part's state, and log beliefs shaped like the scores."""
-        return self._structure.max_marginals(scores)
+        return self.structure.max_marginals(scores)
 
-    def _sticks(self, states: States, beliefs: Cells) -> Array:
+    def mean_sticks(self, states: States, beliefs: Cells) -> Array:
         """Each part's stick: the belief-weighted mean of those near its state, so finer than the grid."""
         near = states + _NEIGHBOURS[:, None]
         near[..., 0] %= ANGLES
         near[..., 1:] = near[..., 1:].clip(0, grid.SIDE - 1)
         logs = beliefs[np.arange(len(states)), *np.moveaxis(near, -1, 0)]
         weights = np.exp(logs - logs.max(axis=0))
-        return np.einsum("np,npex->pex", weights / weights.sum(axis=0), self._structure.prior.sticks(near))
+        return np.einsum("np,npex->pex", weights / weights.sum(axis=0), self.structure.prior.sticks(near))
 
     def estimate(self, image: Rgb, box: Array) -> Estimate:
-        scores = self._score(crop_subject(image, box))
-        states, beliefs = self._decode(scores)
+        scores = self.score_states(crop_subject(image, box))
+        states, beliefs = self.decode(scores)
         chosen = (np.arange(len(states)), *states.T)
         cues = np.column_stack(
             [
                 [_margins(*part) for part in zip(beliefs, states, strict=True)],
                 scores[chosen],
-                self._structure.prior.places[chosen],
+                self.structure.prior.places[chosen],
                 np.full(len(states), scores[chosen].mean()),
             ]
         )
-        return stick_estimate(image, box, self._sticks(states, beliefs), cues)
+        return stick_estimate(image, box, self.mean_sticks(states, beliefs), cues)
 
     @classmethod
     def fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Any, run: TrainingRun
     ) -> Self:
         training, held_out = grid.with_all_sticks(training, validation)
-        model = cls._fit_detectors(training, options, run)
+        model = cls.fit_detectors(training, options, run)
         model._tune_weights(held_out, run)
         return model
 
@@ -144,27 +144,27 @@ class LimbModel(PoseModel):
         examples = [held_out[i] for i in run.random("tuning").permutation(len(held_out))[:_TUNING_SUBJECTS]]
 
         def score(row: int, image: Rgb) -> NDArray[np.float16]:
-            return self._score(crop_subject(image, examples[row].box)).astype(np.float16)
+            return self.score_states(crop_subject(image, examples[row].box)).astype(np.float16)
 
         def search() -> State:
             maps = look_at(examples, score, "scoring")
-            return asdict(_search_weights(self._structure, maps, grid.labelled_sticks(examples), run))
+            return asdict(_search_weights(self.structure, maps, grid.labelled_sticks(examples), run))
 
-        self._structure = replace(self._structure, weights=Weights.from_state(run.stage("weights", search)))
+        self.structure = replace(self.structure, weights=Weights.from_state(run.stage("weights", search)))
 
 
 class MarginalLimbModel(LimbModel):
     """Reports each part at the peak of its own marginal, rather than as part of the best pose."""
 
-    def _decode(self, scores: Cells) -> tuple[States, Cells]:
-        marginals = self._structure.marginals(scores)
+    def decode(self, scores: Cells) -> tuple[States, Cells]:
+        marginals = self.structure.marginals(scores)
         peaks = np.unravel_index(marginals.reshape(len(marginals), -1).argmax(axis=1), marginals.shape[1:])
         return np.column_stack(peaks), np.log(marginals + np.float32(1e-30))
 
 
 def stick_estimate(image: Rgb, box: Array, sticks: Array, cues: Array) -> Estimate:
     """From six sticks on the grid, and each one's evidence."""
-    limbs = grid.grid_frame(box).to_image(sticks)
+    limbs = grid.placement(box).to_image(sticks)
     return Estimate(grid.to_joints(limbs), cues[grid.JOINT_PARTS], limbs, visible_detail(image, box))
 
 

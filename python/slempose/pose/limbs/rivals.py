@@ -8,7 +8,7 @@ from slempose.pose.limbs.grid import Array, along, directions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rivals:
+class NegativeSampler:
     """Other subjects' true limbs, some of them moved to this limb's anchor. Lengths are in cells.
 
     A detector thus learns only what the priors do not already say.

@@ -8,19 +8,19 @@ import numpy as np
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
-from slempose.pose.limbs.rivals import Rivals
-from slempose.pose.limbs.windows import WINDOWS, Cells, Descriptor, Pixels, crop_subject, cut_windows
+from slempose.pose.limbs.rivals import NegativeSampler
+from slempose.pose.limbs.windows import WINDOWS, CellDescriptor, Cells, Pixels, crop_subject, cut_windows
 from slempose.pose.pictures import map_examples
 from slempose.pose.training.run import TrainingRun
 from slempose.runtime import progress
 
-_ARM_RIVALS = Rivals(moved_every=2, spread=2.5, length=16, least_gap=6)
+_ARM_RIVALS = NegativeSampler(moved_every=2, spread=2.5, length=16, least_gap=6)
 _BODY_RIVALS = replace(_ARM_RIVALS, spread=5)
 
 
 def sample_windows(
     examples: Sequence[Example],
-    descriptor: Descriptor,
+    descriptor: CellDescriptor,
     run: TrainingRun,
     *,
     rivals: int,

@@ -11,12 +11,12 @@ from slempose.io.images import Rgb
 from slempose.learning.ranking import TemplateRanker
 from slempose.pose.examples import Example
 from slempose.pose.limbs.samples import sample_windows
-from slempose.pose.limbs.windows import WINDOWS, Cells, Descriptor, Pixels, Window, score_limbs
+from slempose.pose.limbs.windows import WINDOWS, CellDescriptor, Cells, LimbWindow, Pixels, score_limbs
 from slempose.pose.training.run import TrainingRun
 
 
 class LinearDetector:
-    def __init__(self, template: Cells, window: Window, descriptor: Descriptor) -> None:
+    def __init__(self, template: Cells, window: LimbWindow, descriptor: CellDescriptor) -> None:
         self.template = template
         upright = np.stack([template, descriptor.mirrored(template)][: len(window.parts)])
         self._filters = [np.ascontiguousarray(each) for each in (upright, descriptor.turned(upright))]
@@ -28,7 +28,7 @@ class LinearDetector:
 class Templates:
     """One template for each of WINDOWS."""
 
-    def __init__(self, templates: Sequence[Cells], descriptor: Descriptor) -> None:
+    def __init__(self, templates: Sequence[Cells], descriptor: CellDescriptor) -> None:
         self._descriptor = descriptor
         self._detectors = [LinearDetector(*each, descriptor) for each in zip(templates, WINDOWS, strict=True)]
 
@@ -36,7 +36,7 @@ class Templates:
     def fit(
         cls,
         examples: Sequence[Example],
-        descriptor: Descriptor,
+        descriptor: CellDescriptor,
         run: TrainingRun,
         *,
         rivals: int,
@@ -58,10 +58,10 @@ class Templates:
         return {str(number): detector.template for number, detector in enumerate(self._detectors)}
 
     @classmethod
-    def from_state(cls, stored: Stored, descriptor: Descriptor) -> Self:
+    def from_state(cls, stored: Stored, descriptor: CellDescriptor) -> Self:
         shapes = enumerate(_shapes(descriptor))
         return cls([stored.array(str(i), shape, within=(-1e3, 1e3)) for i, shape in shapes], descriptor)
 
 
-def _shapes(descriptor: Descriptor) -> list[tuple[int, int, int]]:
+def _shapes(descriptor: CellDescriptor) -> list[tuple[int, int, int]]:
     return [(window.rows, window.columns, len(descriptor.mirror_channels)) for window in WINDOWS]

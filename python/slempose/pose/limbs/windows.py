@@ -36,7 +36,7 @@ _GRID_CENTRE = (SIDE - 1) / 2
 
 
 @dataclass(frozen=True)
-class Window:
+class LimbWindow:
     rows: int
     columns: int
     lead: int
@@ -48,15 +48,15 @@ class Window:
 
 
 WINDOWS = (
-    Window(14, 14, 3, (grid.TORSO,), (21, 22, 23, 0, 1, 2, 3)),
-    Window(12, 10, 2, (grid.HEAD,), range(8, 17)),
-    Window(12, 8, 2, (grid.LEFT_UPPER_ARM, grid.RIGHT_UPPER_ARM)),
-    Window(12, 6, 2, (grid.LEFT_FOREARM, grid.RIGHT_FOREARM)),
+    LimbWindow(14, 14, 3, (grid.TORSO,), (21, 22, 23, 0, 1, 2, 3)),
+    LimbWindow(12, 10, 2, (grid.HEAD,), range(8, 17)),
+    LimbWindow(12, 8, 2, (grid.LEFT_UPPER_ARM, grid.RIGHT_UPPER_ARM)),
+    LimbWindow(12, 6, 2, (grid.LEFT_FOREARM, grid.RIGHT_FOREARM)),
 )
 
 
 @dataclass(frozen=True)
-class Descriptor:
+class CellDescriptor:
     describe: Callable[[Pixels], NDArray]
     """Gives one vector per CELL pixels, less `border` cells all round."""
     border: int
@@ -76,7 +76,7 @@ def _hog_cells(pixels: Pixels) -> Cells:
     return hog(pixels, CELL)
 
 
-HOG = Descriptor(
+HOG = CellDescriptor(
     _hog_cells,
     border=1,
     mirror_channels=[
@@ -88,7 +88,7 @@ HOG = Descriptor(
 )
 
 
-class Detector(Protocol):
+class WindowScorer(Protocol):
     def respond(self, cells: NDArray, turned: bool) -> Cells:
         """Scores (the window's parts, rows, columns) at every place where the window fits.
 
@@ -106,7 +106,7 @@ def to_crop(points: Array) -> Array:
     return (points + _MARGIN_STATES + 0.5) * PIXELS_PER_STATE - 0.5
 
 
-def cut_windows(crop: Pixels, sticks: Array, window: Window, descriptor: Descriptor) -> Cells:
+def cut_windows(crop: Pixels, sticks: Array, window: LimbWindow, descriptor: CellDescriptor) -> Cells:
     """(sticks, rows, columns, channels): what the window meets at each stick's anchor and angle."""
     radians = grid.directions(sticks)
     shape, corner = (window.rows, window.columns), (window.lead, window.columns // 2)
@@ -114,7 +114,7 @@ def cut_windows(crop: Pixels, sticks: Array, window: Window, descriptor: Descrip
     return np.array([_describe_turned(crop, *frame, shape, corner, descriptor) for frame in frames])
 
 
-def score_limbs(crop: Pixels, detectors: Sequence[Detector], descriptor: Descriptor) -> Cells:
+def score_limbs(crop: Pixels, detectors: Sequence[WindowScorer], descriptor: CellDescriptor) -> Cells:
     """Detector scores (parts, angles, rows, columns), for one detector per entry of WINDOWS."""
     scores = np.empty((grid.PARTS, ANGLES, SIDE, SIDE), np.float32)
     half_rows = _REACH + max(window.rows - window.lead for window in WINDOWS)
@@ -151,7 +151,7 @@ def _describe_turned(
     along: Array,
     shape: tuple[int, int],
     corner: tuple[int, int],
-    descriptor: Descriptor,
+    descriptor: CellDescriptor,
 ) -> Cells:
     """`shape` cells along the given axes, with the top left corner of cell `corner` at `anchor`."""
     rows, columns = (CELL * (cells + 2 * descriptor.border) for cells in shape)

@@ -18,7 +18,7 @@ from slempose.pose.limbs.grid import labelled_sticks
 from slempose.pose.limbs.model import MarginalLimbModel, Structure, Weights
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.samples import sample_windows
-from slempose.pose.limbs.windows import CELL, WINDOWS, Cells, Descriptor, Pixels, Window, score_limbs
+from slempose.pose.limbs.windows import CELL, WINDOWS, CellDescriptor, Cells, LimbWindow, Pixels, score_limbs
 from slempose.pose.training.options import MethodOptions, option
 from slempose.pose.training.run import TrainingRun
 
@@ -33,7 +33,7 @@ def _describe(grey: Pixels) -> Pixels:
     return np.moveaxis(shape_context(edges, dx, dy, CELL), 0, -1)
 
 
-SHAPE_CONTEXT = Descriptor(
+SHAPE_CONTEXT = CellDescriptor(
     _describe,
     border=2,
     mirror_channels=_BINS[:, :, ::-1, -np.arange(8)].ravel().tolist(),
@@ -48,7 +48,7 @@ def _smoothed_grey(crop: Rgb) -> Pixels:
 class _BoostedDetector:
     """The log of a pseudo-likelihood: the share of AdaBoost's votes by which the limb wins."""
 
-    def __init__(self, stumps: BoostedTrees, window: Window) -> None:
+    def __init__(self, stumps: BoostedTrees, window: LimbWindow) -> None:
         self.stumps = stumps
         self._window = window
         self._votes = max(float(np.abs(stumps.leaves).max(axis=1).sum()), 1e-9)
@@ -89,14 +89,14 @@ class Andriluka(MarginalLimbModel):
 
     def __init__(self, stumps: Sequence[BoostedTrees], structure: Structure) -> None:
         self._detectors = [_BoostedDetector(*each) for each in zip(stumps, WINDOWS, strict=True)]
-        self._structure = structure
+        self.structure = structure
 
-    def _score(self, crop: Rgb) -> Cells:
+    def score_states(self, crop: Rgb) -> Cells:
         return score_limbs(_smoothed_grey(crop), self._detectors, SHAPE_CONTEXT)
 
     @classmethod
-    def _fit_detectors(cls, training: Sequence[Example], options: Options, run: TrainingRun) -> Self:
-        def fit_detectors() -> State:
+    def fit_detectors(cls, training: Sequence[Example], options: Options, run: TrainingRun) -> Self:
+        def boost_all() -> State:
             samples: list[list[NDArray]] = [[] for _ in WINDOWS]
             for number, windows in sample_windows(
                 training, SHAPE_CONTEXT, run, rivals=options.rivals, prepare=_smoothed_grey
@@ -105,19 +105,19 @@ class Andriluka(MarginalLimbModel):
             return {"stumps": [_boost(each, options, run).state() for each in samples]}
 
         prior = LimbPrior.fit(labelled_sticks(training), gaussian_angles=True)
-        stumps = _read_stumps(run.stage("detectors", fit_detectors))
+        stumps = _read_stumps(run.stage("detectors", boost_all))
         return cls(stumps, Structure(prior, Weights(body=1.5, upper_arm=1.5, forearm=1.5)))
 
     def state(self) -> State:
         stumps = [detector.stumps.state() for detector in self._detectors]
-        return {"stumps": stumps, "structure": self._structure.state()}
+        return {"stumps": stumps, "structure": self.structure.state()}
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
         return cls(_read_stumps(stored), Structure.from_state(stored.section("structure")))
 
 
-def _feature_count(window: Window) -> int:
+def _feature_count(window: LimbWindow) -> int:
     return math.prod((window.rows, window.columns, _BINS.size))
 
 

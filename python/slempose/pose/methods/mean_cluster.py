@@ -9,11 +9,11 @@ import numpy as np
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.learning.clustering import cluster_means, k_means, memberships
+from slempose.pose.arms import halves as arms
+from slempose.pose.arms.halves import Floats
+from slempose.pose.arms.mode_filter import GIST, SOFTNESS, ModeFilter, Samples, jittered_boxes
 from slempose.pose.crop import visible_detail
 from slempose.pose.examples import Example
-from slempose.pose.methods import _arms as arms
-from slempose.pose.methods._arms import Floats
-from slempose.pose.methods._mode_filter import GIST, SOFTNESS, ModeFilter, Views, jittered_boxes
 from slempose.pose.model import Estimate, PoseModel
 from slempose.pose.training.options import MethodOptions, option
 from slempose.pose.training.run import TrainingRun
@@ -57,13 +57,13 @@ class MeanCluster(PoseModel):
         random = run.random("mode filter")
         jittered = [jittered_boxes(example.box, random) for example in examples]
 
-        def look(row: int, image: Rgb) -> Views:
+        def describe(row: int, image: Rgb) -> Samples:
             boxes, points = jittered[row], arms.labelled_points(examples[row])
             seen = np.concatenate([arms.to_halves(points, box) for box in boxes])
             shares = memberships(_arm_rows(seen), _arm_rows(centres), SOFTNESS)
             return np.concatenate([GIST.describe(image, box) for box in boxes]), shares
 
-        return cls(centres, ModeFilter.fit(look_at(examples, look, "describing")))
+        return cls(centres, ModeFilter.fit(look_at(examples, describe, "describing")))
 
     def state(self) -> State:
         return {"centres": self._centres, "filter": self._filter.state()}

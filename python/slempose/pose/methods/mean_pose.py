@@ -7,8 +7,8 @@ import numpy as np
 
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
+from slempose.pose.arms.halves import Floats, in_box, in_image, labelled_points, with_all_joints
 from slempose.pose.examples import Example
-from slempose.pose.methods._arms import Floats, in_box, in_image, labelled_points, with_all_joints
 from slempose.pose.model import Estimate, NoOptions, PoseModel
 from slempose.pose.training.run import TrainingRun
 

@@ -30,19 +30,19 @@ class PictorialStructures(LimbModel):
 
     def __init__(self, templates: Templates, structure: Structure) -> None:
         self._templates = templates
-        self._structure = structure
+        self.structure = structure
 
-    def _score(self, crop: Rgb) -> Cells:
+    def score_states(self, crop: Rgb) -> Cells:
         return self._templates.score(crop)
 
     @classmethod
-    def _fit_detectors(cls, training: Sequence[Example], options: Options, run: TrainingRun) -> Self:
+    def fit_detectors(cls, training: Sequence[Example], options: Options, run: TrainingRun) -> Self:
         prior = LimbPrior.fit(labelled_sticks(training))
         templates = Templates.fit(training, HOG, run, rivals=options.rivals, cost=options.cost)
         return cls(templates, Structure(prior, Weights()))
 
     def state(self) -> State:
-        return {"templates": self._templates.state(), "structure": self._structure.state()}
+        return {"templates": self._templates.state(), "structure": self.structure.state()}
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:

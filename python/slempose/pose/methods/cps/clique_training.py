@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.learning.boosting import BoostedTrees
+from slempose.pose.cascade.levels import Survivors
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import PARENTS, Array
-from slempose.pose.methods.cps.cascade import Survivors
 from slempose.pose.methods.cps.cliques import EDGE_KINDS, Pairs
 from slempose.pose.methods.cps.cues import COLUMN_CUES
 from slempose.pose.training.run import TrainingRun

@@ -10,10 +10,12 @@ from slempose._core import cues as _kernels
 from slempose.inference import ListResult, max_product_on_lists
 from slempose.io.archive import State, Stored
 from slempose.learning.boosting import WINDOW_RUN, BoostedTrees
+from slempose.pose.cascade.channels import Channels
+from slempose.pose.cascade.detectors import RIGHT_PARTS, Responses
+from slempose.pose.cascade.levels import REACH, Scores, Survivors
+from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.limbs.grid import PARENTS, SIDE
-from slempose.pose.methods.cps.cascade import REACH, Scores, Survivors
 from slempose.pose.methods.cps.cues import COLUMN_CUES, ImageCues, Limbs
-from slempose.pose.methods.cps.detectors import RIGHT_PARTS, Responses
 
 EDGE_KINDS = {1: "neck", 2: "shoulder", 3: "shoulder", 4: "elbow", 5: "elbow"}
 """By the child's part number."""
@@ -78,6 +80,15 @@ def describe_pairs(
         frames[:, :2] += rests[part, survivors[PARENTS[part]].states[:, 0]] * (-1 if mirrored else 1, 1)
         pairs[part] = Pairs(parents._replace(frames=frames), limbs[part, mirrored])
     return pairs
+
+
+def surviving_pairs(
+    pruner: Pruner, channels: Channels
+) -> tuple[Responses, list[Survivors], dict[int, Pairs]]:
+    """Contours and segments are costly, so only the last level's survivors meet them."""
+    responses, levels = pruner.prune(channels)
+    pairs = describe_pairs(ImageCues.of(channels), levels[-1], responses, pruner.cascade.geometry.rests)
+    return responses, levels[-1], pairs
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose._core import cues as _kernels
+from slempose.pose.cascade.channels import Channels, Plane
+from slempose.pose.cascade.colour import nearest_colours, palette
+from slempose.pose.cascade.detectors import HAND_DISTANCES, Responses
+from slempose.pose.cascade.levels import Survivors
+from slempose.pose.cascade.segments import Contours, Labels, Segmentation
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
-from slempose.pose.methods.cps.cascade import Survivors
-from slempose.pose.methods.cps.channels import Appearance, Plane
-from slempose.pose.methods.cps.colour import nearest_colours, palette
-from slempose.pose.methods.cps.detectors import HAND_DISTANCES, Responses
-from slempose.pose.methods.cps.segments import Contours, Labels, Segmentation
 
 CUES = ("colour", "contours", "regions")
 LENGTHS = np.array([28.0, 14, 19, 19, 14, 14])
@@ -50,13 +50,13 @@ class ImageCues:
     contours: Contours
 
     @classmethod
-    def of(cls, appearance: Appearance) -> "ImageCues":
-        segmentation = Segmentation.of(appearance.crop)
-        colours = appearance.lab_cells()
+    def of(cls, channels: Channels) -> "ImageCues":
+        segmentation = Segmentation.of(channels.crop)
+        colours = channels.lab_cells()
         labels = nearest_colours(colours, palette(colours[::2, ::2], _COLOURS))
         padding = _kernels.EMBEDDING_SIZE - segmentation.embedding.shape[1]
         return cls(
-            np.dstack([appearance.colour_maps, np.eye(_COLOURS, dtype=np.float32)[labels]]),
+            np.dstack([channels.colour_maps, np.eye(_COLOURS, dtype=np.float32)[labels]]),
             np.pad(segmentation.embedding, ((0, 0), (0, padding)))[segmentation.basin_of_cell],
             segmentation.superpixels(),
             segmentation.contours(),

@@ -12,18 +12,18 @@ from slempose.io.archive import State, Stored
 from slempose.io.boxes import check_boxes
 from slempose.io.images import ImageLike, Rgb, read_image
 from slempose.pose.boxes import BoxKind
+from slempose.pose.cascade.channels import Channels
+from slempose.pose.cascade.detectors import HAND_DISTANCES, Responses
+from slempose.pose.cascade.levels import GRIDS, Survivors, to_sticks
+from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES, PARTS, Array
 from slempose.pose.limbs.model import stick_estimate
 from slempose.pose.limbs.prior import LENGTH_RANGE, LimbPrior
 from slempose.pose.limbs.survivors import CascadeLevel
-from slempose.pose.methods.cps.cascade import GRIDS, Survivors, to_sticks
-from slempose.pose.methods.cps.channels import Appearance
-from slempose.pose.methods.cps.cliques import Cliques
-from slempose.pose.methods.cps.detectors import HAND_DISTANCES, Responses
+from slempose.pose.methods.cps.cliques import Cliques, surviving_pairs
 from slempose.pose.methods.cps.picture import draw_levels
-from slempose.pose.methods.cps.pruner import Pruner
 from slempose.pose.methods.cps.training import FEWEST_SUBJECTS, Options, Trainer
 from slempose.pose.model import Estimate, PoseModel
 from slempose.pose.skeleton import STICKS
@@ -43,9 +43,9 @@ class CascadedPictorialStructures(PoseModel):
     options_class = Options
 
     def __init__(self, pruner: Pruner, cliques: Cliques, lengths: Array) -> None:
-        self._pruner = pruner
-        self._cliques = cliques
-        self._lengths = lengths  # (parts, angles): the mean length in cells
+        self.pruner = pruner
+        self.cliques = cliques
+        self.lengths = lengths  # (parts, angles): the mean length in cells
 
     def survivors(
         self, image: ImageLike, *, box: ArrayLike | None = None, box_kind: BoxKind | None = None
@@ -65,10 +65,10 @@ class CascadedPictorialStructures(PoseModel):
         )
 
     def estimate(self, image: Rgb, box: Array) -> Estimate:
-        responses, survivors, pairs = self._pruner.describe(Appearance.of(image, box))
-        return stick_estimate(image, box, *self._read_pose(self._cliques.decode(pairs), survivors, responses))
+        responses, survivors, pairs = surviving_pairs(self.pruner, Channels.of(image, box))
+        return stick_estimate(image, box, *self.read_pose(self.cliques.decode(pairs), survivors, responses))
 
-    def _read_pose(
+    def read_pose(
         self, best: ListResult, survivors: Sequence[Survivors], responses: Responses
     ) -> tuple[Array, Array]:
         """Sticks and their evidence. Each is the belief-weighted mean of those near the best pose's."""
@@ -90,7 +90,7 @@ class CascadedPictorialStructures(PoseModel):
 
     def _sticks(self, part: int, states: np.ndarray, responses: Responses) -> Array:
         """States have no length. A forearm is stretched towards its likeliest hand."""
-        lengths = self._lengths[part, states[:, 0]]
+        lengths = self.lengths[part, states[:, 0]]
         if part in responses.hands:
             logs = _HAND_GAIN * responses.hand_scores(part, states).clip(-15, 15)
             weights = np.exp(logs - 0.5 * ((HAND_DISTANCES - lengths[:, None]) / _LENGTH_SPREAD) ** 2)
@@ -98,10 +98,10 @@ class CascadedPictorialStructures(PoseModel):
         return grid.to_sticks(states, lengths)
 
     def _levels(self, image: Rgb, box: Array) -> list[CascadeLevel]:
-        frame, levels = grid.grid_frame(box), []
-        for number, parts in enumerate(self._pruner.prune(Appearance.of(image, box))[1]):
+        frame, levels = grid.placement(box), []
+        for number, parts in enumerate(self.pruner.prune(Channels.of(image, box))[1]):
             limbs, margins = {}, {}
-            for name, own, lengths in zip(STICKS, parts, self._lengths, strict=True):
+            for name, own, lengths in zip(STICKS, parts, self.lengths, strict=True):
                 angles = own.states[:, 0] * ANGLES // GRIDS[number, 0]
                 limbs[name] = frame.to_image(to_sticks(own.states, number, lengths[angles]))
                 margins[name] = own.margins
@@ -129,7 +129,7 @@ class CascadedPictorialStructures(PoseModel):
         return cls(*Trainer(training, validation, options, run).fit(), lengths)
 
     def state(self) -> State:
-        return {**self._pruner.state(), "cliques": self._cliques.state(), "lengths": self._lengths}
+        return {**self.pruner.state(), "cliques": self.cliques.state(), "lengths": self.lengths}
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:

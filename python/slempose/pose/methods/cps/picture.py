@@ -8,9 +8,9 @@ import numpy as np
 from slempose.io.images import Rgb
 from slempose.pose.crop import Crop
 from slempose.pose.drawing import limb_colour
+from slempose.pose.explanation.sheets import sheet_of
 from slempose.pose.limbs.grid import FRAMING, Array
 from slempose.pose.limbs.survivors import CascadeLevel
-from slempose.pose.methods._sheets import sheet_of
 from slempose.pose.skeleton import STICKS
 
 _PANEL = 320

@@ -8,19 +8,18 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.errors import InputError
 from slempose.io.archive import State, Stored
+from slempose.pose.cascade.channels import Channels
+from slempose.pose.cascade.detector_training import fit_detector_pair
+from slempose.pose.cascade.detectors import WINDOWS, Detector, Detectors
+from slempose.pose.cascade.level_training import LevelSample, fit_cascade
+from slempose.pose.cascade.levels import MOST_STATES, Cascade
+from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
-from slempose.pose.methods.cps.cascade import MOST_STATES, Cascade
-from slempose.pose.methods.cps.cascade_training import Subject, fit_cascade
-from slempose.pose.methods.cps.channels import Appearance
 from slempose.pose.methods.cps.clique_training import Sample, fit_cliques, gather, sample_pairs
-from slempose.pose.methods.cps.cliques import Cliques
+from slempose.pose.methods.cps.cliques import Cliques, surviving_pairs
 from slempose.pose.methods.cps.cues import CUES
-from slempose.pose.methods.cps.detector_training import fit_detector_pair
-from slempose.pose.methods.cps.detectors import WINDOWS, Detector, Detectors
-from slempose.pose.methods.cps.pruner import Pruner
 from slempose.pose.training.options import MethodOptions, option
 from slempose.pose.training.run import TrainingRun
 from slempose.pose.training.subjects import Seen, look_at
@@ -36,12 +35,6 @@ class Options(MethodOptions):
     clique_rounds: int = option(400, "The most trees in the elbow's potential.", least=1, most=10_000)
     kept_share: float = option(0.998, "The share of true states that pass a threshold.", above=0, most=1)
     states: int = option(500, "The most states that a level keeps for an arm.", least=50, most=MOST_STATES)
-    cues: str = option(",".join(CUES), "The last stage's cues, or 'none'.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.cues != "none" and not set(self.cues.split(",")) <= set(CUES):
-            raise InputError(f"cues must be 'none' or some of {','.join(CUES)}, not {self.cues!r}")
 
 
 @dataclass(frozen=True)
@@ -57,9 +50,7 @@ class Trainer:
             self.run.stage("cascade", lambda: self.fit_cascade(twins, detectors).state())
         )
         samples = self.sample_cliques(Pruner(twins, cascade), Pruner(detectors, cascade))
-        fit = partial(
-            fit_cliques, *samples, self.options.cues.split(","), self.options.clique_rounds, self.run
-        )
+        fit = partial(fit_cliques, *samples, CUES, self.options.clique_rounds, self.run)
         return Pruner(detectors, cascade), Cliques.from_state(self.run.stage("cliques", fit))
 
     def fit_detectors(self) -> tuple[Detectors, Detectors]:
@@ -68,7 +59,7 @@ class Trainer:
 
         @cache
         def planes() -> list[NDArray[np.uint8]]:
-            return _describe(self.training, lambda _, appearance: appearance.planes, "feature planes")
+            return _describe(self.training, lambda _, channels: channels.planes, "feature planes")
 
         def fit(kind: str) -> State:
             self.run.report(f"boosting the {kind.replace('_', ' ')} detector")
@@ -85,8 +76,8 @@ class Trainer:
 
     def fit_cascade(self, twins: Detectors, detectors: Detectors) -> Cascade:
         learning, tuning = (
-            detect_subjects(twins, self._with_role("levels")),
-            detect_subjects(detectors, self.validation),
+            level_samples(twins, self._with_role("levels")),
+            level_samples(detectors, self.validation),
         )
         sticks = grid.labelled_sticks(self.training)
         return fit_cascade(sticks, learning, tuning, self.options.kept_share, self.options.states, self.run)
@@ -98,8 +89,8 @@ class Trainer:
     def _sample(self, name: str, pruner: Pruner, examples: Sequence[Example]) -> Stored:
         sticks = grid.labelled_sticks(examples)
 
-        def sample(row: int, appearance: Appearance) -> dict[int, Sample]:
-            _, survivors, pairs = pruner.describe(appearance)
+        def sample(row: int, channels: Channels) -> dict[int, Sample]:
+            _, survivors, pairs = surviving_pairs(pruner, channels)
             return sample_pairs(pairs, survivors, sticks[row], self.run.random(f"{name} {row}"))
 
         return self.run.stage(name, lambda: gather(_describe(examples, sample, name)))
@@ -113,18 +104,16 @@ class Trainer:
         return list(compress(self.training, self._roles() == role))
 
 
-def detect_subjects(detectors: Detectors, examples: Sequence[Example]) -> list[Subject]:
+def level_samples(detectors: Detectors, examples: Sequence[Example]) -> list[LevelSample]:
     truths = grid.nearest_states(grid.labelled_sticks(examples))
 
-    def detect(row: int, appearance: Appearance) -> Subject:
-        return Subject(detectors.respond(appearance.planes).whole_parts(), truths[row])
+    def detect(row: int, channels: Channels) -> LevelSample:
+        return LevelSample(detectors.respond(channels.planes).whole_parts(), truths[row])
 
     return _describe(examples, detect, "detecting")
 
 
 def _describe(
-    examples: Sequence[Example], keep: Callable[[int, Appearance], Seen], description: str
+    examples: Sequence[Example], keep: Callable[[int, Channels], Seen], description: str
 ) -> list[Seen]:
-    return look_at(
-        examples, lambda row, image: keep(row, Appearance.of(image, examples[row].box)), description
-    )
+    return look_at(examples, lambda row, image: keep(row, Channels.of(image, examples[row].box)), description)

@@ -65,7 +65,7 @@ def posteriors(bins: Bins, parts: Array, masks: Maps) -> Pixels:
 
 
 @dataclass(frozen=True, eq=False)
-class Appearance:
+class AppearanceModel:
     places: Maps
     """(kinds, rows, columns): the location priors, each the mean of its parts' training masks."""
     transfer: Array

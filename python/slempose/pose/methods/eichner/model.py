@@ -14,10 +14,10 @@ from slempose.pose.limbs.grid import labelled_sticks
 from slempose.pose.limbs.model import MarginalLimbModel, Structure, Weights
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.templates import Templates
-from slempose.pose.limbs.windows import CELL, CROP_SIDE, Cells, Descriptor, Pixels, crop_subject
+from slempose.pose.limbs.windows import CELL, CROP_SIDE, CellDescriptor, Cells, Pixels, crop_subject
 from slempose.pose.methods.eichner.appearance import (
     KINDS,
-    Appearance,
+    AppearanceModel,
     Bins,
     colour_bins,
     histograms,
@@ -46,7 +46,7 @@ def _describe(maps: Pixels) -> Cells:
     return np.dstack([*edges, _cell_means(maps, CELL)[..., 1:]])
 
 
-_EDGES_AND_COLOURS = Descriptor(
+_EDGES_AND_COLOURS = CellDescriptor(
     _describe,
     border=0,
     mirror_channels=[1, 0, 3, 2, *range(4, 4 + KINDS)],
@@ -55,14 +55,14 @@ _EDGES_AND_COLOURS = Descriptor(
 
 
 @dataclass(frozen=True)
-class _Subject:
+class _CropMaps:
     """What is known of one crop before it is parsed."""
 
     edges: Pixels
     bins: Bins
 
     @classmethod
-    def of(cls, crop: Rgb, appearance: Appearance) -> Self:
+    def of(cls, crop: Rgb, appearance: AppearanceModel) -> Self:
         smooth = cv2.GaussianBlur(crop, (0, 0), 1.0)
         dx, dy = (cv2.Sobel(smooth, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
         strength = np.sqrt(cv2.transform(dx * dx + dy * dy, np.full((1, 3), 1 / 3)))
@@ -71,11 +71,11 @@ class _Subject:
             (255 * strength / (strength + _HALF_STRENGTH) * inside).astype(np.uint8), colour_bins(crop)
         )
 
-    def maps(self, colours: Pixels) -> Pixels:
+    def with_colours(self, colours: Pixels) -> Pixels:
         return np.dstack([self.edges, cv2.resize(colours, (CROP_SIDE, CROP_SIDE))])
 
-    def first_maps(self, appearance: Appearance) -> Pixels:
-        return self.maps(posteriors(self.bins, appearance.guess(self.bins), appearance.places))
+    def with_guessed_colours(self, appearance: AppearanceModel) -> Pixels:
+        return self.with_colours(posteriors(self.bins, appearance.guess(self.bins), appearance.places))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,36 +89,38 @@ class Eichner(MarginalLimbModel):
     method = "eichner"
     options_class = Options
 
-    def __init__(self, appearance: Appearance, templates: Templates, structure: Structure) -> None:
+    def __init__(self, appearance: AppearanceModel, templates: Templates, structure: Structure) -> None:
         self._appearance = appearance
         self._templates = templates
-        self._structure = structure
+        self.structure = structure
 
-    def _score(self, crop: Rgb) -> Cells:
-        subject = _Subject.of(crop, self._appearance)
-        first = self._templates.score(subject.first_maps(self._appearance))
-        found = histograms(subject.bins, part_masks(self._sticks(*self._decode(first))))
-        colours = _FIRST_GUESS_SHARE * self._appearance.guess(subject.bins) + (1 - _FIRST_GUESS_SHARE) * found
-        return self._templates.score(subject.maps(posteriors(subject.bins, colours, self._appearance.places)))
+    def score_states(self, crop: Rgb) -> Cells:
+        maps = _CropMaps.of(crop, self._appearance)
+        first = self._templates.score(maps.with_guessed_colours(self._appearance))
+        found = histograms(maps.bins, part_masks(self.mean_sticks(*self.decode(first))))
+        colours = _FIRST_GUESS_SHARE * self._appearance.guess(maps.bins) + (1 - _FIRST_GUESS_SHARE) * found
+        return self._templates.score(
+            maps.with_colours(posteriors(maps.bins, colours, self._appearance.places))
+        )
 
     @classmethod
-    def _fit_detectors(cls, training: Sequence[Example], options: Options, run: TrainingRun) -> Self:
+    def fit_detectors(cls, training: Sequence[Example], options: Options, run: TrainingRun) -> Self:
         sticks = labelled_sticks(training)
         order = run.random("subjects").permutation(len(training))
 
         def fit_appearance() -> State:
             few = [training[i] for i in order[:_TRANSFER_SUBJECTS]]
             bins = look_at(few, lambda row, image: colour_bins(crop_subject(image, few[row].box)), "colours")
-            return Appearance.fit(Appearance.fit_places(sticks), bins, labelled_sticks(few)).state()
+            return AppearanceModel.fit(AppearanceModel.fit_places(sticks), bins, labelled_sticks(few)).state()
 
-        appearance = Appearance.from_state(run.stage("appearance", fit_appearance))
+        appearance = AppearanceModel.from_state(run.stage("appearance", fit_appearance))
         templates = Templates.fit(
             [training[i] for i in order[: options.subjects]],
             _EDGES_AND_COLOURS,
             run,
             rivals=16,
             cost=0.004,
-            prepare=lambda crop: _Subject.of(crop, appearance).first_maps(appearance),
+            prepare=lambda crop: _CropMaps.of(crop, appearance).with_guessed_colours(appearance),
         )
         return cls(appearance, templates, Structure(LimbPrior.fit(sticks), Weights()))
 
@@ -126,13 +128,13 @@ class Eichner(MarginalLimbModel):
         return {
             "appearance": self._appearance.state(),
             "templates": self._templates.state(),
-            "structure": self._structure.state(),
+            "structure": self.structure.state(),
         }
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
         return cls(
-            Appearance.from_state(stored.section("appearance")),
+            AppearanceModel.from_state(stored.section("appearance")),
             Templates.from_state(stored.section("templates"), _EDGES_AND_COLOURS),
             Structure.from_state(stored.section("structure")),
         )

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
-from slempose.pose.methods._arms import Floats, moved, step_between
-from slempose.pose.methods._gist import Gist, Grid
-from slempose.pose.methods.llps.portraits import Person, Portrait
+from slempose.pose.arms.gist import Gist, Grid
+from slempose.pose.arms.halves import Floats, moved, step_between
+from slempose.pose.methods.llps.samples import AlignedCrop, LabelledCrop
 from slempose.runtime import map_shown
 
 _WIDE = Gist(Grid(cell=0.34, half_cols=5, rows_above=5, rows_below=7), channels=9)
@@ -34,7 +34,7 @@ class Aligner:
     regressors: tuple[NDArray[np.float32], ...]  # each (gist length + 1, 3); the biases are last
 
     @classmethod
-    def fit(cls, people: Sequence[Portrait], random: np.random.Generator) -> "Aligner":
+    def fit(cls, people: Sequence[LabelledCrop], random: np.random.Generator) -> "Aligner":
         seen = [person for person in people for _ in range(_COPIES)]
         boxes = [person.given_box for person in seen]
         regressors = []
@@ -53,14 +53,19 @@ class Aligner:
             ]
         return cls(tuple(regressors))
 
+    @classmethod
+    def idle(cls) -> "Aligner":
+        """One that leaves every box where it is."""
+        return cls(tuple(np.zeros((gist.length + 1, 3), np.float32) for gist in _GISTS))
+
     def align(self, image: Rgb, box: Floats) -> Floats:
         for gist, regressor in zip(_GISTS, self.regressors, strict=True):
             box = moved(box, _step(regressor, gist.describe(image, box)))
         return box
 
-    def align_all(self, portraits: Sequence[Portrait]) -> list[Person]:
-        boxes = map_shown(lambda each: self.align(each.image, each.given_box), portraits, "aligning")
-        return [Person(*pair) for pair in zip(portraits, boxes, strict=True)]
+    def align_all(self, crops: Sequence[LabelledCrop]) -> list[AlignedCrop]:
+        boxes = map_shown(lambda each: self.align(each.image, each.given_box), crops, "aligning")
+        return [AlignedCrop(*pair) for pair in zip(crops, boxes, strict=True)]
 
     def state(self) -> State:
         return {f"step_{i}": regressor for i, regressor in enumerate(self.regressors)}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from slempose._core import mode_chains
 from slempose.io.archive import State, Stored
 from slempose.learning.clustering import cluster_means
-from slempose.pose.methods._arms import Floats, Singles
+from slempose.pose.arms.halves import Floats, Singles
 from slempose.pose.methods.llps.features import CHANNELS, DILATIONS, GRID
 
 Cells = NDArray[np.int32]

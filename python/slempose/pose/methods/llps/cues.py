@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from slempose.io.images import Rgb
+from slempose.pose.arms.gist import Grid
+from slempose.pose.arms.halves import MIRROR, Floats
 from slempose.pose.crop import Framing, linear_weights
-from slempose.pose.methods._arms import MIRROR, Floats
-from slempose.pose.methods._gist import Grid
-from slempose.pose.methods.llps.portraits import Portrait
+from slempose.pose.methods.llps.samples import LabelledCrop
 
 Planes = NDArray[np.float32]
 
@@ -40,7 +40,7 @@ _BIN_TABLE = np.dstack([_LUMA_BINS, _CHROMA_BINS, _CHROMA_BINS]).astype(np.uint8
 _LUMA_BLUR, _CHROMA_BLUR = (gaussian_filter1d(np.eye(n, dtype=np.float32), 0.7) for n in COLOUR_BINS[:2])
 
 
-def learn_skin(people: Sequence[Portrait]) -> Planes:
+def learn_skin(people: Sequence[LabelledCrop]) -> Planes:
     """For each colour bin, the odds that it shows a face or a hand, as a share from 0 to 1."""
     skin, anything = np.zeros((2, *COLOUR_BINS), np.float32)
     for person in people[:: 1 + len(people) // _SKIN_SAMPLE]:

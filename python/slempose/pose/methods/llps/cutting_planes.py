@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from slempose._core.dual_solver import DualSolver
+from slempose.pose.arms.halves import Floats, Singles, box_at, in_image, moved, step_between, to_halves
 from slempose.pose.crop import rotation
-from slempose.pose.methods._arms import Floats, Singles, box_at, in_image, moved, step_between, to_halves
+from slempose.pose.methods.llps.additions import Additions
 from slempose.pose.methods.llps.chains import PARTS, TEMPLATES, Chains, patches, with_midpoints
 from slempose.pose.methods.llps.cues import Planes
 from slempose.pose.methods.llps.features import GRID, feature_maps
 from slempose.pose.methods.llps.modes import BOX_JITTER, arm_shapes
-from slempose.pose.methods.llps.portraits import Person, Portrait
+from slempose.pose.methods.llps.samples import AlignedCrop, LabelledCrop
 from slempose.runtime import map_parallel, progress
 
 _TURN = 0.08
@@ -43,10 +44,10 @@ class Cuts(NamedTuple):
     losses: Floats
 
 
-class Sighting(NamedTuple):
-    """One randomly altered look at a training person."""
+class Augmentation(NamedTuple):
+    """A training person under a random shift, scale and turn."""
 
-    person: Portrait
+    person: LabelledCrop
     box: Floats
     turn: float
     rival_step: int
@@ -57,9 +58,10 @@ class Trainer:
     centres: Floats  # (modes, 4, 2)
     skin_table: Planes | None
     cost: float
+    additions: Additions
 
     def round(
-        self, chains: Chains, people: Sequence[Person], random: np.random.Generator
+        self, chains: Chains, people: Sequence[AlignedCrop], random: np.random.Generator
     ) -> tuple[Chains, Chains, float]:
         """One pass over people and their boxes. Gives the last weights, their mean, and the mean hinge loss.
 
@@ -67,13 +69,13 @@ class Trainer:
         are the centre of this pass's regulariser instead.
         """
         solver = self._solver(chains)
-        sightings = [_sighting(person, random) for person in people]
-        starts = range(0, len(sightings), _BATCH)
+        augmentations = [_augmented(person, self.additions.augmentation, random) for person in people]
+        starts = range(0, len(augmentations), _BATCH)
         filters, scalars = np.zeros_like(solver.filters()), np.zeros_like(solver.scalars())
         hinge = 0.0
         for start in progress(starts, "cutting planes", len(starts)):
             known = len(solver)
-            for sides in map_parallel(partial(self._cut, chains), sightings[start : start + _BATCH]):
+            for sides in map_parallel(partial(self._cut, chains), augmentations[start : start + _BATCH]):
                 for cuts in sides:
                     solver.add(*cuts, self.cost)
             hinge += solver.visit(np.arange(known, len(solver))) / self.cost
@@ -97,6 +99,8 @@ class Trainer:
     def _coupling(self) -> Floats:
         """A part's filters learn from each other, the more so where the limbs beside it lie alike."""
         modes = len(self.centres)
+        if not self.additions.sharing:
+            return np.eye(modes * len(TEMPLATES))
         limbs = np.diff(self.centres, axis=1)
         coupling = np.zeros((modes, len(TEMPLATES), modes, len(TEMPLATES)))
         for template, (part, _) in enumerate(TEMPLATES):
@@ -105,8 +109,8 @@ class Trainer:
             coupling[:, template, :, template] = _SHARED + _SIMILAR * alike + _OWN * np.eye(modes)
         return coupling.reshape(modes * len(TEMPLATES), -1)
 
-    def _cut(self, chains: Chains, sighting: Sighting) -> list[Cuts]:
-        person, box, turn, rival_step = sighting
+    def _cut(self, chains: Chains, augmentation: Augmentation) -> list[Cuts]:
+        person, box, turn, rival_step = augmentation
         true_level = step_between(box, person.true_box)[2]
         levels = _LEVEL_STEP * (np.rint(true_level / _LEVEL_STEP) + np.array([0, rival_step]))
         neck = in_image(np.zeros(2), box)
@@ -119,10 +123,10 @@ class Trainer:
         return [_cut_half(chains, *side, cell_widths) for side in zip(maps, truths, distances, strict=True)]
 
 
-def _sighting(person: Person, random: np.random.Generator) -> Sighting:
+def _augmented(person: AlignedCrop, strength: float, random: np.random.Generator) -> Augmentation:
     rival_step = random.choice(_RIVAL_LEVELS) * random.choice([-1, 1])
-    box = moved(person.box, random.normal(0, BOX_JITTER, 3))
-    return Sighting(person.portrait, box, random.normal(0, _TURN), rival_step)
+    box = moved(person.box, random.normal(0, strength * BOX_JITTER, 3))
+    return Augmentation(person.crop, box, random.normal(0, strength * _TURN), rival_step)
 
 
 def _with_weights(chains: Chains, filters: Singles, scalars: Singles) -> Chains:

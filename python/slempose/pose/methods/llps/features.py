@@ -5,8 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.io.images import Rgb
-from slempose.pose.methods._arms import Floats, moved
-from slempose.pose.methods._gist import HARMONICS, MIRROR_SIGNS, Grid
+from slempose.pose.arms.gist import HARMONICS, MIRROR_SIGNS, Grid
+from slempose.pose.arms.halves import Floats, moved
 from slempose.pose.methods.llps.cues import CUES, Planes, cue_planes, cues_on_cells
 
 GRID = Grid(cell=0.15, half_cols=15, rows_above=9, rows_below=19)

@@ -12,10 +12,11 @@ import numpy as np
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
+from slempose.pose.arms import halves as arms
+from slempose.pose.arms.halves import Floats
+from slempose.pose.arms.mode_filter import ModeFilter
 from slempose.pose.examples import Example
-from slempose.pose.methods import _arms as arms
-from slempose.pose.methods._arms import Floats
-from slempose.pose.methods._mode_filter import ModeFilter
+from slempose.pose.methods.llps.additions import Additions
 from slempose.pose.methods.llps.alignment import Aligner
 from slempose.pose.methods.llps.chains import Chains
 from slempose.pose.methods.llps.cues import COLOUR_BINS, Planes, learn_skin
@@ -24,8 +25,8 @@ from slempose.pose.methods.llps.features import GRID, feature_maps
 from slempose.pose.methods.llps.modes import Modes
 from slempose.pose.methods.llps.pairing import Arms, Pairing
 from slempose.pose.methods.llps.pictures import draw_modes
-from slempose.pose.methods.llps.portraits import Person, Portrait, read_portraits
 from slempose.pose.methods.llps.presence import Presence
+from slempose.pose.methods.llps.samples import AlignedCrop, LabelledCrop, read_crops
 from slempose.pose.model import Estimate, PoseModel
 from slempose.pose.training.options import MethodOptions, option
 from slempose.pose.training.run import TrainingRun
@@ -41,7 +42,6 @@ class Options(MethodOptions):
     modes: int = option(32, "The number of typical arms, each with its own filters.", least=1)
     rounds: int = option(6, "Passes of cutting planes over the training people.", least=1)
     cost: float = option(0.02, "The weight of each margin violation: an SVM's C.", above=0, most=1e6)
-    colour: bool = option(True, "Use colour cues beside HOG.")
 
 
 @dataclass(eq=False, repr=False)
@@ -51,13 +51,13 @@ class Llps(PoseModel):
     method = "llps"
     options_class = Options
 
-    _aligner: Aligner
-    _skin_table: Planes | None
-    _filter: ModeFilter
-    _chains: Chains
-    _pairing: Pairing
-    _presence: Presence
-    _pruning: float | None = _PRUNING
+    aligner: Aligner
+    skin_table: Planes | None
+    mode_filter: ModeFilter
+    chains: Chains
+    pairing: Pairing
+    presence: Presence
+    pruning: float | None = _PRUNING
 
     def with_pruning(self, alpha: float | None) -> Self:
         """A copy that searches the modes whose filter score reaches `alpha * best + (1 - alpha) * mean`.
@@ -67,33 +67,33 @@ class Llps(PoseModel):
         if alpha is not None and not (isinstance(alpha, Real) and 0 <= alpha <= 1):
             raise InputError(f"alpha must be from 0 to 1, or None, not {alpha!r}")
         model = copy.copy(self)
-        model._pruning = None if alpha is None else float(alpha)
+        model.pruning = None if alpha is None else float(alpha)
         return model
 
     def draw_modes(self) -> Rgb:
         """A picture of every mode, the commonest first: its mean pose, and its filters."""
-        return draw_modes(self._chains)
+        return draw_modes(self.chains)
 
     def estimate(self, image: Rgb, box: Floats) -> Estimate:
         crop, box = arms.cut_out(image, box)
-        box = self._aligner.align(crop.image, box)
-        sides = self._candidates(crop.image, box)
-        halves, evidence = self._pairing.decide(*sides)
+        box = self.aligner.align(crop.image, box)
+        sides = self.candidates(crop.image, box)
+        halves, evidence = self.pairing.decide(*sides)
         points = crop.to_image(arms.from_halves(halves, box))
-        return Estimate(points, arms.by_joint(evidence), visibility=self._presence.chance(_best_score(sides)))
+        return Estimate(points, arms.by_joint(evidence), visibility=self.presence.chance(_best_score(sides)))
 
-    def _candidates(self, image: Rgb, box: Floats) -> tuple[Arms, Arms]:
+    def candidates(self, image: Rgb, box: Floats) -> tuple[Arms, Arms]:
         """For each side, the best layouts among the modes that pass the filter."""
-        maps = feature_maps(image, box, _LEVELS, self._skin_table)
-        left, right = map(self._search, maps, self._filter.log_chances(image, box))
+        maps = feature_maps(image, box, _LEVELS, self.skin_table)
+        left, right = map(self._search, maps, self.mode_filter.log_chances(image, box))
         return left, right
 
     def _search(self, maps: Planes, log_chances: Floats) -> Arms:
         modes = np.arange(len(log_chances))
-        if self._pruning is not None:
+        if self.pruning is not None:
             behind = log_chances.max() - log_chances
-            modes = modes[behind <= (1 - self._pruning) * behind.mean()]
-        found = self._chains.search(maps, modes)
+            modes = modes[behind <= (1 - self.pruning) * behind.mean()]
+        found = self.chains.search(maps, modes)
         best = np.argsort(-found.scores, axis=None, kind="stable")[:_CANDIDATES]
         level, place = np.unravel_index(best, found.scores.shape)
         joints = (found.cells + found.shifts)[level, place, ::2].astype(float)
@@ -110,77 +110,78 @@ class Llps(PoseModel):
         cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
     ) -> Self:
         training, held_out = arms.enough_to_cluster(training, validation, options.modes, "modes")
-        return cls._fit_portraits(read_portraits(training), read_portraits(held_out), options, run)
+        return cls.fit_crops(read_crops(training), read_crops(held_out), options, Additions(), run)
 
     @classmethod
-    def _fit_portraits(
+    def fit_crops(
         cls,
-        learning: Sequence[Portrait],
-        held_out: Sequence[Portrait],
+        learning: Sequence[LabelledCrop],
+        held_out: Sequence[LabelledCrop],
         options: Options,
+        additions: Additions,
         run: TrainingRun,
     ) -> Self:
-        aligner = Aligner.from_state(
-            run.stage("alignment", lambda: Aligner.fit(learning, run.random("alignment")).state())
-        )
+        aligner = Aligner.idle()
+        if additions.alignment:
+            stored = run.stage("alignment", lambda: Aligner.fit(learning, run.random("alignment")).state())
+            aligner = Aligner.from_state(stored)
         people, validators = aligner.align_all(learning), aligner.align_all(held_out)
         modes = Modes.cluster(people, options.modes, run.random("modes"))
         stored = run.stage("mode-filter", lambda: modes.fit_filter(run.random("mode filter")).state())
         model = cls(
             aligner,
-            learn_skin(learning) if options.colour else None,
+            learn_skin(learning) if additions.colour else None,
             ModeFilter.from_state(stored, options.modes),
             modes.untrained_chains(run.random("windows")),
             Pairing.counted(modes.shares),
             Presence(),
         )
-        trainer = Trainer(modes.centres, model._skin_table, options.cost)
+        trainer = Trainer(modes.centres, model.skin_table, options.cost, additions)
 
         def one_round(number: int, chains: Chains) -> State:
             random = run.random(f"round {number}")
-            last, mean, hinge = trainer.round(chains, modes.draw(random), random)
-            figures = replace(model, _chains=mean)._validate(validators)
+            drawn = modes.draw(random, balanced=additions.augmentation)
+            last, mean, hinge = trainer.round(chains, drawn, random)
+            figures = replace(model, chains=mean)._validate(validators)
             run.report(f"round {number} of {options.rounds}: hinge loss {hinge:.3f}; {figures}")
             return {"last": last.state(), "mean": mean.state(np.float16)}
 
-        chains = model._chains
+        chains = model.chains
         for number in range(1, options.rounds + 1):
             stored = run.stage(f"round-{number}", partial(one_round, number, chains))
             chains = Chains.from_state(stored.section("last"))
-        model._chains = Chains.from_state(stored.section("mean"))
+        model.chains = Chains.from_state(stored.section("mean"))
         model._fit_on_held_out(validators)
         return model
 
-    def _fit_on_held_out(self, people: Sequence[Person]) -> None:
+    def _fit_on_held_out(self, people: Sequence[AlignedCrop]) -> None:
         """Fits what needs honest scores. Upside-down pictures stand for boxes without a person."""
         found = self._all_candidates(people)
-        truths = [arms.to_halves(portrait.points, box) for portrait, box in people]
-        self._pairing = self._pairing.fitted(found, truths)
+        truths = [arms.to_halves(crop.points, box) for crop, box in people]
+        self.pairing = self.pairing.fitted(found, truths)
         turned = [replace(each, image=np.ascontiguousarray(each.image[::-1])) for each, _ in people]
-        nobody = self._all_candidates(self._aligner.align_all(turned))
-        self._presence = Presence.fit(*(np.array(list(map(_best_score, each))) for each in (found, nobody)))
+        nobody = self._all_candidates(self.aligner.align_all(turned))
+        self.presence = Presence.fit(*(np.array(list(map(_best_score, each))) for each in (found, nobody)))
 
-    def _all_candidates(self, people: Sequence[Person]) -> list[tuple[Arms, Arms]]:
-        return list(
-            map_shown(lambda each: self._candidates(each.portrait.image, each.box), people, "validating")
-        )
+    def _all_candidates(self, people: Sequence[AlignedCrop]) -> list[tuple[Arms, Arms]]:
+        return list(map_shown(lambda each: self.candidates(each.crop.image, each.box), people, "validating"))
 
-    def _validate(self, people: Sequence[Person]) -> str:
+    def _validate(self, people: Sequence[AlignedCrop]) -> str:
         errors = []
-        for sides, (portrait, box) in zip(self._all_candidates(people), people, strict=True):
-            points = arms.from_halves(self._pairing.decide(*sides)[0], box)
-            errors.append(np.linalg.norm(points - portrait.points, axis=1) / portrait.size)
+        for sides, (crop, box) in zip(self._all_candidates(people), people, strict=True):
+            points = arms.from_halves(self.pairing.decide(*sides)[0], box)
+            errors.append(np.linalg.norm(points - crop.points, axis=1) / crop.size)
         return arms.validation_figures(np.array(errors))
 
     def state(self) -> State:
         return {
-            "aligner": self._aligner.state(),
-            "skin_table": self._skin_table,
-            "filter": self._filter.state(),
-            "chains": self._chains.state(np.float16),
-            "pairing": self._pairing.state(),
-            "presence": self._presence.state(),
-            "pruning": self._pruning,
+            "aligner": self.aligner.state(),
+            "skin_table": self.skin_table,
+            "filter": self.mode_filter.state(),
+            "chains": self.chains.state(np.float16),
+            "pairing": self.pairing.state(),
+            "presence": self.presence.state(),
+            "pruning": self.pruning,
         }
 
     @classmethod

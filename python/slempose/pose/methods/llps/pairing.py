@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from slempose.io.archive import State, Stored
-from slempose.pose.methods._arms import MIRROR, Floats
+from slempose.pose.arms.halves import MIRROR, Floats
 
 # One weight for each term of `Pairing.terms`, to start from and to fall back on.
 _FIRST_WEIGHTS = np.array([15, 0.3, -0.2, 0, 0.5, -0.5, -0.5, 0, 0, 0, 0, 0, 0, 0])

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from slempose.io.images import Rgb
-from slempose.pose.methods._arms import Singles
-from slempose.pose.methods._gist import HARMONIC_BASIS, HARMONICS
-from slempose.pose.methods._sheets import sheet_of
+from slempose.pose.arms.gist import HARMONIC_BASIS, HARMONICS
+from slempose.pose.arms.halves import Singles
+from slempose.pose.explanation.sheets import sheet_of
 from slempose.pose.methods.llps.chains import PARTS, SIDE, Chains
 from slempose.pose.methods.llps.cues import CUES
 from slempose.pose.methods.llps.features import GRID

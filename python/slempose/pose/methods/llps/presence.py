@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from slempose.io.archive import State, Stored
-from slempose.pose.methods._arms import Floats
+from slempose.pose.arms.halves import Floats
 
 _PRIOR_ODDS = 200  # High, because people in unfamiliar footage score lower than validation people.
 

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from slempose.pose.cascade.channels import Plane
+from slempose.pose.cascade.levels import Cascade, Level, Survivors, to_sticks
+from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
-from slempose.pose.methods.cps.cascade import Cascade, Level, Survivors, to_sticks
-from slempose.pose.methods.cps.channels import Plane
-from slempose.pose.methods.cps.pruner import Pruner
 
 Nodes = NDArray[np.int32]
 """(candidates, 2): column and row on the lattice."""

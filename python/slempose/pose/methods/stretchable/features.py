@@ -9,13 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from slempose._core import joint_pairs as _kernels
+from slempose.pose.cascade.channels import Plane
+from slempose.pose.cascade.colour import nearest_colours
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES
-from slempose.pose.methods.cps.channels import Plane
-from slempose.pose.methods.cps.colour import nearest_colours
 from slempose.pose.methods.stretchable import hands
 from slempose.pose.methods.stretchable.candidates import NODES, from_lattice
-from slempose.pose.methods.stretchable.frame import Bytes, Frame
+from slempose.pose.methods.stretchable.cues import Bytes, FrameCues
 
 KINDS = ("shoulder", "elbow", "wrist")
 JOINTS = tuple(f"{side}_{kind}" for side in ("left", "right") for kind in KINDS)
@@ -47,7 +47,6 @@ FACTORS = {
     **{f"{kind} step": ("distance", "flow error", "colour tracking") for kind in KINDS},
 }
 """The features of each kind of factor."""
-FLOW_FEATURES = {"motion edges", "figure", "figure contrast", "motion hand", "moving contours", "flow error"}
 JOINT_FACTORS = 2 * KINDS
 EDGE_FACTORS = (*2 * ("upper arm", "forearm"), *(f"{kind}s" for kind in KINDS))
 """For EDGES."""
@@ -66,7 +65,7 @@ class FrameFeatures:
     """(features, candidates, candidates)"""
 
     @classmethod
-    def of(cls, frame: Frame, hand_filters: Plane) -> "FrameFeatures":
+    def of(cls, frame: FrameCues, hand_filters: Plane) -> "FrameFeatures":
         histograms = [frame.histograms(joint) for joint in range(len(JOINTS))]
         edges = [
             *(_limb(frame, *edge) for edge in LIMB_EDGES),
@@ -78,10 +77,10 @@ class FrameFeatures:
         return cls([_joint(frame, joint, hand_filters) for joint in range(len(JOINTS))], edges)
 
 
-def step_features(frame: Frame, following: Frame) -> list[Bytes]:
+def step_features(frame: FrameCues, following: FrameCues) -> list[Bytes]:
     """By joint, (features, candidates, the following frame's candidates)."""
     labels = nearest_colours(following.colours, frame.palette)
-    here, there = grid.grid_frame(frame.box), grid.grid_frame(following.box)
+    here, there = grid.placement(frame.box), grid.placement(following.box)
     steps = []
     for joint, (nodes, next_nodes) in enumerate(zip(frame.nodes, following.nodes, strict=True)):
         starts, ends = from_lattice(nodes), from_lattice(next_nodes)
@@ -98,7 +97,7 @@ def _is_right(joint: int) -> bool:
     return joint >= len(KINDS)
 
 
-def _joint(frame: Frame, joint: int, hand_filters: Plane) -> Bytes:
+def _joint(frame: FrameCues, joint: int, hand_filters: Plane) -> Bytes:
     x, y = frame.nodes[joint].T
     column = NODES - 1 - x if _is_right(joint) else x
     place = y * PLACES // NODES * PLACES + column * PLACES // NODES
@@ -115,7 +114,7 @@ def _joint(frame: Frame, joint: int, hand_filters: Plane) -> Bytes:
     return np.array(features, np.uint8)
 
 
-def _limb(frame: Frame, start: int, end: int) -> Bytes:
+def _limb(frame: FrameCues, start: int, end: int) -> Bytes:
     ends = [
         (frame.nodes[joint], frame.detected[joint], frame.near_contours[*frame.nodes[joint].T[::-1]])
         for joint in (start, end)
@@ -128,7 +127,7 @@ def _limb(frame: Frame, start: int, end: int) -> Bytes:
     return features
 
 
-def _sides(frame: Frame, left: int, right: int) -> Bytes:
+def _sides(frame: FrameCues, left: int, right: int) -> Bytes:
     lefts, rights = frame.nodes[left], frame.nodes[right]
     gaps = np.subtract.outer((3 * lefts[:, 0] + 127).astype(np.uint8), (3 * rights[:, 0]).astype(np.uint8))
     return np.stack(

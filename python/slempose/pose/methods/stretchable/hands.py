@@ -8,10 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from slempose.learning.ranking import TemplateRanker
+from slempose.pose.cascade.channels import Plane
 from slempose.pose.crop import linear_weights
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES
-from slempose.pose.methods.cps.channels import Plane
 from slempose.pose.methods.stretchable.candidates import Nodes
 
 _ALONG, _ACROSS = np.mgrid[-5:5, -3:4].reshape(2, -1)

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from slempose._core.joint_pairs import OUT_OF_REACH
+from slempose._core.subgradient import Descent, HingeSample, minimise_hinge_loss
 from slempose.errors import InputError
-from slempose.inference import decode_ensemble
+from slempose.pose.cascade.channels import Plane
 from slempose.pose.limbs.grid import ANGLES, Array
-from slempose.pose.methods.cps.channels import Plane
 from slempose.pose.methods.stretchable.candidates import from_lattice
+from slempose.pose.methods.stretchable.cues import Bytes, FrameCues
 from slempose.pose.methods.stretchable.features import (
     EDGE_FACTORS,
     EDGES,
@@ -26,10 +27,8 @@ from slempose.pose.methods.stretchable.features import (
     FrameFeatures,
     step_features,
 )
-from slempose.pose.methods.stretchable.frame import Bytes, Frame
-from slempose.pose.methods.stretchable.weights import Tables, make_tree, tree_edges
+from slempose.pose.methods.stretchable.weights import Tables, tree_edges
 from slempose.pose.training.run import TrainingRun
-from slempose.runtime import progress
 
 _BINS = 16
 _TREND_SHARE, _BEND_SHARE = 2.0, 0.3
@@ -38,10 +37,11 @@ _KEPT_CANDIDATES = 2 * (20, 60, 120)
 _SNIPPET = 4
 _FREE_CELLS, _WRONG_CELLS = 2.5, 7.0
 _STEP = 0.01
+_AVERAGING = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Clip:
+class LabelledClip:
     """Consecutive labelled frames, in which each joint's first candidate is the one nearest its label."""
 
     frames: Sequence[FrameFeatures]
@@ -51,8 +51,8 @@ class Clip:
 
     @classmethod
     def of(
-        cls, frames: Sequence[Frame], labels: Array, hand_filters: Plane, random: np.random.Generator
-    ) -> "Clip":
+        cls, frames: Sequence[FrameCues], labels: Array, hand_filters: Plane, random: np.random.Generator
+    ) -> "LabelledClip":
         """Keeps a random share of the other candidates, which are so close together that few are needed."""
         thinned, losses = [], []
         for frame, points in zip(frames, labels, strict=True):
@@ -74,7 +74,7 @@ class Clip:
         steps = [step_features(*pair) for pair in pairwise(thinned)]
         return cls([FrameFeatures.of(frame, hand_filters) for frame in thinned], steps, losses)
 
-    def snippets(self) -> Iterator["Clip"]:
+    def snippets(self) -> Iterator["LabelledClip"]:
         """Short runs of frames, left out where a true limb is beyond reach."""
         for start in range(0, len(self.frames), _SNIPPET):
             run = slice(start, start + _SNIPPET)
@@ -82,7 +82,26 @@ class Clip:
             if all(
                 limb[0, 0, 0] != OUT_OF_REACH for frame in frames for limb in frame.edges[: len(LIMB_EDGES)]
             ):
-                yield Clip(frames, self.steps[run][: len(frames) - 1], self.losses[run])
+                yield LabelledClip(frames, self.steps[run][: len(frames) - 1], self.losses[run])
+
+    def tree(self, joint: int) -> HingeSample:
+        """The tree that tracks `joint`, for the solver. Its variables go by frame, then by joint."""
+        kind, firsts = list(FACTORS).index, range(0, len(self.frames) * len(JOINTS), len(JOINTS))
+        variables = [
+            (kind(factor), features, losses)
+            for frame, by_joint in zip(self.frames, self.losses, strict=True)
+            for factor, features, losses in zip(JOINT_FACTORS, frame.joints, by_joint, strict=True)
+        ]
+        pairs = [
+            (kind(EDGE_FACTORS[edge]), first + EDGES[edge][0], first + EDGES[edge][1], frame.edges[edge])
+            for first, frame in zip(firsts, self.frames, strict=True)
+            for edge in tree_edges(joint)
+        ]
+        pairs += [
+            (kind(STEP_FACTORS[joint]), before + joint, after + joint, step[joint])
+            for (before, after), step in zip(pairwise(firsts), self.steps, strict=True)
+        ]
+        return HingeSample(variables, pairs, 1 / len(self.frames))
 
     def factors(self) -> Iterator[tuple[str, Bytes]]:
         for frame in self.frames:
@@ -94,12 +113,14 @@ class Clip:
 @dataclass(frozen=True, eq=False)
 class Binning:
     bins: dict[str, NDArray[np.intp]]
-    """By the kind of factor, (features, 256): each byte's place in the vector of weights."""
+    """By the kind of factor, (features, 256): each byte's place in the vector of weights; -1 forbids it."""
     smoothing: Array
     """(weights, weights): spreads a step over neighbouring bins, so that the weights vary smoothly."""
 
     @classmethod
-    def fit(cls, clips: Sequence[Clip], unused: Collection[str], random: np.random.Generator) -> "Binning":
+    def fit(
+        cls, clips: Sequence[LabelledClip], unused: Collection[str], random: np.random.Generator
+    ) -> "Binning":
         """Equal bins over what is usual among true joints or among all. `unused` features get just one."""
         samples: dict[str, list[Bytes]] = {factor: [] for factor in FACTORS}
         for factor, features in (each for clip in clips for each in clip.factors()):
@@ -113,28 +134,13 @@ class Binning:
                 local, block = (np.zeros(256, int), np.zeros((1, 1))) if name in unused else _bins(name, own)
                 bins[factor].append(local + sum(map(len, blocks)))
                 blocks.append(block)
+        for limb in EDGE_FACTORS[:2]:
+            bins[limb][0][OUT_OF_REACH] = -1
         return cls({factor: np.array(own) for factor, own in bins.items()}, block_diag(*blocks))
-
-    def counts(self, clip: Clip, joint: int, states: NDArray[np.intp]) -> Array:
-        """The features of a choice of candidates (frames, joints), in the tree that tracks `joint`."""
-        active = []
-
-        def add(factor: str, values: Bytes) -> None:
-            active.append(self.bins[factor][np.arange(len(values)), values])
-
-        for frame, chosen in zip(clip.frames, states, strict=True):
-            for factor, features, state in zip(JOINT_FACTORS, frame.joints, chosen, strict=True):
-                add(factor, features[:, state])
-            for edge in tree_edges(joint):
-                first, second = EDGES[edge]
-                add(EDGE_FACTORS[edge], frame.edges[edge][:, chosen[first], chosen[second]])
-        for step, (before, after) in zip(clip.steps, pairwise(states[:, joint]), strict=True):
-            add(STEP_FACTORS[joint], step[joint][:, before, after])
-        return np.bincount(np.concatenate(active), minlength=len(self.smoothing)).astype(float)
 
 
 def fit_tables(
-    clips: Sequence[Clip], unused: Collection[str], epochs: int, shrinkage: float, run: TrainingRun
+    clips: Sequence[LabelledClip], unused: Collection[str], epochs: int, shrinkage: float, run: TrainingRun
 ) -> Tables:
     """Each step trains one tree on one snippet: the truth must beat every choice by that choice's loss."""
     random = run.random("descent")
@@ -142,34 +148,18 @@ def fit_tables(
     if not snippets:
         raise InputError("every labelled arm is too long for its box; the boxes must frame the torso")
     binning = Binning.fit(snippets, unused, random)
-    weights, mean = np.zeros((2, len(binning.smoothing)))
-    for epoch in progress(range(epochs), "max-margin training"):
-        hinges = []
-        for number in random.permutation(len(snippets)):
-            snippet, joint = snippets[number], (number + epoch) % len(JOINTS)
-            rival = _worst_rival(Tables.of(weights, binning.bins), snippet, joint)
-            gradient = binning.counts(snippet, joint, rival) - binning.counts(snippet, joint, 0 * rival)
-            loss = sum(
-                own[state]
-                for frame, row in zip(snippet.losses, rival, strict=True)
-                for own, state in zip(frame, row, strict=True)
-            )
-            hinges.append((loss + weights @ gradient) / rival.size)
-            weights -= (
-                _STEP / np.sqrt(1 + epoch) * (binning.smoothing @ gradient / len(rival) + shrinkage * weights)
-            )
-            mean += (weights - mean) * 3 / (epoch * len(snippets) + len(hinges) + 2)
-        run.report(f"epoch {epoch + 1}: hinge loss {np.mean(hinges):.3f} per joint")
-    return Tables.of(mean, binning.bins)
-
-
-def _worst_rival(tables: Tables, snippet: Clip, joint: int) -> NDArray[np.intp]:
-    frames = []
-    for features, losses in zip(snippet.frames, snippet.losses, strict=True):
-        scores = tables.score_frame(features)
-        frames.append(replace(scores, joints=list(map(np.add, scores.joints, losses))))
-    steps = [tables.score(STEP_FACTORS[joint], step[joint]) for step in snippet.steps]
-    return decode_ensemble([make_tree(joint, frames, steps)], method="independent").states
+    samples = [snippet.tree(joint) for snippet in snippets for joint in range(len(JOINTS))]
+    # Each epoch gives a snippet to the next of its six trees.
+    visits = [(random.permutation(len(snippets)), epoch) for epoch in range(epochs)]
+    order = np.concatenate(
+        [numbers * len(JOINTS) + (numbers + epoch) % len(JOINTS) for numbers, epoch in visits]
+    )
+    rates = np.repeat(_STEP / np.sqrt(1 + np.arange(epochs)), len(snippets))
+    weights, losses = minimise_hinge_loss(
+        samples, list(binning.bins.values()), binning.smoothing, Descent(order, rates, shrinkage, _AVERAGING)
+    )
+    run.report(f"hinge loss per frame, by epoch: {losses.reshape(epochs, -1).mean(axis=1).round(3)}")
+    return Tables.of(weights, binning.bins)
 
 
 def _bins(name: str, values: Bytes) -> tuple[NDArray[np.intp], Array]:

@@ -14,17 +14,17 @@ from slempose.inference.ensemble import ENSEMBLE_METHODS, EnsembleMethod
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose import registry
+from slempose.pose.arms.halves import validation_figures
+from slempose.pose.cascade.channels import Plane
+from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
-from slempose.pose.methods._arms import validation_figures
-from slempose.pose.methods.cps.channels import Plane
 from slempose.pose.methods.cps.model import CascadedPictorialStructures
-from slempose.pose.methods.cps.pruner import Pruner
 from slempose.pose.methods.stretchable import hands
 from slempose.pose.methods.stretchable.candidates import from_lattice, relaxed
+from slempose.pose.methods.stretchable.cues import FrameCues
 from slempose.pose.methods.stretchable.features import JOINTS, FrameFeatures, step_features
-from slempose.pose.methods.stretchable.frame import Frame
 from slempose.pose.methods.stretchable.training import ObservedClip, Options, fit_weights, observe_clips
 from slempose.pose.methods.stretchable.weights import FrameScores, Tables, make_tree
 from slempose.pose.model import Estimate
@@ -39,7 +39,7 @@ DUAL_ROUNDS = 50
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    frame: Frame
+    frame: FrameCues
     scores: FrameScores
 
 
@@ -48,61 +48,61 @@ class StretchableEnsemble(TemporalModel[Observation]):
 
     method = "stretchable"
     options_class = Options
-    _decoder: EnsembleMethod = "single_variable"
-    _median_radius = 1
+    decoder: EnsembleMethod = "single_variable"
+    median_radius = 1
 
     def __init__(self, pruner: Pruner, hand_filters: Plane, tables: Tables) -> None:
-        self._pruner = pruner
-        self._hand_filters = hand_filters
-        self._tables = tables
+        self.pruner = pruner
+        self.hand_filters = hand_filters
+        self.tables = tables
 
     def with_decoder(self, method: EnsembleMethod) -> Self:
         """A copy that makes its trees agree by another `method` of `inference.decode_ensemble`."""
         if method not in ENSEMBLE_METHODS:
             raise InputError(f"the decoder must be one of {', '.join(ENSEMBLE_METHODS)}, not {method!r}")
         other = copy.copy(self)
-        other._decoder = method
+        other.decoder = method
         return other
 
     def observe(self, moment: Moment, box: Array) -> Observation:
-        return self._score(Frame.observe(self._pruner, moment, box))
+        return self.score(FrameCues.observe(self.pruner, moment, box))
 
-    def _score(self, frame: Frame) -> Observation:
-        return Observation(frame, self._tables.score_frame(FrameFeatures.of(frame, self._hand_filters)))
+    def score(self, frame: FrameCues) -> Observation:
+        return Observation(frame, self.tables.score_frame(FrameFeatures.of(frame, self.hand_filters)))
 
     def estimate(self, image: Rgb, box: Array) -> Estimate:
         return self.decode([self.observe(Moment(None, image, None), box)])[0]
 
     def decode(self, observations: Sequence[Observation]) -> list[Estimate]:
-        return self._read_poses([each.frame for each in observations], self._trees(observations))
+        return self._read_poses([each.frame for each in observations], self.trees(observations))
 
-    def _trees(self, observations: Sequence[Observation]) -> list[TimeTree]:
-        steps = [self._tables.score_step(step_features(a.frame, b.frame)) for a, b in pairwise(observations)]
+    def trees(self, observations: Sequence[Observation]) -> list[TimeTree]:
+        steps = [self.tables.score_step(step_features(a.frame, b.frame)) for a, b in pairwise(observations)]
         scores = [each.scores for each in observations]
         return [make_tree(joint, scores, [step[joint] for step in steps]) for joint in range(len(JOINTS))]
 
-    def _read_poses(self, frames: Sequence[Frame], trees: Sequence[TimeTree]) -> list[Estimate]:
-        found = decode_ensemble(trees, method=self._decoder, max_marginals=True, rounds=DUAL_ROUNDS)
+    def _read_poses(self, frames: Sequence[FrameCues], trees: Sequence[TimeTree]) -> list[Estimate]:
+        found = decode_ensemble(trees, method=self.decoder, max_marginals=True, rounds=DUAL_ROUNDS)
         assert found.max_marginals is not None
         points, evidence = zip(*map(_read_frame, frames, found.states, found.max_marginals), strict=True)
         return [
-            Estimate(grid.grid_frame(frame.box).to_image(steady), cues, visibility=frame.detail)
+            Estimate(grid.placement(frame.box).to_image(steady), cues, visibility=frame.detail)
             for frame, steady, cues in zip(
-                frames, median_smoothed(np.array(points), self._median_radius), evidence, strict=True
+                frames, median_smoothed(np.array(points), self.median_radius), evidence, strict=True
             )
         ]
 
-    def _decode_clip(self, clip: ObservedClip) -> list[Estimate]:
+    def decode_clip(self, clip: ObservedClip) -> list[Estimate]:
         """In the windows that `track` would use, so that a long clip needs no more memory."""
         estimates = []
         for first in range(0, len(clip.frames), self.block_frames):
             start = max(0, first - self.context_frames)
             window = clip.frames[start : first + self.block_frames + self.context_frames]
-            estimates += self.decode(list(map(self._score, window)))[first - start :][: self.block_frames]
+            estimates += self.decode(list(map(self.score, window)))[first - start :][: self.block_frames]
         return estimates
 
-    def _calibrate_on(self, clips: Sequence[ObservedClip]) -> Array:
-        estimates = [estimate for clip in clips for estimate in self._decode_clip(clip)]
+    def calibrate_on(self, clips: Sequence[ObservedClip]) -> Array:
+        estimates = [estimate for clip in clips for estimate in self.decode_clip(clip)]
         return self._calibrate([_with_nose(each) for clip in clips for each in clip.examples], estimates)
 
     @classmethod
@@ -112,18 +112,18 @@ class StretchableEnsemble(TemporalModel[Observation]):
         still = registry.load_model(options.cps)
         if not isinstance(still, CascadedPictorialStructures):
             raise InputError(f"cps must name a model of that method, but {options.cps} is {still.method}")
-        pruner = relaxed(still._pruner)
+        pruner = relaxed(still.pruner)
         model = cls(pruner, *fit_weights(observe_clips(pruner, training, "training", run), options, run))
-        errors = model._calibrate_on(observe_clips(pruner, validation, "validation", run))
+        errors = model.calibrate_on(observe_clips(pruner, validation, "validation", run))
         run.report(validation_figures(errors))
         return model
 
     def state(self) -> State:
         return {
-            **self._pruner.state(),
-            "hand_filters": self._hand_filters,
-            "tables": self._tables.state(),
-            "decoder": self._decoder,
+            **self.pruner.state(),
+            "hand_filters": self.hand_filters,
+            "tables": self.tables.state(),
+            "decoder": self.decoder,
         }
 
     @classmethod
@@ -140,7 +140,7 @@ def _with_nose(example: Example) -> Example:
     return replace(example, joints={"nose": example.joints["face"], **example.joints})
 
 
-def _read_frame(frame: Frame, states: np.ndarray, max_marginals: Sequence[Plane]) -> tuple[Array, Array]:
+def _read_frame(frame: FrameCues, states: np.ndarray, max_marginals: Sequence[Plane]) -> tuple[Array, Array]:
     """Nose and joints on the grid, each the belief-weighted mean around its choice, and their evidence."""
     points, evidence = [frame.nose], [[1.0, 0.0]]
     for nodes, detected, chosen, margins in zip(

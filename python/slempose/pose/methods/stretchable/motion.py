@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from slempose.io.images import Rgb
+from slempose.pose.cascade.channels import Plane
 from slempose.pose.limbs.grid import FRAMING, SIDE, Array
-from slempose.pose.methods.cps.channels import Plane
 from slempose.pose.temporal import Moment
 
 _PIXELS_PER_CELL = 2

@@ -1,7 +1,7 @@
 """Training the video model from labelled clips: observe the frames, fit the hand filters, then the trees."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby
@@ -11,17 +11,17 @@ import numpy as np
 from slempose.errors import InputError, SlemposeWarning
 from slempose.io.archive import State
 from slempose.io.images import Rgb
+from slempose.pose.cascade.channels import Plane
+from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.clips import clips_of, frames_of
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
-from slempose.pose.methods.cps.channels import Plane
-from slempose.pose.methods.cps.pruner import Pruner
 from slempose.pose.methods.stretchable import hands
 from slempose.pose.methods.stretchable.candidates import from_lattice
-from slempose.pose.methods.stretchable.features import FLOW_FEATURES, JOINTS
-from slempose.pose.methods.stretchable.frame import Bytes, Frame
-from slempose.pose.methods.stretchable.learning import Clip, fit_tables
+from slempose.pose.methods.stretchable.cues import Bytes, FrameCues
+from slempose.pose.methods.stretchable.features import JOINTS
+from slempose.pose.methods.stretchable.learning import LabelledClip, fit_tables
 from slempose.pose.methods.stretchable.weights import Tables
 from slempose.pose.temporal import Moment
 from slempose.pose.training.options import MethodOptions, option
@@ -39,20 +39,19 @@ class Options(MethodOptions):
         6, "Passes over the clips; in six, every tree has met every frame.", least=1, most=1000
     )
     shrinkage: float = option(0.02, "The weight of the regulariser.", least=0, most=10)
-    flow: bool = option(True, "Use the features that come from optical flow.")
 
 
 @dataclass(frozen=True, eq=False)
 class ObservedClip:
     examples: Sequence[Example]
-    frames: Sequence[Frame]
+    frames: Sequence[FrameCues]
 
     @property
     def labels(self) -> Array:
         """(frames, joints, 2) on the grid, NaN where not labelled."""
-        return np.array([grid.grid_frame(each.box).from_image(each.points(JOINTS)) for each in self.examples])
+        return np.array([grid.placement(each.box).from_image(each.points(JOINTS)) for each in self.examples])
 
-    def labelled_runs(self) -> Iterator[tuple[Sequence[Frame], Array]]:
+    def labelled_runs(self) -> Iterator[tuple[Sequence[FrameCues], Array]]:
         """The stretches in which all six joints have labels."""
         labels = self.labels
         for complete, group in groupby(range(len(labels)), lambda i: not np.isnan(labels[i]).any()):
@@ -68,7 +67,7 @@ def observe_clips(
 
     def observe(clip: Sequence[Example]) -> State:
         moments = zip(_moments(frames_of(clip)), clip, strict=True)
-        frames = map_parallel(lambda pair: Frame.observe(pruner, pair[0], pair[1].box), moments)
+        frames = map_parallel(lambda pair: FrameCues.observe(pruner, pair[0], pair[1].box), moments)
         return {"frames": [vars(frame) for frame in frames]}
 
     clips = [[examples[row] for row in rows] for rows in clips_of(examples)]
@@ -80,12 +79,16 @@ def observe_clips(
     observed = []
     for number, clip in enumerate(progress(clips, f"{name} clips")):
         stored = run.stage(f"{name} clip {number}", partial(observe, clip))
-        observed.append(ObservedClip(clip, [Frame.from_state(each) for each in stored.sections("frames")]))
+        observed.append(
+            ObservedClip(clip, [FrameCues.from_state(each) for each in stored.sections("frames")])
+        )
     return observed
 
 
-def fit_weights(clips: Sequence[ObservedClip], options: Options, run: TrainingRun) -> tuple[Plane, Tables]:
-    """The hand filters, and the trees' weights."""
+def fit_weights(
+    clips: Sequence[ObservedClip], options: Options, run: TrainingRun, unused: Collection[str] = ()
+) -> tuple[Plane, Tables]:
+    """The hand filters, and the trees' weights. The features named in `unused` get none."""
     runs = [each for clip in clips for each in clip.labelled_runs()]
     if not runs:
         raise InputError("stretchable needs frames in which both shoulders, elbows and wrists are labelled")
@@ -93,13 +96,12 @@ def fit_weights(clips: Sequence[ObservedClip], options: Options, run: TrainingRu
         chain.from_iterable(_true_wrists(*each) for each in runs), run.random("hands")
     )
     described = list(
-        map_parallel(lambda i: Clip.of(*runs[i], filters, run.random(f"clip {i}")), range(len(runs)))
+        map_parallel(lambda i: LabelledClip.of(*runs[i], filters, run.random(f"clip {i}")), range(len(runs)))
     )
-    unused = () if options.flow else FLOW_FEATURES
     return filters, fit_tables(described, unused, options.epochs, options.shrinkage, run)
 
 
-def _true_wrists(frames: Sequence[Frame], labels: Array) -> Iterator[tuple[Bytes, np.ndarray, int, int]]:
+def _true_wrists(frames: Sequence[FrameCues], labels: Array) -> Iterator[tuple[Bytes, np.ndarray, int, int]]:
     for frame, points in zip(frames[::_HAND_FRAME_STEP], labels[::_HAND_FRAME_STEP], strict=True):
         for elbow, wrist in _FOREARMS:
             nearest = np.linalg.norm(from_lattice(frame.nodes[wrist]) - points[wrist], axis=1).argmin()

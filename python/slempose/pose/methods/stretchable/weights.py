@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from slempose._core import joint_pairs as _kernels
 from slempose.inference import TimeTree
 from slempose.io.archive import State, Stored
-from slempose.pose.methods.cps.cascade import Scores
+from slempose.pose.cascade.levels import Scores
+from slempose.pose.methods.stretchable.cues import Bytes
 from slempose.pose.methods.stretchable.features import (
     EDGE_FACTORS,
     EDGES,
@@ -20,7 +21,6 @@ from slempose.pose.methods.stretchable.features import (
     STEP_FACTORS,
     FrameFeatures,
 )
-from slempose.pose.methods.stretchable.frame import Bytes
 
 _FAR_SCORE = -1e3
 """Of a limb that is too long. It is finite, so that some pose always remains."""
@@ -42,10 +42,8 @@ class Tables:
 
     @classmethod
     def of(cls, weights: NDArray[np.floating], bins: Mapping[str, NDArray[np.intp]]) -> "Tables":
-        tables = {factor: weights[own].astype(np.float32) for factor, own in bins.items()}
-        for limb in EDGE_FACTORS[:2]:
-            tables[limb][0, _kernels.OUT_OF_REACH] = _FAR_SCORE
-        return cls(tables)
+        scores = np.append(weights, _FAR_SCORE).astype(np.float32)  # The last is that of bin -1.
+        return cls({factor: scores[own] for factor, own in bins.items()})
 
     def score(self, factor: str, features: Bytes) -> Scores:
         sums = _kernels.lookup_sums(features.reshape(len(features), -1), self.by_factor[factor])

@@ -4,8 +4,8 @@ import numpy as np
 
 from slempose._core.hog import hog
 from slempose.io.images import Rgb
-from slempose.pose.methods._arms import Floats, Singles
-from slempose.pose.methods._gist import Grid
+from slempose.pose.arms.gist import Grid
+from slempose.pose.arms.halves import Floats, Singles
 
 GRID = Grid(cell=0.15, half_cols=16, rows_above=11, rows_below=21)
 """Where the centres of parts may lie."""

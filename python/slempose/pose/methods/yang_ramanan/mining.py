@@ -12,8 +12,8 @@ from slempose._core.dual_solver import DualSolver
 from slempose._core.hog import filter_responses
 from slempose.inference import max_product
 from slempose.io.images import Rgb, read_image
+from slempose.pose.arms.halves import Floats, box_at
 from slempose.pose.crop import shrunk
-from slempose.pose.methods._arms import Floats, box_at
 from slempose.pose.methods.yang_ramanan.features import GRID, SIDE, describe
 from slempose.pose.methods.yang_ramanan.mixtures import LEAST_STIFFNESS, Integers, Mixtures, Terms
 from slempose.pose.methods.yang_ramanan.parts import PARENTS, PARTS

@@ -11,7 +11,7 @@ from slempose._core.hog import filter_responses
 from slempose.inference import Edge
 from slempose.io.archive import State, Stored
 from slempose.learning.clustering import cluster_means
-from slempose.pose.methods._arms import Floats, Singles
+from slempose.pose.arms.halves import Floats, Singles
 from slempose.pose.methods.yang_ramanan.features import CHANNELS, SIDE
 from slempose.pose.methods.yang_ramanan.parts import PARENTS, PARTS, offsets
 

@@ -11,9 +11,9 @@ import numpy as np
 from slempose.inference import max_product
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
+from slempose.pose.arms import halves as arms
+from slempose.pose.arms.halves import Floats, Singles
 from slempose.pose.examples import Example
-from slempose.pose.methods import _arms as arms
-from slempose.pose.methods._arms import Floats, Singles
 from slempose.pose.methods.yang_ramanan import parts
 from slempose.pose.methods.yang_ramanan.features import GRID, describe
 from slempose.pose.methods.yang_ramanan.mining import Positive, read_negatives, train_round
@@ -45,17 +45,17 @@ class YangRamanan(PoseModel):
     needs_negatives = True
 
     def __init__(self, mixtures: Mixtures) -> None:
-        self._mixtures = mixtures
+        self.mixtures = mixtures
 
     def estimate(self, image: Rgb, box: Floats) -> Estimate:
         crop, box = arms.cut_out(image, box)
-        edges = self._mixtures.edges
+        edges = self.mixtures.edges
         pyramid = ((level, self._scores(crop.image, box, level)) for level in _LEVELS)
         level, scores = max(pyramid, key=lambda each: max_product(each[1], PARENTS, edges).score)
         pose = max_product(scores, PARENTS, edges, max_marginals=True)
         assert pose.max_marginals is not None
         beliefs = pose.max_marginals[JOINT_PARTS].max(axis=1)
-        cells, margins = zip(*map(_refine, beliefs, pose.points[JOINT_PARTS]), strict=True)
+        cells, margins = zip(*map(refined_peak, beliefs, pose.points[JOINT_PARTS]), strict=True)
         responses = scores[range(parts.PARTS), *pose.states.T]
         cues = (
             margins,
@@ -72,7 +72,7 @@ class YangRamanan(PoseModel):
 
     def _scores(self, image: Rgb, box: Floats, level: float) -> Singles:
         """Filter responses, with the neck held near the box so that the pose is this person's."""
-        scores = self._mixtures.respond(describe(image, box, level))
+        scores = self.mixtures.respond(describe(image, box, level))
         places = GRID.from_cells(np.indices(GRID.shape[::-1]).T, level)
         scores[NECK][:, np.linalg.norm(places, axis=-1) > _NECK_REACH] = -np.inf
         return scores
@@ -99,14 +99,14 @@ class YangRamanan(PoseModel):
         return cls(mixtures)
 
     def state(self) -> State:
-        return self._mixtures.state()
+        return self.mixtures.state()
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
         return cls(Mixtures.from_state(stored))
 
 
-def _refine(belief: Singles, cell: Integers) -> tuple[Floats, float]:
+def refined_peak(belief: Singles, cell: Integers) -> tuple[Floats, float]:
     """The peak of a part's max-marginals between cells, and a measure of its lead over distant cells."""
     x, y = cell
     padded = np.pad(belief, 1, constant_values=-np.inf)

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.learning.clustering import k_means
+from slempose.pose.arms.halves import Floats, labelled_points
 from slempose.pose.examples import Example
-from slempose.pose.methods._arms import Floats, labelled_points
 
 # Nose and neck; then for each side the shoulder, four points down the arm, and three down to the hip.
 PARENTS = (-1, 0, 1, 2, 3, 4, 5, 2, 7, 8, 1, 10, 11, 12, 13, 10, 15, 16)

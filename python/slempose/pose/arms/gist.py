@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from slempose._core.hog import hog
 from slempose.io.images import Rgb
+from slempose.pose.arms.halves import Floats
 from slempose.pose.crop import Framing
-from slempose.pose.methods._arms import Floats
 
 CELL = 6
 """Pixels to the side of a cell."""

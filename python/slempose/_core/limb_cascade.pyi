@@ -3,13 +3,15 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from slempose._core.subgradient import Descent
+
 _Lists = Sequence[tuple[ArrayLike, ArrayLike]]
 
 def refine(
     states: ArrayLike, split: Sequence[int], covered: Sequence[int], scores: ArrayLike, top: int, left: int, /
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]: ...
 
-class CascadeLevel:
+class LevelModel:
     def __init__(
         self,
         parents: Sequence[int],
@@ -26,3 +28,11 @@ class CascadeLevel:
     def filtering_loss(
         self, weights: ArrayLike, lists: _Lists, truth: Sequence[int], /
     ) -> tuple[float, NDArray[np.float32]]: ...
+    def minimise_filtering_loss(
+        self,
+        samples: Sequence[_Lists],
+        truths: Sequence[Sequence[int]],
+        start: ArrayLike,
+        descent: Descent,
+        /,
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]: ...

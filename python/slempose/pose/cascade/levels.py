@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose._core import cascade as _kernels
+from slempose._core import limb_cascade as _kernels
 from slempose.io.archive import State, Stored
+from slempose.pose.cascade.detectors import ScoreMap, States
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES, PARENTS, PARTS, SIDE
-from slempose.pose.methods.cps.detectors import ScoreMap, States
 
 Scores = NDArray[np.float32]
 
@@ -56,7 +56,7 @@ class Geometry:
     """(parts, 2): the span over which detector scores are binned."""
 
     @cached_property
-    def models(self) -> list[_kernels.CascadeLevel]:
+    def models(self) -> list[_kernels.LevelModel]:
         """By level."""
         return [self._model(level) for level in range(len(GRIDS))]
 
@@ -66,11 +66,11 @@ class Geometry:
     def __getstate__(self) -> State:
         return self.state()  # The models cannot be pickled.
 
-    def _model(self, level: int) -> _kernels.CascadeLevel:
+    def _model(self, level: int) -> _kernels.LevelModel:
         merged = COVERED[level, 0]
         axes = grid.along(grid.ANGLE_STEP * np.arange(ANGLES).reshape(-1, merged).mean(axis=1))
         rests = self.rests.reshape(PARTS, -1, merged, 2).mean(axis=2) / SIDE
-        return _kernels.CascadeLevel(PARENTS, GRIDS[level].tolist(), axes, rests, self.score_ranges, REACH)
+        return _kernels.LevelModel(PARENTS, GRIDS[level].tolist(), axes, rests, self.score_ranges, REACH)
 
     @classmethod
     def from_state(cls, stored: Stored) -> "Geometry":
@@ -100,7 +100,7 @@ class Level:
         return survivors
 
     @classmethod
-    def from_state(cls, stored: Stored, model: _kernels.CascadeLevel) -> "Level":
+    def from_state(cls, stored: Stored, model: _kernels.LevelModel) -> "Level":
         length = sum(rows * columns for rows, columns in model.table_shapes())
         return cls(
             stored.array("weights", (PARTS, length), within=(-_LARGEST_WEIGHT, _LARGEST_WEIGHT)),

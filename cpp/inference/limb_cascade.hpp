@@ -28,7 +28,7 @@ ScoredStates refine_states(View2<const std::int32_t> states, Triple split, Tripl
 
 /// A linear model on one-hot features. Each part has a row of weights, which is five tables: by detector
 /// score, by angle, by place, by offset from the parent (along it, across it), and by both their angles.
-class CascadeLevel {
+class LevelModel {
  public:
   static constexpr int kTables = 5;
   /// The score of a pair beyond reach. It is finite, so that some pose always remains.
@@ -38,8 +38,8 @@ class CascadeLevel {
   /// Lengths are fractions of the crop. `axes` (angles, 2) is the (x, y) direction of each angle, `rests`
   /// (parts, parent's angles, 2) the usual offset from the parent, and `score_ranges` (parts, 2) the span
   /// of the score bins. A pair is out of reach if it strays from its rest by `reach` or more.
-  CascadeLevel(Tree tree, Triple grid, View2<const float> axes, View3<const float> rests,
-               View2<const float> score_ranges, float reach);
+  LevelModel(Tree tree, Triple grid, View2<const float> axes, View3<const float> rests,
+             View2<const float> score_ranges, float reach);
 
   /// The rows and columns of each table.
   const std::array<std::array<int, 2>, kTables>& table_shapes() const { return shapes_; }
@@ -65,8 +65,8 @@ class CascadeLevel {
                    const std::vector<Triple>& states, float* scores) const;
   ListDecoding decode(View2<const float> weights, const std::vector<ScoredStates>& lists) const;
 
-  struct Frame;
-  Frame frame(int part, const Triple& parent) const;
+  struct OffsetBins;
+  OffsetBins offset_bins(int part, const Triple& parent) const;
 
   Tree tree_;
   Triple grid_;

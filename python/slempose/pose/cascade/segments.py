@@ -14,8 +14,8 @@ from scipy.linalg import eigh
 
 from slempose._core import cues as _kernels
 from slempose.io.images import Rgb
+from slempose.pose.cascade.channels import Plane, blur, colour_gradient, weighted_lab
 from slempose.pose.limbs.grid import SIDE
-from slempose.pose.methods.cps.channels import Plane, blur, colour_gradient, weighted_lab
 
 Labels = NDArray[np.int32]
 

@@ -1,4 +1,4 @@
-#include "inference/cascade.hpp"
+#include "inference/limb_cascade.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -54,7 +54,7 @@ ScoredStates refine_states(View2<const std::int32_t> states, Triple split, Tripl
 }
 
 /// Carries a child's cell to its offset bin, for one state of the parent.
-struct CascadeLevel::Frame {
+struct LevelModel::OffsetBins {
   float along[3], across[3];  ///< In bins, as factors of the row, the column and 1.
   int bins;
 
@@ -71,8 +71,8 @@ struct CascadeLevel::Frame {
   }
 };
 
-CascadeLevel::CascadeLevel(Tree tree, Triple grid, View2<const float> axes, View3<const float> rests,
-                           View2<const float> score_ranges, float reach)
+LevelModel::LevelModel(Tree tree, Triple grid, View2<const float> axes, View3<const float> rests,
+                       View2<const float> score_ranges, float reach)
     : tree_(std::move(tree)),
       grid_(grid),
       axes_(axes.begin(), axes.end()),
@@ -95,13 +95,13 @@ CascadeLevel::CascadeLevel(Tree tree, Triple grid, View2<const float> axes, View
   }
 }
 
-void CascadeLevel::check(const Triple& state) const {
+void LevelModel::check(const Triple& state) const {
   for (int axis = 0; axis < 3; ++axis) {
     require(state[axis] >= 0 && state[axis] < grid_[axis], "a state is outside the level's grid");
   }
 }
 
-CascadeLevel::Frame CascadeLevel::frame(int part, const Triple& parent) const {
+LevelModel::OffsetBins LevelModel::offset_bins(int part, const Triple& parent) const {
   const int bins = shapes_[kOffset][0];
   const float scale = static_cast<float>(bins) / (2 * reach_);
   const float* rest = &rests_[(part * grid_[0] + parent[0]) * 2];
@@ -112,7 +112,7 @@ CascadeLevel::Frame CascadeLevel::frame(int part, const Triple& parent) const {
   return {{uy * height, ux * width, -(ux * x + uy * y)}, {-ux * height, uy * width, ux * y - uy * x}, bins};
 }
 
-CascadeLevel::Features CascadeLevel::own_features(int part, const Triple& state, float score) const {
+LevelModel::Features LevelModel::own_features(int part, const Triple& state, float score) const {
   const float low = score_ranges_[2 * part], high = score_ranges_[2 * part + 1];
   const float position = (score - low) / (high - low) * kScoreBins;
   const auto [rows, columns] = shapes_[kPlace];
@@ -121,15 +121,16 @@ CascadeLevel::Features CascadeLevel::own_features(int part, const Triple& state,
           starts_[kPlace] + state[1] * rows / grid_[1] * columns + state[2] * columns / grid_[2], -1, -1};
 }
 
-std::array<std::int32_t, 2> CascadeLevel::pair_features(int part, const Triple& parent,
-                                                        const Triple& state) const {
+std::array<std::int32_t, 2> LevelModel::pair_features(int part, const Triple& parent,
+                                                      const Triple& state) const {
   const int offset =
-      starts_[kOffset] + frame(part, parent).bin(static_cast<float>(state[1]), static_cast<float>(state[2]));
+      starts_[kOffset] +
+      offset_bins(part, parent).bin(static_cast<float>(state[1]), static_cast<float>(state[2]));
   return {offset < starts_[kAngles] ? offset : -1, starts_[kAngles] + parent[0] * grid_[0] + state[0]};
 }
 
-std::vector<CascadeLevel::Features> CascadeLevel::features(const std::vector<Triple>& pose,
-                                                           const std::vector<float>& scores) const {
+std::vector<LevelModel::Features> LevelModel::features(const std::vector<Triple>& pose,
+                                                       const std::vector<float>& scores) const {
   require(pose.size() == scores.size() && static_cast<int>(pose.size()) == tree_.size(),
           "a pose has one state and one score for each part");
   for (const Triple& state : pose) check(state);
@@ -143,8 +144,8 @@ std::vector<CascadeLevel::Features> CascadeLevel::features(const std::vector<Tri
   return found;
 }
 
-void CascadeLevel::score_pairs(int part, const float* weights, const std::vector<Triple>& parents,
-                               const std::vector<Triple>& states, float* scores) const {
+void LevelModel::score_pairs(int part, const float* weights, const std::vector<Triple>& parents,
+                             const std::vector<Triple>& states, float* scores) const {
   // States share cells, so offsets are binned once for each cell.
   const Index count = states.size();
   std::vector<std::int32_t> slot_of_cell(grid_[1] * grid_[2], -1), slots;
@@ -168,7 +169,7 @@ void CascadeLevel::score_pairs(int part, const float* weights, const std::vector
     const Index cells = rows.size();
     float* __restrict row = scores;
     for (const Triple& parent : parents) {
-      const Frame from = frame(part, parent);
+      const OffsetBins from = offset_bins(part, parent);
       for (Index cell = 0; cell < cells; ++cell) bins[cell] = from.bin(rows[cell], columns[cell]);
       for (Index cell = 0; cell < cells; ++cell) by_cell[cell] = by_bin[bins[cell]];
       const float* angles = &by_angles[parent[0] * count];
@@ -178,7 +179,7 @@ void CascadeLevel::score_pairs(int part, const float* weights, const std::vector
   });
 }
 
-ListDecoding CascadeLevel::decode(View2<const float> weights, const std::vector<ScoredStates>& lists) const {
+ListDecoding LevelModel::decode(View2<const float> weights, const std::vector<ScoredStates>& lists) const {
   require(weights.shape == std::array<Index, 2>{tree_.size(), starts_.back()}, "the weights' shape is wrong");
   require(std::all_of(weights.begin(), weights.end(), [](float value) { return std::abs(value) < 1e3f; }),
           "a weight is too large");
@@ -216,13 +217,13 @@ ListDecoding CascadeLevel::decode(View2<const float> weights, const std::vector<
   return found;
 }
 
-std::vector<std::vector<float>> CascadeLevel::max_marginals(View2<const float> weights,
-                                                            const std::vector<ScoredStates>& lists) const {
+std::vector<std::vector<float>> LevelModel::max_marginals(View2<const float> weights,
+                                                          const std::vector<ScoredStates>& lists) const {
   return decode(weights, lists).max_marginals;
 }
 
-float CascadeLevel::filtering_loss(View2<const float> weights, const std::vector<ScoredStates>& lists,
-                                   const std::vector<int>& truth, View2<float> gradient) const {
+float LevelModel::filtering_loss(View2<const float> weights, const std::vector<ScoredStates>& lists,
+                                 const std::vector<int>& truth, View2<float> gradient) const {
   const ListDecoding found = decode(weights, lists);
   require(truth.size() == lists.size() && gradient.shape == weights.shape, "every part needs a true state");
   std::fill(gradient.begin(), gradient.end(), 0.0f);

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from slempose.io.images import Rgb
+from slempose.pose.arms.halves import Floats, box_at, cut_out, labelled_points, to_halves
 from slempose.pose.examples import Example
-from slempose.pose.methods._arms import Floats, box_at, cut_out, labelled_points, to_halves
 from slempose.pose.skeleton import UPPER_BODY
 from slempose.pose.training.subjects import look_at
 
@@ -17,7 +17,7 @@ _TORSO_DIAGONAL, _LONGER_UPPER_ARM = 1.87, 1.06
 
 
 @dataclass(frozen=True)
-class Portrait:
+class LabelledCrop:
     """A labelled person. Everything is in the pixels of `image`."""
 
     image: Rgb
@@ -29,7 +29,7 @@ class Portrait:
     """What errors are divided by."""
 
     @classmethod
-    def of(cls, example: Example, image: Rgb) -> "Portrait":
+    def of(cls, example: Example, image: Rgb) -> "LabelledCrop":
         points = labelled_points(example)
         upper_arm = np.linalg.norm(points[[1, 4]] - points[[2, 5]], axis=1).max() / _LONGER_UPPER_ARM
         size = example.size(UPPER_BODY.size_joints)
@@ -47,12 +47,12 @@ class Portrait:
         return to_halves(self.points, self.true_box)
 
 
-def read_portraits(examples: Sequence[Example]) -> list[Portrait]:
-    return look_at(examples, lambda row, image: Portrait.of(examples[row], image), "reading pictures")
+def read_crops(examples: Sequence[Example]) -> list[LabelledCrop]:
+    return look_at(examples, lambda row, image: LabelledCrop.of(examples[row], image), "reading pictures")
 
 
-class Person(NamedTuple):
-    """A portrait, and the box that the aligner finds in it."""
+class AlignedCrop(NamedTuple):
+    """A labelled crop, and the box that the aligner finds in it."""
 
-    portrait: Portrait
+    crop: LabelledCrop
     box: Floats

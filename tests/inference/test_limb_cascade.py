@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from slempose._core.cascade import CascadeLevel, refine
-from tests.reference import cascade as reference
+from slempose._core.limb_cascade import LevelModel, refine
+from slempose._core.subgradient import Descent
+from tests.reference import limb_cascade as reference
+from tests.reference.subgradient import descend
 
 PARENTS = [-1, 0, 0, 1]
 GRID = (4, 10, 10)
@@ -11,7 +13,7 @@ AXES = [(0, 1), (-1, 0), (0, -1), (1, 0)]
 
 def make_level(rests=None, reach=0.33):
     rests = np.zeros((4, 4, 2)) if rests is None else rests
-    return CascadeLevel(PARENTS, GRID, AXES, rests, [(-1, 1)] * 4, reach)
+    return LevelModel(PARENTS, GRID, AXES, rests, [(-1, 1)] * 4, reach)
 
 
 def random_problem(seed):
@@ -41,6 +43,17 @@ def test_max_marginals_and_filtering_loss_match_enumeration(seed, instruction_se
 
     loss, gradient = level.filtering_loss(weights + 20 * truth, lists, [0] * 4)
     assert loss == 0 and not gradient.any()
+
+
+def test_training_descends_on_the_filtering_loss(rng):
+    level, start, _ = random_problem(0)
+    samples = [random_problem(seed)[2] for seed in range(3)]
+    schedule = rng.integers(3, size=20), np.full(20, 0.2), 0.05, 1
+    weights, losses = level.minimise_filtering_loss(samples, [[0] * 4] * 3, start, Descent(*schedule))
+    expected = descend(lambda i, at: level.filtering_loss(at, samples[i], [0] * 4), start, *schedule)
+    np.testing.assert_allclose(weights, expected[0], atol=1e-4)
+    np.testing.assert_allclose(losses, expected[1], atol=1e-3)
+    assert losses[-5:].mean() < losses[:5].mean()
 
 
 def test_offsets_are_binned_in_the_parents_frame():

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
-from slempose._core import cascade as _kernels
+from slempose._core import limb_cascade as _kernels
+from slempose._core.subgradient import Descent
 from slempose.io.archive import State
-from slempose.pose.limbs import grid
-from slempose.pose.limbs.grid import PARTS, Array
-from slempose.pose.limbs.prior import LimbPrior
-from slempose.pose.methods.cps.cascade import (
+from slempose.pose.cascade.detectors import ScoreMap, States
+from slempose.pose.cascade.levels import (
     COVERED,
     Cascade,
     Geometry,
@@ -23,15 +22,18 @@ from slempose.pose.methods.cps.cascade import (
     mean_of_live,
     refine,
 )
-from slempose.pose.methods.cps.detectors import ScoreMap, States
+from slempose.pose.limbs import grid
+from slempose.pose.limbs.grid import PARTS, Array
+from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.training.run import TrainingRun
-from slempose.runtime import map_parallel, progress
+from slempose.runtime import map_parallel
 
 _EPOCHS = 2
 _STEP = 0.05
 _SHRINKAGE = 0.01
+_AVERAGING = 1
 _DETECTOR_GAIN = 4.0
-# Detectors that fit a few subjects perfectly have far wider scores, and deserve no more trust for that.
+# Detectors that fit a few samples perfectly have far wider scores, and deserve no more trust for that.
 _WIDEST_SCORE_SPAN = 12.0
 _PLACE_GAIN = 0.5
 _SMOOTHING_CELLS = 1.2
@@ -40,7 +42,7 @@ _LIST_SHARES = np.array([0.12, 0.12, 1, 1, 1, 1])
 
 
 @dataclass(eq=False)
-class Subject:
+class LevelSample:
     """One labelled person on their way through the cascade."""
 
     maps: Sequence[ScoreMap]
@@ -60,8 +62,8 @@ class Subject:
 
 def fit_cascade(
     sticks: Array,
-    learning: Sequence[Subject],
-    tuning: Sequence[Subject],
+    learning: Sequence[LevelSample],
+    tuning: Sequence[LevelSample],
     kept_share: float,
     most_states: int,
     run: TrainingRun,
@@ -73,14 +75,14 @@ def fit_cascade(
     levels = []
     for number, model in enumerate(geometry.models):
 
-        def fit(number: int = number, model: _kernels.CascadeLevel = model) -> State:
+        def fit(number: int = number, model: _kernels.LevelModel = model) -> State:
             weights = _counted_weights(model, number, poses, geometry)
             weights = _minimise_filtering_loss(model, number, weights, learning, run)
             return vars(Level(weights, tune_alphas(model, number, weights, tuning, kept_share), limits))
 
         levels.append(Level.from_state(run.stage(f"level {number}", fit), model))
-        subjects = [*learning, *tuning]
-        kept = list(map_parallel(partial(advance, model, number, levels[-1]), subjects))[len(learning) :]
+        samples = [*learning, *tuning]
+        kept = list(map_parallel(partial(advance, model, number, levels[-1]), samples))[len(learning) :]
         sizes = np.mean([[len(part.states) for part in each.survivors or ()] for each in tuning], axis=0)
         run.report(
             f"level {number}: {sizes.round()} states hold {100 * np.mean(kept, 0).round(2)}% of the truth"
@@ -88,19 +90,19 @@ def fit_cascade(
     return Cascade(geometry, levels)
 
 
-def _score_ranges(subjects: Sequence[Subject]) -> Scores:
+def _score_ranges(samples: Sequence[LevelSample]) -> Scores:
     """From what most true limbs exceed, to what the best states of few pictures do."""
     ranges = []
     for part in range(PARTS):
-        true = np.array([each.maps[part].at(each.truth[part]) for each in subjects], np.float32)
-        high = np.quantile([float(each.maps[part].scores.max()) for each in subjects], 0.98)
+        true = np.array([each.maps[part].at(each.truth[part]) for each in samples], np.float32)
+        high = np.quantile([float(each.maps[part].scores.max()) for each in samples], 0.98)
         low = np.quantile(np.append(true[true > -np.inf], high), 0.005)
         ranges.append((low - 0.5, high))
     return np.array(ranges, np.float32)
 
 
 def _counted_weights(
-    model: _kernels.CascadeLevel, level: int, poses: NDArray[np.int64], geometry: Geometry
+    model: _kernels.LevelModel, level: int, poses: NDArray[np.int64], geometry: Geometry
 ) -> Scores:
     """Where descent starts: smoothed log frequencies of the labels, and a line through the score bins."""
     features = np.array([model.features(pose, [0.0] * PARTS) for pose in (poses // COVERED[level]).tolist()])
@@ -136,29 +138,23 @@ def _log_shares(counts: Array, sigma: float, border: str, axis: int | None = Non
 
 
 def _minimise_filtering_loss(
-    model: _kernels.CascadeLevel, level: int, start: Scores, subjects: Sequence[Subject], run: TrainingRun
+    model: _kernels.LevelModel, level: int, start: Scores, samples: Sequence[LevelSample], run: TrainingRun
 ) -> Scores:
-    """Averaged stochastic subgradient descent, regularised towards `start`."""
+    """The weights are regularised towards `start`."""
     random = run.random(f"level {level}")
-    order = np.concatenate([random.permutation(len(subjects)) for _ in range(_EPOCHS)])
-    weights, mean, losses = start.copy(), start.copy(), []
-    for step, i in enumerate(progress(order, f"level {level}")):
-        lists, truth = _with_truth_put_back(subjects[i], level)
-        loss, gradient = model.filtering_loss(weights, lists, truth)
-        weights -= _STEP * (gradient + _SHRINKAGE * (weights - start))
-        mean += (weights - mean) * (2 / (step + 2))
-        losses.append(loss)
-    run.report(
-        f"level {level}: filtering loss by epoch {np.reshape(losses, (_EPOCHS, -1)).mean(axis=1).round(3)}"
-    )
-    return mean
+    order = np.concatenate([random.permutation(len(samples)) for _ in range(_EPOCHS)])
+    descent = Descent(order, np.full(len(order), _STEP), _SHRINKAGE, _AVERAGING)
+    lists, truths = zip(*map_parallel(partial(_with_truth_put_back, level=level), samples), strict=True)
+    weights, losses = model.minimise_filtering_loss(lists, truths, start, descent)
+    run.report(f"level {level}: filtering loss by epoch {losses.reshape(_EPOCHS, -1).mean(axis=1).round(3)}")
+    return weights
 
 
-def _with_truth_put_back(subject: Subject, level: int) -> tuple[list[tuple[States, Scores]], list[int]]:
-    lists, found = subject.find_truth(level)
-    for part, own in enumerate(subject.maps):
+def _with_truth_put_back(sample: LevelSample, level: int) -> tuple[list[tuple[States, Scores]], list[int]]:
+    lists, found = sample.find_truth(level)
+    for part, own in enumerate(sample.maps):
         if found[part] is None:
-            state = (subject.truth[part, None] // COVERED[level]).astype(np.int32)
+            state = (sample.truth[part, None] // COVERED[level]).astype(np.int32)
             _, score = _kernels.refine(
                 state, (1, 1, 1), COVERED[level].tolist(), own.scores, own.top, own.left
             )
@@ -170,29 +166,29 @@ def _with_truth_put_back(subject: Subject, level: int) -> tuple[list[tuple[State
 
 
 def tune_alphas(
-    model: _kernels.CascadeLevel, level: int, weights: Scores, subjects: Sequence[Subject], kept_share: float
+    model: _kernels.LevelModel, level: int, weights: Scores, samples: Sequence[LevelSample], kept_share: float
 ) -> Scores:
     """Per part, the largest alpha that keeps `kept_share` of the true states that reach this level."""
 
-    def largest_alphas(subject: Subject) -> list[float]:
-        lists, found = subject.find_truth(level)
+    def largest_alphas(sample: LevelSample) -> list[float]:
+        lists, found = sample.find_truth(level)
         margins = [values - values.max() for values in model.max_marginals(weights, lists)]
         return [
             np.nan if at is None else 1 - own[at] / min(float(mean_of_live(own)), -1e-3)
             for own, at in zip(margins, found, strict=True)
         ]
 
-    alphas = np.array(list(map_parallel(largest_alphas, subjects))).T
+    alphas = np.array(list(map_parallel(largest_alphas, samples))).T
     # With the alpha of training among them, a handful of subjects cannot make a level reckless.
     alive = [np.append(own[np.isfinite(own)], 0) for own in alphas]
     return np.array([np.quantile(own, 1 - kept_share) for own in alive], np.float32).clip(-100, 1)
 
 
-def advance(model: _kernels.CascadeLevel, number: int, level: Level, subject: Subject) -> list[bool]:
-    """Prunes the subject's states, and says of each part whether its true state is left."""
-    lists = refine(subject.survivors, number, subject.maps)
-    subject.survivors = level.prune(lists, model.max_marginals(level.weights, lists))
+def advance(model: _kernels.LevelModel, number: int, level: Level, sample: LevelSample) -> list[bool]:
+    """Prunes the sample's states, and says of each part whether its true state is left."""
+    lists = refine(sample.survivors, number, sample.maps)
+    sample.survivors = level.prune(lists, model.max_marginals(level.weights, lists))
     return [
         bool((part.states == true).all(axis=1).any())
-        for part, true in zip(subject.survivors, subject.truth // COVERED[number], strict=True)
+        for part, true in zip(sample.survivors, sample.truth // COVERED[number], strict=True)
     ]

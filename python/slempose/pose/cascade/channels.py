@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.io.images import Rgb
+from slempose.pose.cascade.colour import skin_and_clothing
 from slempose.pose.limbs.grid import ANGLE_STEP, ANGLES, FRAMING, SIDE
-from slempose.pose.methods.cps.colour import skin_and_clothing
 
 Plane = NDArray[np.float32]
 
@@ -27,7 +27,7 @@ _CELL_OF_PIXEL = np.arange(SIDE * SIDE).reshape(SIDE, SIDE).repeat(CELL, 0).repe
 
 
 @dataclass(frozen=True, eq=False)
-class Appearance:
+class Channels:
     """One subject's crop, and the maps that are cheap enough to compute before any state is pruned."""
 
     crop: Rgb
@@ -36,7 +36,7 @@ class Appearance:
     planes: NDArray[np.uint8]
 
     @classmethod
-    def of(cls, image: Rgb, box: NDArray[np.float64]) -> "Appearance":
+    def of(cls, image: Rgb, box: NDArray[np.float64]) -> "Channels":
         crop = FRAMING.crop(image, box, CROP_SIZE).image
         colour_maps = skin_and_clothing(_to_cells(crop))
         return cls(crop, colour_maps, np.ascontiguousarray(_detector_planes(crop, colour_maps)))

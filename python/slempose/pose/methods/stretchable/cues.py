@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.io.archive import Stored
+from slempose.pose.cascade.channels import ORIENTATIONS, Channels, Plane, blur
+from slempose.pose.cascade.colour import nearest_colours, palette
+from slempose.pose.cascade.detectors import ScoreMap
+from slempose.pose.cascade.levels import COVERED, Survivors, to_sticks
+from slempose.pose.cascade.pruner import Pruner
+from slempose.pose.cascade.segments import Contours, Segmentation
 from slempose.pose.crop import visible_detail
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import SIDE, Array
-from slempose.pose.methods.cps.cascade import COVERED, Survivors, to_sticks
-from slempose.pose.methods.cps.channels import ORIENTATIONS, Appearance, Plane, blur
-from slempose.pose.methods.cps.colour import nearest_colours, palette
-from slempose.pose.methods.cps.detectors import ScoreMap
-from slempose.pose.methods.cps.pruner import Pruner
-from slempose.pose.methods.cps.segments import Contours, Segmentation
 from slempose.pose.methods.stretchable.candidates import (
     CELLS_PER_NODE,
     COARSE_LEVEL,
@@ -45,7 +45,7 @@ _PATCH = np.array([(y, x) for y, x in np.ndindex(6, 6) if y % 5 or x % 5]) - 2
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class FrameCues:
     box: Array
     nose: Array
     """In cells; the cascade's likeliest head gives it."""
@@ -70,11 +70,11 @@ class Frame:
     palette: Plane
 
     @classmethod
-    def observe(cls, pruner: Pruner, moment: Moment, box: Array) -> "Frame":
-        appearance, motion = Appearance.of(moment.image, box), Motion.of(moment, box)
-        responses = pruner.detectors.respond(appearance.planes)
+    def observe(cls, pruner: Pruner, moment: Moment, box: Array) -> "FrameCues":
+        channels, motion = Channels.of(moment.image, box), Motion.of(moment, box)
+        responses = pruner.detectors.respond(channels.planes)
         levels = list(islice(pruner.cascade.run(responses.whole_parts()), LATTICE_LEVEL + 1))
-        body = on_lattice(appearance.colour_maps)
+        body = on_lattice(channels.colour_maps)
         nodes = propose(levels, body)
         maps = [
             each
@@ -96,10 +96,10 @@ class Frame:
                 speed / (np.quantile(speed, 0.99) + 0.05),
             ]
         )
-        contours = Segmentation.of(appearance.crop).contours()
+        contours = Segmentation.of(channels.crop).contours()
         outlines, near = zip(*map(_outline_maps, (contours, _moving(contours, motion))), strict=True)
         head = levels[-1][grid.HEAD]
-        colours = appearance.lab_cells()
+        colours = channels.lab_cells()
         return cls(
             box=box,
             nose=np.average(
@@ -119,7 +119,7 @@ class Frame:
         )
 
     @classmethod
-    def from_state(cls, stored: Stored) -> "Frame":
+    def from_state(cls, stored: Stored) -> "FrameCues":
         """From a training checkpoint of `vars(frame)`."""
         values: dict[str, Any] = {name: stored.values(name, np.ndarray) for name in ("nodes", "detected")}
         values |= {name: stored.value(name, float) for name in ("head_score", "detail")}

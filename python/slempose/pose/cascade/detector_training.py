@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 
 from slempose.io.archive import State
 from slempose.learning.boosting import BoostedTrees, balanced_weights
+from slempose.pose.cascade.detectors import KINDS, Detector, SearchArea, pad_planes, window_rows
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
-from slempose.pose.limbs.rivals import Rivals
-from slempose.pose.methods.cps.detectors import KINDS, Detector, Region, pad_planes, window_rows
+from slempose.pose.limbs.rivals import NegativeSampler
 from slempose.pose.training.run import TrainingRun
 from slempose.runtime import map_shown
 
 _POSITIVES, _PLAIN_RIVALS, _HARD_RIVALS, _DRAWN = 3, 8, 12, 200
-_RIVALS = Rivals(moved_every=3, spread=3, end_spread=1.5, length=14, least_gap=5.5)
+_RIVALS = NegativeSampler(moved_every=3, spread=3, end_spread=1.5, length=14, least_gap=5.5)
 _MINER_SUBJECTS = 800
 _MINER_SHARE = 0.15
 # Head and torso are easy, and are given no more than this.
@@ -37,7 +37,7 @@ def fit_detector_pair(
     random = run.random(f"{kind} detector")
     # (subjects, side, 2, 2), the second side in the mirrored picture.
     limbs = np.stack([_limbs(kind, sticks), _limbs(kind, grid.mirrored(sticks))], axis=1)
-    region = Region.around(grid.nearest_states(limbs.reshape(-1, 2, 2)))
+    area = SearchArea.around(grid.nearest_states(limbs.reshape(-1, 2, 2)))
     subjects = np.arange(len(sticks))
     if kind in ("torso", "head"):
         subjects = subjects[:: 1 + len(subjects) // _BODY_SUBJECTS]
@@ -66,7 +66,7 @@ def fit_detector_pair(
             feature_share=0.025,
             seed=run.seed,
         )
-        return Detector(kind, region, trees)
+        return Detector(kind, area, trees)
 
     miner = boost(sample(random.permutation(partial)[:_MINER_SUBJECTS], None), 1 + int(_MINER_SHARE * rounds))
     windows = sample(subjects, miner)

@@ -1,4 +1,4 @@
-"""The mode filter: a linear guess at each arm's mode, from one coarse look at the person."""
+"""The mode filter: a linear guess at each arm's mode, from coarse HOG of the whole person."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from scipy.special import log_softmax
 
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
-from slempose.pose.methods._arms import Floats, moved
-from slempose.pose.methods._gist import Gist, Grid
+from slempose.pose.arms.gist import Gist, Grid
+from slempose.pose.arms.halves import Floats, moved
 
 GIST = Gist(Grid(cell=0.24, half_cols=8, rows_above=4, rows_below=12), channels=13, first_col=4)
 SOFTNESS = 0.2
@@ -21,7 +21,7 @@ _ITERATIONS = 50
 _JITTER = 0.06
 _COPIES = 3
 
-Views = tuple[NDArray[np.float32], Floats]
+Samples = tuple[NDArray[np.float32], Floats]
 
 
 def jittered_boxes(box: Floats, random: np.random.Generator) -> list[Floats]:
@@ -34,9 +34,9 @@ class ModeFilter:
     weights: NDArray[np.float32]  # (GIST.length + 1, modes); the biases are last
 
     @classmethod
-    def fit(cls, views: Iterable[Views]) -> "ModeFilter":
+    def fit(cls, samples: Iterable[Samples]) -> "ModeFilter":
         """Softmax regression, from pairs of gists (n, length) and their shares in the modes (n, modes)."""
-        gists, shares = (np.concatenate(each, dtype=np.float32) for each in zip(*views, strict=True))
+        gists, shares = (np.concatenate(each, dtype=np.float32) for each in zip(*samples, strict=True))
         mean = gists.mean(axis=0)
         gists -= mean
         shape = (GIST.length + 1, shares.shape[1])

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from slempose.io.archive import State, Stored
 from slempose.learning.boosting import WINDOW_RUN, BoostedTrees
+from slempose.pose.cascade.channels import ORIENTATIONS, PLAIN_PLANES, PLANES, STEERED_GROUPS
 from slempose.pose.crop import linear_weights
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES, SIDE
-from slempose.pose.methods.cps.channels import ORIENTATIONS, PLAIN_PLANES, PLANES, STEERED_GROUPS
 
 States = NDArray[np.int32]
 """(states, 3): angle, row and column."""
@@ -30,7 +30,7 @@ _PLAIN_SPACING = 2.0
 
 
 @dataclass(frozen=True)
-class Window:
+class TapWindow:
     """A rectangle in cells: from `start` to `end` along the limb, and `reach` to either side."""
 
     start: float
@@ -39,11 +39,11 @@ class Window:
 
 
 WINDOWS = {
-    "torso": Window(-14, 14, 14),
-    "head": Window(-8, 16, 10),
-    "upper_arm": Window(-7, 23, 8),
-    "forearm": Window(-7, 18, 8),
-    "hand": Window(-13, 9, 7),
+    "torso": TapWindow(-14, 14, 14),
+    "head": TapWindow(-8, 16, 10),
+    "upper_arm": TapWindow(-7, 23, 8),
+    "forearm": TapWindow(-7, 18, 8),
+    "hand": TapWindow(-13, 9, 7),
 }
 """Arms and the hand, whose anchor is the wrist, are learnt as left ones and mirrored for the right."""
 KINDS = ("torso", "head", "upper_arm", "upper_arm", "forearm", "forearm")
@@ -89,7 +89,7 @@ def window_rows(padded: NDArray[np.uint8], kind: str, states: States, mirrored: 
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class SearchArea:
     """The states that are searched for a left limb; those of a right limb are their mirror image."""
 
     angles: NDArray[np.int32]
@@ -99,7 +99,7 @@ class Region:
     width: int
 
     @classmethod
-    def around(cls, states: NDArray[np.integer]) -> "Region":
+    def around(cls, states: NDArray[np.integer]) -> "SearchArea":
         """Covers all but the rarest of the labelled states, with some room to spare."""
         low, high = np.quantile(states[:, 1:], [0.002, 0.998], axis=0)
         (top, left), (bottom, right) = (low - 2).clip(0).astype(int), (high + 3).clip(0, SIDE).astype(int)
@@ -107,37 +107,39 @@ class Region:
         angles = np.unique((common[:, None] + [-1, 0, 1]) % ANGLES).astype(np.int32)
         return cls(angles, int(top), int(left), int(bottom - top), int(right - left))
 
-    def mirrored(self) -> "Region":
-        return Region(-self.angles % ANGLES, self.top, SIDE - self.left - self.width, self.height, self.width)
+    def mirrored(self) -> "SearchArea":
+        return SearchArea(
+            -self.angles % ANGLES, self.top, SIDE - self.left - self.width, self.height, self.width
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Detector:
     kind: str
-    region: Region
+    area: SearchArea
     trees: BoostedTrees
 
     def respond(self, padded: NDArray[np.uint8], mirrored: bool = False, stride: int = 1) -> ScoreMap:
         """With a `stride` of 2, every second row and column is scored, and the rest are interpolated."""
-        region = self.region.mirrored() if mirrored else self.region
-        height, width = ((extent + 2 * stride - 2) // stride for extent in (region.height, region.width))
+        area = self.area.mirrored() if mirrored else self.area
+        height, width = ((extent + 2 * stride - 2) // stride for extent in (area.height, area.width))
         rows, columns = np.ogrid[:height, :width:WINDOW_RUN]
-        starts = _cell_offsets(region.top + stride * rows, region.left + stride * columns).ravel()
+        starts = _cell_offsets(area.top + stride * rows, area.left + stride * columns).ravel()
         # The kernel scores adjacent windows, so the planes are dealt into one pile for each phase.
         piles = padded.reshape(-1, stride).T
         places, phases = np.divmod(
-            _tap_offsets(self.kind, mirrored)[region.angles] + int(starts[0] % stride), stride
+            _tap_offsets(self.kind, mirrored)[area.angles] + int(starts[0] % stride), stride
         )
         margins = self.trees.window_margins(piles, phases * piles.shape[1] + places, starts // stride)
         margins = margins.reshape(len(places), height, -1)[..., :width]
         if stride > 1:
-            margins = _interpolation(region.height, stride) @ margins @ _interpolation(region.width, stride).T
-        scores = np.full((ANGLES, region.height, region.width), -np.inf, np.float32)
-        scores[region.angles] = margins
-        return ScoreMap(scores, region.top, region.left)
+            margins = _interpolation(area.height, stride) @ margins @ _interpolation(area.width, stride).T
+        scores = np.full((ANGLES, area.height, area.width), -np.inf, np.float32)
+        scores[area.angles] = margins
+        return ScoreMap(scores, area.top, area.left)
 
     def state(self) -> State:
-        return {"region": vars(self.region), "trees": self.trees.state()}
+        return {"region": vars(self.area), "trees": self.trees.state()}
 
     @classmethod
     def from_state(cls, stored: Stored, kind: str) -> "Detector":
@@ -147,7 +149,7 @@ class Detector:
         inside = 0 <= top < top + height <= SIDE and 0 <= left < left + width <= SIDE
         stored.check(inside and 0 < len(angles) <= ANGLES, f"the {kind} detector searches outside the grid")
         trees = BoostedTrees.from_state(stored.section("trees"), _tap_offsets(kind, False).shape[1])
-        return cls(kind, Region(angles, top, left, height, width), trees)
+        return cls(kind, SearchArea(angles, top, left, height, width), trees)
 
 
 @dataclass(frozen=True, eq=False)
