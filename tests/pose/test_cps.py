@@ -9,8 +9,6 @@ from slempose.errors import InputError
 from slempose.pose.cascade.channels import Channels
 from slempose.pose.cascade.detectors import pad_planes, window_rows
 from slempose.pose.cascade.level_training import fit_cascade
-from slempose.pose.cascade.levels import Cascade
-from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.limbs import grid
 from slempose.pose.methods.cps import training
 from slempose.pose.skeleton import STICKS
@@ -60,17 +58,17 @@ def test_each_level_refines_the_survivors_of_the_last(trained, drawn):
     assert misses.max(axis=1).min() < 6
 
 
-def test_the_picture_has_a_panel_for_each_level_and_the_pose(trained, drawn):
-    sheet = trained.draw_cascade(drawn.test[0].image, box=drawn.test[0].box)
-    panels = sheet.reshape(3, 320, 3, 320, 3).transpose(0, 2, 1, 3, 4).reshape(9, -1)
-    assert len(np.unique(panels.sum(axis=1))) == 9
+def test_another_alpha_needs_no_training_and_is_saved(trained, drawn, tmp_path):
+    def states(model):
+        return len(model.survivors(drawn.test[0].image, box=drawn.test[0].box)[0].states["left_forearm"])
 
-
-def test_the_harshest_thresholds_leave_the_best_pose(trained, drawn):
-    cascade = trained.pruner.cascade
-    harsh = Cascade(cascade.geometry, [replace(level, alphas=np.ones(6)) for level in cascade.levels])
-    model = type(trained)(Pruner(trained.pruner.detectors, harsh), trained.cliques, trained.lengths)
-    assert mean_error(model, drawn.test[:3]) < 0.15
+    trained.with_pruning(1).save(tmp_path / "harsh.model")
+    harsh = sp.load_model(tmp_path / "harsh.model")
+    assert states(harsh) == 12 < states(trained.with_pruning([1, 1, 1, 1, -1, 1]))
+    assert mean_error(harsh, drawn.test[:3]) < 0.15
+    for wrong in (1.1, np.nan, "0", None, [0, 0]):
+        with pytest.raises(InputError, match="alpha must be"):
+            trained.with_pruning(wrong)
 
 
 def test_a_mirrored_window_reads_the_mirrored_picture(drawn):

@@ -20,6 +20,7 @@ from slempose.pose.training.subjects import Split, fully_labelled, fully_labelle
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 
+SIDES = ("left", "right")
 JOINTS_OF_SIDES = np.array([[0, 1, 2, 3], [0, 4, 5, 6]])
 MIRROR = np.array([[[1, 1]], [[-1, 1]]])
 _PEOPLE_PER_CLUSTER = 2

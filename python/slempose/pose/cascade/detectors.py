@@ -67,6 +67,12 @@ class ScoreMap:
     top: int
     left: int
 
+    def on_grid(self) -> NDArray[np.float32]:
+        """(24, 80, 80), with -inf outside the map."""
+        _, height, width = self.scores.shape
+        padding = (0, 0), (self.top, SIDE - self.top - height), (self.left, SIDE - self.left - width)
+        return np.pad(self.scores, padding, constant_values=-np.inf)
+
     def at(self, states: NDArray[np.integer]) -> NDArray[np.float32]:
         """The scores of states (..., 3); a cell outside the map gets the nearest one's."""
         rows = (states[..., 1] - self.top).clip(0, self.scores.shape[1] - 1)

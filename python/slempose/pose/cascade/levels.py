@@ -36,6 +36,7 @@ REACH = 0.2
 MOST_STATES = 4000
 _FEWEST_STATES = 12
 _LARGEST_WEIGHT = 100
+ALPHA_RANGE = (-1e4, 1)
 
 
 class Survivors(NamedTuple):
@@ -104,7 +105,7 @@ class Level:
         length = sum(rows * columns for rows, columns in model.table_shapes())
         return cls(
             stored.array("weights", (PARTS, length), within=(-_LARGEST_WEIGHT, _LARGEST_WEIGHT)),
-            stored.array("alphas", (PARTS,), within=(-1e4, 1)),
+            stored.array("alphas", (PARTS,), within=ALPHA_RANGE),
             stored.array("most_states", (PARTS,), np.int32, within=(1, MOST_STATES)),
         )
 

@@ -13,6 +13,7 @@ from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.crop import visible_detail
 from slempose.pose.examples import Example
+from slempose.pose.explanation.workings import Workings
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES, PARENTS, Array
 from slempose.pose.limbs.prior import LimbPrior
@@ -130,6 +131,14 @@ class LimbModel(PoseModel):
         )
         return stick_estimate(image, box, self.mean_sticks(states, beliefs), cues)
 
+    def workings(self, image: Rgb, box: Array) -> Workings:
+        scores = self.score_states(crop_subject(image, box))
+        return Workings(
+            scores=dict(zip(STICKS, scores, strict=True)),
+            max_marginals=dict(zip(STICKS, self.structure.max_marginals(scores)[1], strict=True)),
+            placements=dict.fromkeys(STICKS, grid.placement(box)),
+        )
+
     @classmethod
     def fit(
         cls, training: Sequence[Example], validation: Sequence[Example], options: Any, run: TrainingRun
@@ -160,6 +169,11 @@ class MarginalLimbModel(LimbModel):
         marginals = self.structure.marginals(scores)
         peaks = np.unravel_index(marginals.reshape(len(marginals), -1).argmax(axis=1), marginals.shape[1:])
         return np.column_stack(peaks), np.log(marginals + np.float32(1e-30))
+
+    def workings(self, image: Rgb, box: Array) -> Workings:
+        found = super().workings(image, box)
+        _, marginals = self.decode(np.array(list(found.scores.values())))
+        return replace(found, marginals=dict(zip(STICKS, marginals, strict=True)))
 
 
 def stick_estimate(image: Rgb, box: Array, sticks: Array, cues: Array) -> Estimate:

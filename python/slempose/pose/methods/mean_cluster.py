@@ -14,6 +14,7 @@ from slempose.pose.arms.halves import Floats
 from slempose.pose.arms.mode_filter import GIST, SOFTNESS, ModeFilter, Samples, jittered_boxes
 from slempose.pose.crop import visible_detail
 from slempose.pose.examples import Example
+from slempose.pose.explanation.workings import ModeChoice, Workings
 from slempose.pose.model import Estimate, PoseModel
 from slempose.pose.training.options import MethodOptions, option
 from slempose.pose.training.run import TrainingRun
@@ -44,6 +45,17 @@ class MeanCluster(PoseModel):
         agreement = np.einsum("sm,smj->sj", chances, np.exp(-((gaps / _NEAR) ** 2) / 2))
         evidence = arms.by_joint(agreement)[:, None]
         return Estimate(arms.from_halves(halves, box), evidence, visibility=visible_detail(image, box))
+
+    def workings(self, image: Rgb, box: Floats) -> Workings:
+        modes = {}
+        for side, mirror, logs in zip(
+            arms.SIDES, arms.MIRROR, self._filter.log_chances(image, box), strict=True
+        ):
+            points = arms.in_image(self._centres[logs.argmax()] * mirror, box)
+            modes[side] = ModeChoice(
+                mode=int(logs.argmax()), chances=np.exp(logs), scores=logs, points=points
+            )
+        return Workings(modes=modes)
 
     @classmethod
     def fit(

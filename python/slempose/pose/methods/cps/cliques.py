@@ -84,11 +84,11 @@ def describe_pairs(
 
 def surviving_pairs(
     pruner: Pruner, channels: Channels
-) -> tuple[Responses, list[Survivors], dict[int, Pairs]]:
+) -> tuple[Responses, list[list[Survivors]], dict[int, Pairs]]:
     """Contours and segments are costly, so only the last level's survivors meet them."""
     responses, levels = pruner.prune(channels)
     pairs = describe_pairs(ImageCues.of(channels), levels[-1], responses, pruner.cascade.geometry.rests)
-    return responses, levels[-1], pairs
+    return responses, levels, pairs
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,8 @@
 """Cascaded pictorial structures (Sapp, Toshev and Taskar, ECCV 2010)."""
 
+import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -14,16 +16,17 @@ from slempose.io.images import ImageLike, Rgb, read_image
 from slempose.pose.boxes import BoxKind
 from slempose.pose.cascade.channels import Channels
 from slempose.pose.cascade.detectors import HAND_DISTANCES, Responses
-from slempose.pose.cascade.levels import GRIDS, Survivors, to_sticks
+from slempose.pose.cascade.levels import ALPHA_RANGE, COVERED, GRIDS, Survivors, to_sticks
 from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.examples import Example
+from slempose.pose.explanation import Explanation
+from slempose.pose.explanation.workings import Workings, placement_of
 from slempose.pose.limbs import grid
-from slempose.pose.limbs.grid import ANGLES, PARTS, Array
+from slempose.pose.limbs.grid import ANGLES, PARTS, SIDE, Array
 from slempose.pose.limbs.model import stick_estimate
 from slempose.pose.limbs.prior import LENGTH_RANGE, LimbPrior
 from slempose.pose.limbs.survivors import CascadeLevel
 from slempose.pose.methods.cps.cliques import Cliques, surviving_pairs
-from slempose.pose.methods.cps.picture import draw_levels
 from slempose.pose.methods.cps.training import FEWEST_SUBJECTS, Options, Trainer
 from slempose.pose.model import Estimate, PoseModel
 from slempose.pose.skeleton import STICKS
@@ -47,26 +50,62 @@ class CascadedPictorialStructures(PoseModel):
         self.cliques = cliques
         self.lengths = lengths  # (parts, angles): the mean length in cells
 
+    def with_pruning(self, alpha: ArrayLike) -> Self:
+        """A copy whose cascade keeps the states that reach `alpha * best + (1 - alpha) * mean`.
+
+        `alpha` is one number, one for each of the six limbs, or (levels, limbs). Higher is quicker, and
+        less safe. A level still keeps no more states than it was trained to, and at least its best few.
+        """
+        low, high = ALPHA_RANGE
+        alphas = np.asarray(alpha)
+        fits = alphas.shape in ((), (PARTS,), (len(GRIDS), PARTS)) and alphas.dtype.kind in "iuf"
+        if not (fits and ((low <= alphas) & (alphas <= high)).all()):
+            raise InputError(
+                f"alpha must be from {low:g} to {high}: one number, {PARTS}, or {len(GRIDS)} rows of "
+                f"{PARTS}, not {alpha!r}"
+            )
+        rows = np.broadcast_to(alphas, (len(GRIDS), PARTS)).astype(np.float32, order="C")
+        cascade, model = self.pruner.cascade, copy.copy(self)
+        levels = [replace(level, alphas=own) for level, own in zip(cascade.levels, rows, strict=True)]
+        model.pruner = replace(self.pruner, cascade=replace(cascade, levels=levels))
+        return model
+
     def survivors(
         self, image: ImageLike, *, box: ArrayLike | None = None, box_kind: BoxKind | None = None
     ) -> list[CascadeLevel]:
         """The states that each level of the cascade keeps, for the subject in `box` or the clearest one."""
         pixels = read_image(image)
-        return self._levels(pixels, self._one_box(pixels, box, box_kind))
+        torso = self._one_box(pixels, box, box_kind)
+        return self.levels_in_picture(self.pruner.prune(Channels.of(pixels, torso))[1], torso)
 
     def draw_cascade(
         self, image: ImageLike, *, box: ArrayLike | None = None, box_kind: BoxKind | None = None
     ) -> Rgb:
-        """A sheet with each level's surviving limbs over the subject, and last the pose that was chosen."""
+        """The "cascade" picture of `explain`, for the subject in `box` or the clearest one."""
         pixels = read_image(image)
         torso = self._one_box(pixels, box, box_kind)
-        return draw_levels(
-            pixels, torso, self._levels(pixels, torso), self._limbs(self.estimate(pixels, torso))
-        )
+        pose = self.predict(pixels, boxes=[torso])
+        return Explanation.of(pixels, pose, Workings(levels=self.survivors(pixels, box=torso))).draw()[
+            "cascade"
+        ]
 
     def estimate(self, image: Rgb, box: Array) -> Estimate:
-        responses, survivors, pairs = surviving_pairs(self.pruner, Channels.of(image, box))
-        return stick_estimate(image, box, *self.read_pose(self.cliques.decode(pairs), survivors, responses))
+        responses, levels, pairs = surviving_pairs(self.pruner, Channels.of(image, box))
+        return stick_estimate(image, box, *self.read_pose(self.cliques.decode(pairs), levels[-1], responses))
+
+    def workings(self, image: Rgb, box: Array) -> Workings:
+        responses, levels, pairs = surviving_pairs(self.pruner, Channels.of(image, box))
+        best = self.cliques.decode(pairs)
+        assert best.max_marginals is not None
+        max_marginals = np.full((PARTS, ANGLES, SIDE, SIDE), -np.inf, np.float32)
+        for own, (states, _), values in zip(max_marginals, levels[-1], best.max_marginals, strict=True):
+            own[*states.T] = values
+        return Workings(
+            scores={name: own.on_grid() for name, own in zip(STICKS, responses.whole_parts(), strict=True)},
+            max_marginals=dict(zip(STICKS, max_marginals, strict=True)),
+            placements=dict.fromkeys(STICKS, grid.placement(box)),
+            levels=self.levels_in_picture(levels, box),
+        )
 
     def read_pose(
         self, best: ListResult, survivors: Sequence[Survivors], responses: Responses
@@ -97,19 +136,23 @@ class CascadedPictorialStructures(PoseModel):
             lengths = weights @ HAND_DISTANCES / weights.sum(axis=1)
         return grid.to_sticks(states, lengths)
 
-    def _levels(self, image: Rgb, box: Array) -> list[CascadeLevel]:
-        frame, levels = grid.placement(box), []
-        for number, parts in enumerate(self.pruner.prune(Channels.of(image, box))[1]):
-            limbs, margins = {}, {}
-            for name, own, lengths in zip(STICKS, parts, self.lengths, strict=True):
-                angles = own.states[:, 0] * ANGLES // GRIDS[number, 0]
-                limbs[name] = frame.to_image(to_sticks(own.states, number, lengths[angles]))
-                margins[name] = own.margins
-            states = {name: own.states for name, own in zip(STICKS, parts, strict=True)}
-            levels.append(
-                CascadeLevel(grid=tuple(GRIDS[number].tolist()), states=states, limbs=limbs, margins=margins)
+    def levels_in_picture(self, levels: Sequence[Sequence[Survivors]], box: Array) -> list[CascadeLevel]:
+        finest = grid.placement(box)
+
+        def in_picture(number: int, parts: Sequence[Survivors]) -> CascadeLevel:
+            by_name, (angles, height, width) = dict(zip(STICKS, parts, strict=True)), COVERED[number]
+            return CascadeLevel(
+                grid=tuple(GRIDS[number].tolist()),
+                states={name: own.states for name, own in by_name.items()},
+                limbs={
+                    name: finest.to_image(to_sticks(own.states, number, lengths[own.states[:, 0] * angles]))
+                    for (name, own), lengths in zip(by_name.items(), self.lengths, strict=True)
+                },
+                margins={name: own.margins for name, own in by_name.items()},
+                placement=placement_of(lambda cells: finest.to_image((cells + 0.5) * (width, height) - 0.5)),
             )
-        return levels
+
+        return [in_picture(*level) for level in enumerate(levels)]
 
     def _one_box(self, image: Rgb, box: ArrayLike | None, box_kind: BoxKind | None) -> Array:
         given = self.own_boxes(check_boxes([] if box is None else box, image.shape), box_kind)

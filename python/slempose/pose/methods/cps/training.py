@@ -90,8 +90,8 @@ class Trainer:
         sticks = grid.labelled_sticks(examples)
 
         def sample(row: int, channels: Channels) -> dict[int, Sample]:
-            _, survivors, pairs = surviving_pairs(pruner, channels)
-            return sample_pairs(pairs, survivors, sticks[row], self.run.random(f"{name} {row}"))
+            _, levels, pairs = surviving_pairs(pruner, channels)
+            return sample_pairs(pairs, levels[-1], sticks[row], self.run.random(f"{name} {row}"))
 
         return self.run.stage(name, lambda: gather(_describe(examples, sample, name)))
 

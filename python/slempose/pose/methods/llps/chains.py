@@ -14,7 +14,7 @@ from slempose.pose.methods.llps.features import CHANNELS, DILATIONS, GRID
 
 Cells = NDArray[np.int32]
 
-PARTS = ("nose", "neck", "shoulder", "upper arm", "elbow", "forearm", "wrist")
+PARTS = ("nose", "neck", "shoulder", "mid_upper_arm", "elbow", "mid_forearm", "wrist")
 """The joints of a half, and the midpoints between them."""
 TEMPLATES = np.array([*((part, 0) for part in range(len(PARTS))), (2, 1), (4, 1), (6, 1)], np.int32)
 """Each filter's part and map: a fine one on every part, and a wide one on each joint of the arm."""

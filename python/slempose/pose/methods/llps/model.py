@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
@@ -16,12 +17,14 @@ from slempose.pose.arms import halves as arms
 from slempose.pose.arms.halves import Floats
 from slempose.pose.arms.mode_filter import ModeFilter
 from slempose.pose.examples import Example
+from slempose.pose.explanation.workings import ModeChoice, Workings, placement_of
 from slempose.pose.methods.llps.additions import Additions
 from slempose.pose.methods.llps.alignment import Aligner
-from slempose.pose.methods.llps.chains import Chains
+from slempose.pose.methods.llps.chains import PARTS, Chains, with_midpoints
 from slempose.pose.methods.llps.cues import COLOUR_BINS, Planes, learn_skin
 from slempose.pose.methods.llps.cutting_planes import Trainer
 from slempose.pose.methods.llps.features import GRID, feature_maps
+from slempose.pose.methods.llps.inside import mode_maps
 from slempose.pose.methods.llps.modes import Modes
 from slempose.pose.methods.llps.pairing import Arms, Pairing
 from slempose.pose.methods.llps.pictures import draw_modes
@@ -82,17 +85,50 @@ class Llps(PoseModel):
         points = crop.to_image(arms.from_halves(halves, box))
         return Estimate(points, arms.by_joint(evidence), visibility=self.presence.chance(_best_score(sides)))
 
+    def workings(self, image: Rgb, box: Floats) -> Workings:
+        """For each side, the likeliest candidate's mode, and that mode's maps on the candidate's level."""
+        crop, box = arms.cut_out(image, box)
+        box = self.aligner.align(crop.image, box)
+        maps = feature_maps(crop.image, box, _LEVELS, self.skin_table)
+        log_chances = self.mode_filter.log_chances(crop.image, box)
+        sides = list(map(self._search, maps, log_chances))
+        scores, max_marginals, placements, modes = {}, {}, {}, {}
+
+        def to_image(halves: Floats, side: int) -> Floats:
+            return crop.to_image(arms.in_image(halves * arms.MIRROR[side], box))
+
+        for side, (name, found) in enumerate(zip(arms.SIDES, sides, strict=True)):
+            winner = self.pairing.beliefs(*sides)[side].argmax()
+            mode, level = int(found.modes[winner]), found.levels[winner]
+            names = [f"{name}_{part}" for part in PARTS]
+            own, best = mode_maps(self.chains, mode, maps[side, _LEVELS.searchsorted(level)])
+            scores.update(zip(names, own, strict=True))
+            max_marginals.update(zip(names, best, strict=True))
+            placement = placement_of(lambda cells: to_image(GRID.from_cells(cells, level), side))  # noqa: B023
+            placements.update(dict.fromkeys(names, placement))
+            searched, by_mode = self._passing(log_chances[side]), np.full(len(self.chains), -np.inf)
+            by_mode[searched] = self.chains.search(maps[side], searched).scores.max(axis=0)
+            points = to_image(with_midpoints(found.halves[winner]), side)
+            modes[name] = ModeChoice(
+                mode=mode, chances=np.exp(log_chances[side]), scores=by_mode, points=points
+            )
+        return Workings(scores=scores, max_marginals=max_marginals, placements=placements, modes=modes)
+
     def candidates(self, image: Rgb, box: Floats) -> tuple[Arms, Arms]:
         """For each side, the best layouts among the modes that pass the filter."""
         maps = feature_maps(image, box, _LEVELS, self.skin_table)
         left, right = map(self._search, maps, self.mode_filter.log_chances(image, box))
         return left, right
 
+    def _passing(self, log_chances: Floats) -> NDArray[np.intp]:
+        """The modes that the filter lets through."""
+        if self.pruning is None:
+            return np.arange(len(log_chances))
+        behind = log_chances.max() - log_chances
+        return np.flatnonzero(behind <= (1 - self.pruning) * behind.mean())
+
     def _search(self, maps: Planes, log_chances: Floats) -> Arms:
-        modes = np.arange(len(log_chances))
-        if self.pruning is not None:
-            behind = log_chances.max() - log_chances
-            modes = modes[behind <= (1 - self.pruning) * behind.mean()]
+        modes = self._passing(log_chances)
         found = self.chains.search(maps, modes)
         best = np.argsort(-found.scores, axis=None, kind="stable")[:_CANDIDATES]
         level, place = np.unravel_index(best, found.scores.shape)

@@ -89,10 +89,14 @@ class Pairing:
         ]
         return np.array(terms, np.float32)
 
+    def beliefs(self, left: Arms, right: Arms) -> tuple[Floats, Floats]:
+        """Each side's probability for each of its candidates."""
+        belief = softmax(np.tensordot(self.weights, self.terms(left, right), 1))
+        return belief.sum(axis=1), belief.sum(axis=0)
+
     def decide(self, left: Arms, right: Arms) -> tuple[Floats, Floats]:
         """The halves (2, 4, 2), and evidence (2, 4, cues) of how sure each joint is."""
-        belief = softmax(np.tensordot(self.weights, self.terms(left, right), 1))
-        votes = _vote(left, belief.sum(axis=1)), _vote(right, belief.sum(axis=0))
+        votes = map(_vote, (left, right), self.beliefs(left, right))
         halves, evidence = map(np.array, zip(*votes, strict=True))
         return halves, evidence
 

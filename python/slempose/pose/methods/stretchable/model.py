@@ -18,11 +18,12 @@ from slempose.pose.arms.halves import validation_figures
 from slempose.pose.cascade.channels import Plane
 from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.examples import Example
+from slempose.pose.explanation.workings import Workings, placement_of
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
 from slempose.pose.methods.cps.model import CascadedPictorialStructures
 from slempose.pose.methods.stretchable import hands
-from slempose.pose.methods.stretchable.candidates import from_lattice, relaxed
+from slempose.pose.methods.stretchable.candidates import NODES, from_lattice, relaxed
 from slempose.pose.methods.stretchable.cues import FrameCues
 from slempose.pose.methods.stretchable.features import JOINTS, FrameFeatures, step_features
 from slempose.pose.methods.stretchable.training import ObservedClip, Options, fit_weights, observe_clips
@@ -72,6 +73,25 @@ class StretchableEnsemble(TemporalModel[Observation]):
 
     def estimate(self, image: Rgb, box: Array) -> Estimate:
         return self.decode([self.observe(Moment(None, image, None), box)])[0]
+
+    def workings(self, image: Rgb, box: Array) -> Workings:
+        """Each joint's candidates, on their lattice. Max-marginals are summed over the six trees."""
+        seen = self.observe(Moment(None, image, None), box)
+        found = decode_ensemble(self.trees([seen]), max_marginals=True)
+        assert found.max_marginals is not None
+
+        def on_lattice(values: Sequence[Plane]) -> dict[str, Plane]:
+            maps = np.full((len(JOINTS), 1, NODES, NODES), -np.inf, np.float32)
+            for own, nodes, scores in zip(maps, seen.frame.nodes, values, strict=True):
+                own[0, nodes[:, 1], nodes[:, 0]] = scores
+            return dict(zip(JOINTS, maps, strict=True))
+
+        placement = placement_of(lambda nodes: grid.placement(box).to_image(from_lattice(nodes)))
+        return Workings(
+            scores=on_lattice(seen.scores.joints),
+            max_marginals=on_lattice(found.max_marginals[0]),
+            placements=dict.fromkeys(JOINTS, placement),
+        )
 
     def decode(self, observations: Sequence[Observation]) -> list[Estimate]:
         return self._read_poses([each.frame for each in observations], self.trees(observations))

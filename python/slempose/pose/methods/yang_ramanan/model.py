@@ -8,12 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from slempose.inference import max_product
+from slempose.inference import GridResult, max_product
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.arms import halves as arms
 from slempose.pose.arms.halves import Floats, Singles
 from slempose.pose.examples import Example
+from slempose.pose.explanation.workings import Workings, placement_of
 from slempose.pose.methods.yang_ramanan import parts
 from slempose.pose.methods.yang_ramanan.features import GRID, describe
 from slempose.pose.methods.yang_ramanan.mining import Positive, read_negatives, train_round
@@ -49,10 +50,7 @@ class YangRamanan(PoseModel):
 
     def estimate(self, image: Rgb, box: Floats) -> Estimate:
         crop, box = arms.cut_out(image, box)
-        edges = self.mixtures.edges
-        pyramid = ((level, self._scores(crop.image, box, level)) for level in _LEVELS)
-        level, scores = max(pyramid, key=lambda each: max_product(each[1], PARENTS, edges).score)
-        pose = max_product(scores, PARENTS, edges, max_marginals=True)
+        level, scores, pose = self._search(crop.image, box)
         assert pose.max_marginals is not None
         beliefs = pose.max_marginals[JOINT_PARTS].max(axis=1)
         cells, margins = zip(*map(refined_peak, beliefs, pose.points[JOINT_PARTS]), strict=True)
@@ -69,6 +67,26 @@ class YangRamanan(PoseModel):
         presence = float(np.clip(pose.score + 1, 0, 1))
         evidence = np.column_stack(np.broadcast_arrays(*cues))
         return Estimate(crop.to_image(points), evidence, visibility=presence)
+
+    def workings(self, image: Rgb, box: Floats) -> Workings:
+        crop, box = arms.cut_out(image, box)
+        level, scores, pose = self._search(crop.image, box)
+        assert pose.max_marginals is not None
+        placement = placement_of(
+            lambda cells: crop.to_image(arms.in_image(GRID.from_cells(cells, level), box))
+        )
+        return Workings(
+            scores=dict(zip(parts.NAMES, scores, strict=True)),
+            max_marginals=dict(zip(parts.NAMES, pose.max_marginals, strict=True)),
+            placements=dict.fromkeys(parts.NAMES, placement),
+        )
+
+    def _search(self, image: Rgb, box: Floats) -> tuple[float, Singles, GridResult]:
+        """The level with the best pose, its scores, and that pose."""
+        edges = self.mixtures.edges
+        pyramid = ((level, self._scores(image, box, level)) for level in _LEVELS)
+        level, scores = max(pyramid, key=lambda each: max_product(each[1], PARENTS, edges).score)
+        return level, scores, max_product(scores, PARENTS, edges, max_marginals=True)
 
     def _scores(self, image: Rgb, box: Floats, level: float) -> Singles:
         """Filter responses, with the neck held near the box so that the pose is this person's."""

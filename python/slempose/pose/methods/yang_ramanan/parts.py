@@ -7,7 +7,8 @@ from slempose.learning.clustering import k_means
 from slempose.pose.arms.halves import Floats, labelled_points
 from slempose.pose.examples import Example
 
-# Nose and neck; then for each side the shoulder, four points down the arm, and three down to the hip.
+_SIDE = ("shoulder", "mid_upper_arm", "elbow", "mid_forearm", "wrist", "chest", "waist", "hip")
+NAMES = ("nose", "neck", *(f"{side}_{part}" for side in ("left", "right") for part in _SIDE))
 PARENTS = (-1, 0, 1, 2, 3, 4, 5, 2, 7, 8, 1, 10, 11, 12, 13, 10, 15, 16)
 PARTS = len(PARENTS)
 NECK = 1

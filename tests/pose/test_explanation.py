@@ -1,0 +1,97 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import slempose as sp
+from slempose.pose.explanation import Explanation
+from slempose.pose.explanation.sheets import RAMP, sheet_of
+
+MAPS = ["pose", "scores", "max-marginals"]
+PICTURES = {
+    "ps": MAPS,
+    "andriluka": [*MAPS, "marginals"],
+    "cps": [*MAPS, "cascade"],
+    "stretchable": MAPS,
+    "llps": [*MAPS, "modes"],
+    "yang-ramanan": MAPS,
+    "mean-cluster": ["pose", "modes"],
+}
+
+
+@pytest.fixture(scope="module")
+def example(drawn):
+    return drawn.test[0]
+
+
+@pytest.fixture(scope="module")
+def explained(example):
+    image, found = sp.read_image(example.image), {}
+    for name in PICTURES:
+        model = sp.load_model(name)
+        found[name] = Explanation.of(
+            image, model.predict(image, boxes=[example.box]), model.workings(image, example.box)
+        )
+    return found
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_each_method_draws_what_it_computes_and_the_truth(explained, example, name):
+    plain, labelled = explained[name].draw(), explained[name].draw(truth=example)
+    assert list(plain) == PICTURES[name]
+    for kind, picture in plain.items():
+        assert picture.dtype == np.uint8 and len(labelled[kind]) > len(picture)  # The key has grown.
+
+
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [
+        ("ps", "right_forearm"),
+        ("cps", "right_forearm"),
+        ("stretchable", "right_elbow"),
+        ("llps", "right_elbow"),
+        ("yang-ramanan", "right_elbow"),
+    ],
+)
+def test_max_marginals_peak_at_the_predicted_elbow(explained, example, name, part):
+    found = explained[name]
+    values = found.max_marginals[part]
+    _, row, column = np.unravel_index(values.argmax(), values.shape)
+    elbow = found.pose.keypoints[0, found.pose.names.index("right_elbow")]
+    assert np.linalg.norm(found.placements[part].to_image((column, row)) - elbow) < 0.25 * np.ptp(
+        example.box[::2]
+    )
+    assert found.scores[part].shape == values.shape
+
+
+def test_every_part_of_the_winning_mode_reaches_its_score(explained):
+    found = explained["llps"]
+    for side, choice in found.modes.items():
+        peaks = [values.max() for part, values in found.max_marginals.items() if part.startswith(side)]
+        np.testing.assert_allclose(peaks, [choice.scores[choice.mode]] * 7, atol=0.02)
+        assert np.isinf(choice.scores[choice.chances.argmin()])
+
+
+def test_a_level_knows_what_it_removed(explained):
+    first, *_, last = explained["cps"].levels
+    assert 0.5 < first.removed["left_forearm"] < last.removed["left_forearm"]
+    assert last.removed["head"] == 1 - len(last.states["head"]) / 153_600
+    survivor = last.limbs["left_forearm"][0]
+    assert all(level.keeps("left_forearm", survivor) for level in explained["cps"].levels)
+    assert not first.keeps("head", survivor)
+
+
+def test_the_cascades_picture_is_grey_where_states_are_removed(explained, example):
+    sheet = sp.load_model("cps").draw_cascade(example.image, box=example.box)
+    np.testing.assert_array_equal(sheet, explained["cps"].draw()["cascade"])
+    assert 0.01 < np.mean(np.ptp(sheet, axis=2) > 20) < 0.25
+
+
+def test_maps_without_any_live_state_are_still_drawn(explained):
+    dead = {part: np.full_like(values, -np.inf) for part, values in explained["ps"].scores.items()}
+    assert replace(explained["ps"], scores=dead).draw()["scores"].any()
+
+
+def test_a_sheet_widens_for_its_key():
+    sheet = sheet_of([np.zeros((20, 20, 3), np.uint8)], ["a"], 3, [(RAMP.tolist(), "a long line of text")])
+    assert sheet.shape[1] > 150 and (sheet == RAMP[0]).all(axis=2).any()
