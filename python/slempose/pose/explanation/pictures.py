@@ -1,5 +1,6 @@
 """A method's workings, drawn over its subject."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -16,7 +17,7 @@ from slempose.pose.limbs.survivors import CascadeLevel
 from slempose.pose.poses import Poses
 
 _POSE_SIDE, _MAP_SIDE, _LEVEL_SIDE = 480, 240, 176
-_MAP_COLUMNS = 6
+_MOST_COLUMNS = 7
 _OPACITY = 0.72
 _CHOSEN, _LOST, _SEARCHED, _RULED_OUT = (255, 140, 0), (255, 40, 90), (86, 180, 233), (90, 90, 90)
 
@@ -85,7 +86,8 @@ def draw_maps(scene: Scene, maps: Maps, placements: Mapping[str, Placement], mea
         (RAMP.tolist(), "from the lower quartile to the best, as given above each tile"),
         ([_RULED_OUT], "not coloured: ruled out, or not searched"),
     ]
-    return sheet_of(tiles, captions, _MAP_COLUMNS if len(tiles) > 6 else 3, [*key, *scene.key()])
+    rows = max(2, math.ceil(len(tiles) / _MOST_COLUMNS))
+    return sheet_of(tiles, captions, math.ceil(len(tiles) / rows), [*key, *scene.key()])
 
 
 def draw_levels(scene: Scene, levels: Sequence[CascadeLevel]) -> Rgb:
@@ -152,7 +154,7 @@ def _overlay(crop: Crop, shares: NDArray[np.floating], placement: Placement) -> 
     cells = np.rint(placement.from_image(crop.to_image(pixels))).astype(int)
     x, y = np.moveaxis(cells.clip(-1, shares.shape[::-1]) + 1, -1, 0)
     shown = np.pad(shares, 1, constant_values=np.nan)[y, x]
-    grey = crop.image.mean(axis=2, keepdims=True)
+    grey = np.sqrt(255 * crop.image.mean(axis=2, keepdims=True))  # The root lifts dark scenes.
     blend = _OPACITY * coloured(np.nan_to_num(shown)) + (1 - _OPACITY) * grey
     return np.ascontiguousarray(np.where(np.isnan(shown)[..., None], 0.6 * grey, blend), np.uint8)
 

@@ -13,7 +13,7 @@ Key = Sequence[tuple[Sequence[Colour], str]]
 """Lines of a swatch, which may be a ramp of many colours or none, and what it means."""
 
 WHITE = (255, 255, 255)
-RAMP: Rgb = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_VIRIDIS)[:, 0, ::-1]
+RAMP: Rgb = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[None], cv2.COLORMAP_VIRIDIS)[0, :, ::-1]
 _FONT, _SCALE, _LINE, _MARGIN, _SWATCH = cv2.FONT_HERSHEY_SIMPLEX, 0.42, 17, 6, 60
 
 
