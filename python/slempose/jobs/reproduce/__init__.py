@@ -1,0 +1,40 @@
+"""The papers' tables, measured again with our methods."""
+
+import errno
+import os
+from collections.abc import Callable
+from dataclasses import replace
+
+from slempose.errors import InputError
+from slempose.io.atomic import PathLike
+from slempose.jobs.job import Job
+from slempose.jobs.reproduce import cps, decoders, llps, stills
+from slempose.jobs.reproduce.plot import plot_table
+from slempose.jobs.reproduce.table import Settings, Table
+
+TABLES: dict[str, Callable[[Settings], Table]] = {
+    "flic": stills.flic,
+    "buffy": stills.buffy,
+    "pascal": stills.pascal,
+    "cascade": cps.cascade,
+    "cps-cues": cps.cues,
+    "llps-modes": llps.modes,
+    "decoders": decoders.decoders,
+}
+"""The first line of each function's docstring is its line in the command's help."""
+
+
+def reproduce(name: str, settings: Settings, *, plot: PathLike | None = None) -> Table:
+    """Run the experiment behind one of `TABLES`, and draw its result to the PNG file `plot`."""
+    if name not in TABLES:
+        raise InputError(f"there is no table {name!r}; choose from {', '.join(TABLES)}")
+    if not settings.data.is_dir():
+        raise OSError(errno.ENOENT, "there is no such folder of data sets", os.fspath(settings.data))
+    with Job() as job:
+        plot = job.output(plot)
+        table = TABLES[name](settings)
+        if settings.every > 1:
+            table = replace(table, title=f"{table.title}; a subset, one example in {settings.every}")
+        if plot:
+            plot_table(table, plot)
+    return table

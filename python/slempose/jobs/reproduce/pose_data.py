@@ -1,0 +1,53 @@
+"""The data sets and checkpoints that the pose experiments share."""
+
+import hashlib
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+from slempose import __version__
+from slempose.datasets import read_pose_dataset
+from slempose.errors import InputError
+from slempose.jobs.reproduce.table import Settings
+from slempose.pose.clips import clips_of
+from slempose.pose.examples import Example, PoseDataset
+from slempose.pose.training.run import TrainingRun
+
+THESIS = "Sapp, Efficient Human Pose Estimation with Image-dependent Interactions, thesis, 2012"
+
+
+def read_data(settings: Settings, name: str) -> PoseDataset:
+    """The data set in the folder of that name, or in the data folder itself. Video is thinned by clips."""
+    folder = settings.data / name
+    try:
+        dataset = read_pose_dataset(folder if folder.exists() else settings.data)
+    except ValueError:
+        if folder.exists():
+            raise
+        dataset = None
+    if dataset is None or dataset.name.lower() != name:
+        raise InputError(f"this table needs the {name} data set, which is not in {folder}")
+
+    def thinned(examples: Sequence[Example]) -> Sequence[Example]:
+        if name != "jhmdb":
+            return examples[:: settings.every]
+        return [examples[row] for row in itertools.chain(*clips_of(examples)[:: settings.every])]
+
+    return replace(dataset, train=thinned(dataset.train), test=thinned(dataset.test))
+
+
+def training_run(settings: Settings, name: str, examples: Sequence[Example]) -> TrainingRun:
+    """With a cache, a run whose checkpoints belong to this name, these examples and this release."""
+    if settings.cache is None:
+        return TrainingRun()
+    labels = [(each.image.name, each.frame, each.box.tolist(), dict(each.joints)) for each in examples]
+    folder = (
+        settings.cache / f"{name}-{hashlib.sha256(repr((__version__, labels)).encode()).hexdigest()[:16]}"
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    return TrainingRun(checkpoints=folder)
+
+
+def require_training(settings: Settings) -> None:
+    if not settings.train:
+        raise InputError("this table compares models that must first be trained, so it cannot skip training")
