@@ -20,7 +20,7 @@ from slempose.jobs.train import split_examples
 from slempose.pose.registry import DEFAULT_MODEL
 from slempose.pose.skeleton import UPPER_BODY
 from slempose.runtime import show_progress
-from slempose.search.pose_descriptor import pose_vectors
+from slempose.search.pose_descriptor import PoseEmbedding
 
 _ARMS = [f"{side}_{joint}" for side in ("left", "right") for joint in ("shoulder", "elbow", "wrist")]
 _TOLERANCES = (0.15, 0.2)
@@ -63,11 +63,10 @@ def main(model: str, validation: bool) -> None:
         else np.arange(len(people)) >= len(flic.train)
     )
 
-    weighted, equal = (
-        pose_vectors(skeleton, keypoints, each) for each in (confidence, np.ones_like(confidence))
-    )
-    labelled = pose_vectors(
-        skeleton, np.array([each.points(skeleton.names) for each in people]), np.ones_like(confidence)
+    embedding = PoseEmbedding.for_skeleton(skeleton)
+    weighted, equal = (embedding.vectors(keypoints, each) for each in (confidence, np.ones_like(confidence)))
+    labelled = embedding.vectors(
+        np.array([each.points(skeleton.names) for each in people]), np.ones_like(confidence)
     )
     distances, stored = worst_joint_distances(people[asked], people[~asked]), weighted[~asked]
     hits = {

@@ -105,7 +105,7 @@ def test_building(benchmark, report, tmp_path):
 def test_exact_search(compare, report, linear, count, rounds):
     faiss = pytest.importorskip("faiss")
     faiss.omp_set_num_threads(1)
-    snapshot, queries, found = linear._latest(), random_rows(count, 0), {}
+    snapshot, queries, found = linear.snapshot(), random_rows(count, 0), {}
     flat = faiss.IndexFlatIP(WIDTH)
     flat.add(snapshot.columns["vectors"])
     encoded = unit_rows(snapshot.encoder.slem.transform(queries))

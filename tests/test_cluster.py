@@ -10,7 +10,8 @@ from PIL import Image
 
 import slempose as sp
 from slempose.cluster import spread
-from slempose.search import add_images, pool
+from slempose.search import pool
+from slempose.search.ingest import images as add_images
 from tests.dask_cluster import local_client
 from tests.retrieval.index.pictures import Thumbnails, picture, write_picture
 
@@ -108,10 +109,10 @@ def test_a_worker_killed_in_the_middle_changes_nothing(client, photos, tmp_path,
     alone = sp.Index.create(tmp_path / "alone", images=photos, descriptor=Thumbnails())
     before, accept = set(client.run(os.getpid).values()), add_images._Adder._accept
 
-    def accept_and_kill(adder, job):
-        if job.source.id == "03.png":
+    def accept_and_kill(adder, task):
+        if task.source.id == "03.png":
             os.kill(min(before), signal.SIGKILL)
-        accept(adder, job)
+        accept(adder, task)
 
     monkeypatch.setattr(add_images, "_FILES_PER_TASK", 1)
     monkeypatch.setattr(add_images._Adder, "_accept", accept_and_kill)

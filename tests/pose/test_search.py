@@ -7,7 +7,7 @@ from PIL import Image
 import slempose as sp
 from slempose.io.video import VideoWriter
 from slempose.pose.skeleton import UPPER_BODY
-from slempose.search.pose_descriptor import pose_vectors
+from slempose.search.pose_descriptor import PoseEmbedding
 
 # In the order of UPPER_BODY.names.
 ARMS_DOWN = np.array([[0, -20], [20, 0], [25, 33], [25, 58], [-20, 0], [-25, 33], [-25, 58]], float)
@@ -18,7 +18,7 @@ RIGHT_UP = LEFT_UP[UPPER_BODY.mirror_order] * [-1, 1]
 
 def describe(*poses, confidence=1.0, skeleton=UPPER_BODY):
     points = np.array(poses)
-    return pose_vectors(skeleton, points, np.broadcast_to(confidence, points.shape[:2]))
+    return PoseEmbedding.for_skeleton(skeleton).vectors(points, np.broadcast_to(confidence, points.shape[:2]))
 
 
 @pytest.fixture

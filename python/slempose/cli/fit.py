@@ -1,13 +1,10 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from slempose.cli._shared import PATH, threads_option
-from slempose.datasets.retrieval import read_retrieval_dataset
-from slempose.errors import InputError
-from slempose.evaluation.retrieval import altered_copies, tune_slem
-from slempose.retrieval.descriptors import fit_descriptor, load_descriptor
-from slempose.retrieval.slem import Slem
+from slempose.cli._shared import PATH, echo, threads_option
+from slempose.jobs.fit import fit_to_file
 from slempose.retrieval.solvers.kernel import KERNELS
 
 _POSITIVE = click.FloatRange(0, min_open=True)
@@ -35,42 +32,16 @@ _POSITIVE = click.FloatRange(0, min_open=True)
 @click.option("--keep-codebook", is_flag=True, help="Fit only the SLEM.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Seed of all random choices.")
 @threads_option
-def command(
-    descriptor: str,
-    folder: Path,
-    out: Path,
-    kernel: str | None,
-    rank: int | None,
-    ridge: float | None,
-    gamma: float | None,
-    tune_on: Path | None,
-    tune_on_copies: Path | None,
-    keep_codebook: bool,
-    seed: int,
-) -> None:
+def command(descriptor: str, folder: Path, out: Path, **options: Any) -> None:
     """Learn a descriptor's codebook and its pool of negatives from a folder of pictures.
 
     Give the saved file to `slempose index --descriptor`.
     """
-    if out.is_dir() or not out.parent.is_dir():
-        raise InputError(f"cannot save {out}: name a file in a folder that exists")
-    chosen = load_descriptor(descriptor)
-    kernel = kernel or chosen.default_kernel
-    if rank is None and (own := chosen.default_slem()) and own.kernel == kernel:
-        rank = own.rank
-    slem = Slem(kernel=kernel, rank=rank, ridge=ridge or "auto", gamma=gamma or "auto", seed=seed)
-    if (tune_on is not None) + (tune_on_copies is not None) + (kernel == "none") > 1:
+    if bool(options["tune_on"]) + bool(options["tune_on_copies"]) + (options["kernel"] == "none") > 1:
         raise click.UsageError("give only one of --tune-on, --tune-on-copies and --kernel none")
-    validation = altered_copies(tune_on_copies, seed=seed) if tune_on_copies else None
-    validation = read_retrieval_dataset(tune_on) if tune_on else validation
-    untuned = None if validation or kernel == "none" else slem
-    fitted = fit_descriptor(chosen, folder, slem=untuned, keep_codebook=keep_codebook, seed=seed)
-    if validation:
-        tuning = tune_slem(slem, folder, validation, descriptor=fitted)
-        fitted = fitted.with_slem(tuning.slem)
-        click.echo(
+    if tuning := fit_to_file(descriptor, folder, out, **options):
+        echo(
             f"ridge {tuning.slem.ridge_:.3g}: mAP {100 * tuning.map:.1f}% by cross-validation, "
             f"and {100 * tuning.base_map:.1f}% without SLEM"
         )
-    fitted.save(out)
-    click.echo(f"saved {click.format_filename(out)} ({out.stat().st_size / 1e6:.1f} MB)")
+    echo(f"saved {click.format_filename(out)} ({out.stat().st_size / 1e6:.1f} MB)")

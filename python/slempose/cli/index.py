@@ -1,22 +1,27 @@
-import dataclasses
 from pathlib import Path
 from typing import Any
 
 import click
 
-from slempose.cli._shared import PATH, cluster_option, json_option, print_json, threads_option
-from slempose.retrieval.slem import Slem
+from slempose.cli._shared import PATH, cluster_option, echo, json_option, print_json, threads_option
+from slempose.jobs.index import build_index
 from slempose.retrieval.solvers.kernel import KERNELS
-from slempose.search import Index, update_index
-from slempose.search.describer import load_describer
 from slempose.search.index import WAIT_SECONDS
-from slempose.search.settings import default_kernel
 
 
 @click.command("index")
 @click.argument("source", metavar="FOLDER|VECTORS", type=PATH)
 @click.argument("path", metavar="INDEX", type=PATH)
 @click.option("--prune", is_flag=True, help="Forget the files, or rows, that are gone.")
+@click.option(
+    "--exclude", multiple=True, metavar="PATTERN", help="Leave out such files and folders, in later runs too."
+)
+@click.option("--stop-excluding", multiple=True, metavar="PATTERN", help="Drop a remembered pattern.")
+@click.option(
+    "--local-features/--no-local-features",
+    default=None,
+    help="Keep what finds and verifies a detail; an existing index gets them too.  [default: for pictures]",
+)
 @click.option(
     "--descriptor", metavar="D", help="A name, a saved descriptor, or pose[:MODEL].  [default: vlad]"
 )
@@ -33,7 +38,9 @@ from slempose.search.settings import default_kernel
 )
 @click.option("--dimensions", type=click.IntRange(1), metavar="N", help="Project the vectors to this many.")
 @click.option(
-    "--precision", type=click.Choice(["float32", "float16"]), help="Of the vectors.  [default: float32]"
+    "--precision",
+    type=click.Choice(["float32", "float16"]),
+    help="Of the vectors.  [default: float16 with local features]",
 )
 @click.option("--shortlist", is_flag=True, help="Also keep compressed vectors, for faster searches.")
 @click.option(
@@ -46,42 +53,26 @@ from slempose.search.settings import default_kernel
 @cluster_option
 @json_option
 @threads_option
-def command(
-    source: Path,
-    path: Path,
-    kernel: str | None,
-    rank: int | None,
-    shortlist: bool,
-    verify: bool,
-    as_json: bool,
-    **options: Any,
-) -> int:
+def command(source: Path, path: Path, as_json: bool, **options: Any) -> int:
     """Create or update an index of pictures, people or vectors.
 
     Only what has changed is described, and an interrupted run resumes. The descriptor, the SLEM, dimensions
     and precision are fixed when the index is created.
     """
     options = {name: value for name, value in options.items() if value is not None}
-    if kernel or rank:
-        if "negatives" not in options or "slem" in options:
-            raise click.UsageError("--kernel and --rank need --negatives, and cannot go with --slem")
-        if kernel is None:
-            describer = load_describer(options["descriptor"]) if "descriptor" in options else None
-            kernel = default_kernel(describer, options.get("dimensions"))
-        options["slem"] = Slem(kernel=kernel, rank=rank)
-    elif options.get("slem") == "none":
+    if options.keys() & {"kernel", "rank"} and ("negatives" not in options or "slem" in options):
+        raise click.UsageError("--kernel and --rank need --negatives, and cannot go with --slem")
+    if options.get("slem") == "none":
         options["slem"] = None
-    changes = update_index(source, path, shortlist=shortlist, **options)
-    index = Index.open(path)
-    if verify:
-        index.verify()
-    counts = dataclasses.asdict(changes)
+    index, changes = build_index(source, path, **options)
     if as_json:
         skipped = {str(file): reason for file, reason in changes.skipped.items()}
-        print_json(counts | {"skipped": skipped, "entries": len(index)})
+        print_json(vars(changes) | {"skipped": skipped, "entries": len(index)})
     else:
-        counts["skipped"] = len(changes.skipped)
+        counts = vars(changes) | {"skipped": len(changes.skipped), "passed_over": 0}
         done = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
         advice = " (--prune forgets what is missing)" if changes.missing and not options["prune"] else ""
-        click.echo(f"{click.format_filename(path)} has {len(index)} entries: {done or 'no change'}{advice}")
+        echo(f"{click.format_filename(path)} has {len(index)} entries: {done or 'no change'}{advice}")
+        if changes.passed_over:
+            echo(changes.passed_over_in_words())
     return 1 if changes.skipped else 0

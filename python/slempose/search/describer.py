@@ -9,15 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import ImageLike, Rgb, read_image
-from slempose.retrieval.descriptors import Descriptor, load_descriptor, restore_descriptor
+from slempose.retrieval.descriptors import Descriptor, restore_descriptor
 from slempose.retrieval.descriptors.base import crop
 from slempose.retrieval.slem import Slem
 
-_KINDS: dict[str, type["Describer"]] = {}
-
 
 class Describer(ABC):
-    """Defining a subclass makes its `kind` known, which is how packages above this one add their own."""
+    """A stored index can hold only the kinds that `describer_table.DESCRIBERS` lists."""
 
     kind: ClassVar[str]
     finds_subjects: ClassVar[bool] = False
@@ -26,26 +24,18 @@ class Describer(ABC):
     name: str
     dimensions: int
 
-    def __init_subclass__(cls) -> None:
-        _KINDS[cls.kind] = cls
-
-    @classmethod
-    def _wrapping(cls, descriptor: object) -> Self | None:
-        """A describer, if what a user gave as `descriptor` asks for this kind."""
-        return None
-
     @abstractmethod
-    def _entries(self, image: Rgb) -> tuple[NDArray[np.float32], NDArray[np.float64] | None]:
+    def entries(self, image: Rgb) -> tuple[NDArray[np.float32], NDArray[np.float64] | None]:
         """Vectors (entries, dimensions), and their boxes if they are subjects."""
 
     @abstractmethod
-    def _query(self, image: ImageLike, box: ArrayLike | None, mirror: bool) -> NDArray[np.float32]:
+    def query(self, image: ImageLike, box: ArrayLike | None, mirror: bool) -> NDArray[np.float32]:
         """One row, and with `mirror` a second."""
 
-    def _query_pose(self, pose: Any, mirror: bool) -> NDArray[np.float32]:
+    def query_pose(self, pose: Any, mirror: bool) -> NDArray[np.float32]:
         raise InputError(f"a skeleton cannot be searched for in an index of {self.name!r} descriptors")
 
-    def _default_slem(self) -> Slem | None:
+    def default_slem(self) -> Slem | None:
         return None
 
     @abstractmethod
@@ -63,14 +53,14 @@ class WholePicture(Describer):
         self.descriptor = descriptor
         self.name, self.dimensions = descriptor.name, descriptor.dimensions
 
-    def _entries(self, image: Rgb) -> tuple[NDArray[np.float32], None]:
+    def entries(self, image: Rgb) -> tuple[NDArray[np.float32], None]:
         return self.descriptor.describe_pixels(image)[None], None
 
-    def _query(self, image: ImageLike, box: ArrayLike | None, mirror: bool) -> NDArray[np.float32]:
+    def query(self, image: ImageLike, box: ArrayLike | None, mirror: bool) -> NDArray[np.float32]:
         pixels = crop(read_image(image), box)
         return np.array([self.descriptor.describe(each) for each in (pixels, pixels[:, ::-1])[: 1 + mirror]])
 
-    def _default_slem(self) -> Slem | None:
+    def default_slem(self) -> Slem | None:
         return self.descriptor.default_slem()
 
     def state(self) -> State:
@@ -79,19 +69,3 @@ class WholePicture(Describer):
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
         return cls(restore_descriptor(stored))
-
-
-def load_describer(descriptor: Any = "vlad") -> Describer:
-    """From a describer, what another kind wraps, or whatever `load_descriptor` takes."""
-    if isinstance(descriptor, Describer):
-        return descriptor
-    for kind in _KINDS.values():
-        if describer := kind._wrapping(descriptor):
-            return describer
-    return WholePicture(load_descriptor(descriptor))
-
-
-def restore_describer(stored: Stored) -> Describer:
-    kind = stored.value("kind", str)
-    stored.check(kind in _KINDS, f"it names an unknown kind of descriptor, {kind!r}")
-    return _KINDS[kind].from_state(stored.section("state"))

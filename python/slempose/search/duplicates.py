@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -9,10 +10,10 @@ from numpy.typing import NDArray
 
 from slempose.errors import InputError
 from slempose.runtime import progress
-from slempose.search.encoder import Encoder
-from slempose.search.ranking import QUERIES_PER_SCAN, scan
 from slempose.search.records import Hit
-from slempose.search.snapshot import Snapshot
+from slempose.search.store.encoder import Encoder
+from slempose.search.store.ranking import QUERIES_PER_SCAN, scan
+from slempose.search.store.snapshot import Snapshot
 
 _LINKS_PER_ENTRY = 32
 
@@ -23,8 +24,17 @@ def find_duplicates(snapshot: Snapshot, threshold: float | None) -> list[list[Hi
     if not isinstance(threshold, Real) or not 0 < threshold <= 1:
         raise InputError(f"threshold must be above 0 and at most 1, not {threshold!r}")
     linked = _linked_rows(snapshot, float(threshold))
-    groups = (_distinct_files(snapshot.hits(rows[None], scores[None])[0][0]) for rows, scores in linked)
+    groups = (_distinct_files(_hits(snapshot, rows, scores)) for rows, scores in linked)
     return sorted((group for group in groups if len(group) > 1), key=len, reverse=True)
+
+
+def _hits(snapshot: Snapshot, rows: NDArray[np.int64], scores: NDArray[np.float32]) -> list[Hit]:
+    entries = snapshot.entries(rows)
+    return [
+        replace(entries[row], score=score)
+        for row, score in zip(rows.tolist(), scores.tolist(), strict=True)
+        if row in entries
+    ]
 
 
 def _default_threshold(encoder: Encoder) -> float:

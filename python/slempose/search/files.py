@@ -1,37 +1,56 @@
-"""Finding the files to index, telling which have changed, and describing them."""
+"""What an index knows of a file, and whether that still holds."""
 
 import errno
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+import os
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Literal
 
 from slempose.errors import InputError
-from slempose.io.images import IMAGE_SUFFIXES, ImageLike, count_pages, read_image, walk_files
-from slempose.io.video import VIDEO_SUFFIXES, Frame, Video, is_video
-from slempose.runtime import map_parallel
-from slempose.search.describer import Describer
-from slempose.search.records import Entry, Source
+from slempose.io.images import picture_info
+from slempose.io.video import is_video
+
+FileState = Literal["present", "missing", "changed"]
+
+# Reading a longer file for each hit would take longer than the search.
+_MOST_BYTES_COMPARED = 64 << 20
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    """A picture or video to describe, and then what came of it."""
+@dataclass(frozen=True, kw_only=True, slots=True)
+class IndexedFile:
+    """A picture or video as it was when it was last indexed."""
 
-    source: Source
-    image: ImageLike | None
-    known: bool = False
-    vectors: NDArray[np.float32] | None = None
-    entries: tuple[Entry, ...] = ()
-    error: Exception | None = None
+    path: Path
+    size: int
+    """In bytes."""
+    modified: int
+    """In nanoseconds since 1970."""
+    digest: bytes
+    date: datetime
+    """The EXIF date, or else the file's, in local time."""
+    width: int | None = None
+    """Of the upright picture; None for a video."""
+    height: int | None = None
+
+    def state(self, *, by_content: bool = False) -> FileState:
+        """A file of the same size and time counts as present, unless its bytes are to be compared."""
+        try:
+            status = self.path.stat()
+            if status.st_size != self.size:
+                return "changed"
+            if not by_content and status.st_mtime_ns == self.modified:
+                return "present"
+            comparable = by_content or self.size <= _MOST_BYTES_COMPARED
+            return "present" if comparable and digest_of(self.path) == self.digest else "changed"
+        except OSError:
+            return "missing"
 
 
-def walk(folder: Path, videos: bool, on_error: Callable[[OSError], None] = lambda _: None) -> Iterator[Path]:
-    return walk_files(folder, IMAGE_SUFFIXES | VIDEO_SUFFIXES if videos else IMAGE_SUFFIXES, on_error)
+def digest_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()[:16]
 
 
 def is_missing(path: Path) -> bool:
@@ -43,52 +62,16 @@ def is_missing(path: Path) -> bool:
     return False
 
 
-def emptied_folder(path: Path) -> Path | None:
-    """The nearest folder at or above `path` that exists, if it is empty."""
-    nearest = next(folder for folder in (path, *path.parents) if folder.is_dir())
-    return None if any(nearest.iterdir()) else nearest
+def real_place(path: Path) -> Path:
+    """Through linked folders; a linked file keeps its own name, as it does when its folder is walked."""
+    return Path(os.path.realpath(path.parent), path.name)
 
 
-def digest_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()[:16]
-
-
-@dataclass(frozen=True)
-class Describing:
-    """The function that threads or a cluster's workers apply to each job."""
-
-    describer: Describer
-    step: int = 1
-    frames_in_parallel: bool = False
-
-    def __call__(self, job: Job) -> Job:
-        try:
-            source = job.source
-            if isinstance(job.image, Path) and source.digest is None:
-                source = source._replace(digest=digest_of(job.image))
-            vectors, entries = [np.empty((0, self.describer.dimensions), np.float32)], []
-            for number, time, (rows, boxes) in self._pictures(job.image):
-                vectors.append(rows)
-                entries += [_entry(source, number, time, i, boxes) for i in range(len(rows))]
-        except (OSError, InputError) as error:
-            return replace(job, error=error)
-        return Job(source, None, job.known, np.concatenate(vectors), tuple(entries))
-
-    def _pictures(self, image: Any) -> Iterable[tuple[int | None, float | None, Any]]:
-        if not is_video(image):
-            count = count_pages(image) if isinstance(image, Path) else 1
-            pages = range(count) if count > 1 else [None]
-            return [(page, None, self.describer._entries(read_image(image, page=page))) for page in pages]
-
-        def describe(frame: Frame) -> tuple[int, float, Any]:
-            return frame.number, frame.time, self.describer._entries(frame.image)
-
-        frames = Video(image).frames(step=self.step)
-        return map_parallel(describe, frames) if self.frames_in_parallel else map(describe, frames)
-
-
-def _entry(source: Source, frame: int | None, time: float | None, position: int, boxes: Any) -> Entry:
-    suffix = ("" if frame is None else f"@{frame}") + ("" if boxes is None else f"#{position}")
-    box = None if boxes is None else tuple(boxes[position].tolist())
-    return Entry(source.entry_id(suffix), source.id, frame, time, box)
+def read_details(path: Path, modified: int) -> tuple[str, int | None, int | None]:
+    """The date, as text that sorts, and the width and height. Only the header is read."""
+    try:
+        info = picture_info(path) if path.is_file() and not is_video(path) else None
+    except (OSError, InputError):
+        info = None
+    date = (info and info.taken) or datetime.fromtimestamp(modified // 10**9)
+    return date.isoformat(" ", "seconds"), info and info.width, info and info.height

@@ -1,7 +1,9 @@
 """The public face of an index."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -13,17 +15,24 @@ from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike
 from slempose.retrieval.rows import check_whole
 from slempose.retrieval.slem import Slem
-from slempose.search import catalogue, writer
-from slempose.search.add_images import add_images
-from slempose.search.add_shortlist import add_shortlist
-from slempose.search.add_vectors import add_vectors
-from slempose.search.catalogue import Id, check_id, check_ids
-from slempose.search.creation import creating
 from slempose.search.duplicates import find_duplicates
-from slempose.search.records import Changes, Hit
-from slempose.search.search import Search
+from slempose.search.ingest.images import AddOptions, OnProgress, add_images
+from slempose.search.ingest.local_features import add_local_features
+from slempose.search.ingest.shortlist import add_shortlist
+from slempose.search.ingest.vectors import add_vectors
+from slempose.search.listing import browse, describe_index, entry_of
+from slempose.search.pose_descriptor import PoseDescriber
+from slempose.search.pose_stages import POSE_STAGES
+from slempose.search.records import Changes, Hit, Id, Info, Page
+from slempose.search.request import Request
+from slempose.search.selection import Date, Selection
 from slempose.search.settings import Settings
-from slempose.search.snapshot import Snapshot
+from slempose.search.stages import Stages, at_least
+from slempose.search.store import catalogue, writer
+from slempose.search.store.creation import creating
+from slempose.search.store.encoder import Encoder
+from slempose.search.store.names import check_id, check_ids
+from slempose.search.store.snapshot import Snapshot
 
 WAIT_SECONDS = 30.0
 
@@ -55,7 +64,9 @@ class Index:
         negatives: ArrayLike | PathLike | None = None,
         join_collection: bool = False,
         dimensions: int | None = None,
-        precision: Literal["float32", "float16"] = "float32",
+        precision: Literal["float32", "float16"] | None = None,
+        local_features: bool | None = None,
+        exclude: str | Iterable[str] = (),
         wait: float = WAIT_SECONDS,
         client: Cluster = None,
     ) -> Self:
@@ -68,16 +79,20 @@ class Index:
             negatives: A folder, a vector file or an array to fit a copy of `slem` on; linear by default.
             join_collection: Add a sample of the first entries to the SLEM's pool.
             dimensions: Project the stored vectors to this many.
-            precision: "float16" halves the stored vectors' size.
+            precision: "float16" halves the stored vectors' size. It is the default with local features.
+            local_features: Keep what finds and verifies a detail. By default, if whole pictures come first.
+            exclude: As in `add`.
             wait: As in `open`.
             client: A Dask client or a scheduler's address.
         """
-        settings = Settings(descriptor, slem, negatives, join_collection, dimensions, precision)
+        settings = Settings(
+            descriptor, slem, negatives, join_collection, dimensions, precision, local_features
+        )
         folder = Path(path).resolve()
         with creating(folder, lambda: settings.encoder(images is not None, client), wait):
             index = cls.open(folder, wait=wait)
-            if images is not None or vectors is not None or ids is not None:
-                index.add(images, vectors=vectors, ids=ids, client=client)
+            if images is not None or vectors is not None or ids is not None or exclude:
+                index.add(images, vectors=vectors, ids=ids, exclude=exclude, client=client)
         return index
 
     @classmethod
@@ -92,7 +107,10 @@ class Index:
         vectors: ArrayLike | PathLike | None = None,
         ids: Ids | None = None,
         prune: bool = False,
+        exclude: str | Iterable[str] = (),
+        stop_excluding: str | Iterable[str] = (),
         step: int = 1,
+        on_progress: OnProgress | None = None,
         client: Cluster = None,
     ) -> Changes:
         """Add entries; one with an existing id replaces it.
@@ -103,15 +121,30 @@ class Index:
             vectors: A matrix or a vector file. All its rows are committed, or none.
             ids: Strings or integers. By default, paths relative to the folder, or the next free numbers.
             prune: Forget the folder's files, or the vector file's rows, that are gone.
+            exclude: Patterns such as "*.gif" or "2019/drafts" to leave out. The index remembers them.
+            stop_excluding: Remembered patterns to drop.
             step: Index every `step`-th frame of a video.
+            on_progress: Is called with the number of files that are done, and that of all.
         """
         if (images is None) == (vectors is None):
             raise InputError("give either images or vectors")
-        check_whole(step, "step")
+        options = AddOptions(
+            prune=prune,
+            exclude=_patterns(exclude),
+            stop_excluding=_patterns(stop_excluding),
+            step=check_whole(step, "step"),
+            on_progress=on_progress,
+        )
         with connect(client) as connected, self._writing() as changing:
-            if images is None:
-                return add_vectors(changing, vectors, ids, prune=prune, client=connected)
-            return add_images(changing, images, ids, prune=prune, step=step, client=connected)
+            if images is not None:
+                return add_images(changing, images, ids, options, connected)
+            options.refuse_patterns()
+            return add_vectors(changing, vectors, ids, prune=prune, client=connected)
+
+    def add_local_features(self, *, client: Cluster = None) -> None:
+        """For an index that has none. It reads every picture again, and commits once, at the end."""
+        with connect(client) as connected, self._writing() as changing:
+            add_local_features(changing, connected)
 
     def remove(self, ids: Ids) -> int:
         """Remove entries, or all that a file gave, and count them. An unknown id refuses the whole call."""
@@ -128,45 +161,113 @@ class Index:
         vector: ArrayLike | None = None,
         id: Id | None = None,
         pose: Any = None,
+        like: Ids = (),
+        unlike: Ids = (),
         mirror: bool = False,
+        within: PathLike | None = None,
+        since: Date | None = None,
+        until: Date | None = None,
+        min_score: float | None = None,
         exact: bool = False,
+        stages: Stages | None = None,
         client: Cluster = None,
     ) -> list[Hit]:
         """The best `k` entries for one query, best first; fewer if the index has fewer.
 
         Args:
             image: A path, an RGB array or a PIL image.
-            box: x1, y1, x2, y2: the part of the picture, or in an index of poses the subject, to search for.
+            box: x1, y1, x2, y2: the part of the picture or entry to search for; for poses, the subject.
             vector: A descriptor, as `add` takes them.
             id: An entry, which is left out of its own hits.
             pose: `Poses`, an array (joints, 2 or 3), or a dict of joint names to x, y and maybe confidence.
+            like: Entries to find more of, with or without another query. They are left out of the hits.
+            unlike: Entries that were wrong. They are left out too.
             mirror: Match the mirror image of `image` or `pose` too.
+            within: A folder, as it starts the ids or as a path.
+            since, until: Dates such as "2019", "2019-05" or "2019-05-31". Both are included.
+            min_score: The lowest score of a hit.
             exact: Scan every entry even if the index has a short list. A `client` always does.
+            stages: In place of `self.stages`.
         """
-        if sum(query is not None for query in (image, vector, id, pose)) != 1:
-            raise InputError("give exactly one of an image, vector=, id= and pose=")
-        if box is not None and image is None:
-            raise InputError("a box needs an image")
-        if mirror and image is None and pose is None:
+        liked = check_ids(like)
+        if (given := sum(query is not None for query in (image, vector, id, pose))) != 1 and (
+            given or not liked
+        ):
+            raise InputError("give exactly one of an image, vector=, id= and pose=, or only like=")
+        if box is not None and image is None and id is None:
+            raise InputError("a box needs an image or an entry")
+        if mirror and image is None and pose is None and box is None:
             raise InputError("only an image or a pose can be mirrored")
-        search = Search(self._latest, k, exact, client)
-        if id is not None:
-            return search.by_id(check_id(id))
-        return search.by_picture(image, box, pose, mirror) if vector is None else search.by_vector(vector)
+        request = Request(
+            latest=self.snapshot,
+            stages=_narrowed(
+                stages or _own_stages(self.snapshot().encoder, vector is None),
+                within,
+                since,
+                until,
+                min_score,
+            ),
+            k=k,
+            entry=None if id is None else check_id(id),
+            like=liked,
+            unlike=check_ids(unlike),
+            exact=exact,
+            client=client,
+        )
+        if vector is not None:
+            return request.by_vector(vector)
+        if pose is not None:
+            return request.by_pose(pose, mirror)
+        if image is None and box is None:
+            return request.by_entries()
+        return request.by_image(image, box, mirror)
 
     def search_many(
-        self, vectors: ArrayLike, *, k: int = 10, exact: bool = False, client: Cluster = None
+        self,
+        vectors: ArrayLike,
+        *,
+        k: int = 10,
+        within: PathLike | None = None,
+        since: Date | None = None,
+        until: Date | None = None,
+        min_score: float | None = None,
+        exact: bool = False,
+        client: Cluster = None,
     ) -> list[list[Hit]]:
         """The hits of each row; far faster than one `search` each."""
+        stages = _narrowed(_own_stages(self.snapshot().encoder, False), within, since, until, min_score)
         with connect(client) as connected:
-            return Search(self._latest, k, exact, connected).by_vectors(vectors)
+            return Request(
+                latest=self.snapshot, stages=stages, k=k, exact=exact, client=connected
+            ).by_vectors(vectors)
+
+    @property
+    def stages(self) -> Stages:
+        """How this index answers, as a start for stages of your own."""
+        return _own_stages(self.snapshot().encoder, True)
+
+    def browse(
+        self,
+        *,
+        within: PathLike | None = None,
+        since: Date | None = None,
+        until: Date | None = None,
+        order: Literal["name", "newest", "oldest"] = "name",
+        start: int = 0,
+        count: int = 100,
+    ) -> Page:
+        """`count` entries from the `start`-th on, among those that `search` would consider."""
+        return browse(self.snapshot, Selection.of(within, since, until), order, start, count)
+
+    def info(self) -> Info:
+        return describe_index(self.snapshot())
 
     def duplicates(self, *, threshold: float | None = None) -> list[list[Hit]]:
         """Groups linked by scores of at least `threshold`, largest first. A hit's score is its best link.
 
         The default is 0.7 with a SLEM, 0.95 without, and 0.999 for poses.
         """
-        return find_duplicates(self._latest(), threshold)
+        return find_duplicates(self.snapshot(), threshold)
 
     def build_shortlist(self, *, queries: ArrayLike | None = None) -> float:
         """Keep compressed vectors, from which faiss picks the few entries that a search then scores.
@@ -185,7 +286,7 @@ class Index:
 
     def verify(self) -> None:
         """Check every stored row against its checksum, and the catalogue; damage raises `FormatError`."""
-        self._latest().verify()
+        self.snapshot().verify()
 
     @property
     def ids(self) -> list[Id]:
@@ -197,14 +298,14 @@ class Index:
         self._snapshot = None
 
     def __len__(self) -> int:
-        return len(self._latest())
+        return len(self.snapshot())
 
     def __contains__(self, id: Id) -> bool:
         return bool(catalogue.live_ids(self.path, check_id(id)))
 
     def __getitem__(self, id: Id) -> Hit:
         """An entry's file, frame and box, as a hit with the score 1."""
-        return Search(self._latest, 1, True, None).entry(check_id(id))
+        return entry_of(self.snapshot, check_id(id))
 
     def __iter__(self) -> Iterator[Id]:
         return iter(self.ids)
@@ -221,9 +322,33 @@ class Index:
     def __repr__(self) -> str:
         return f"Index.open({str(self.path)!r})"
 
-    def _latest(self) -> Snapshot:
+    def snapshot(self) -> Snapshot:
+        """The latest commit, as the stages of a search see it."""
         self._snapshot = snapshot = Snapshot.take(self.path, self._snapshot)
         return snapshot
 
     def _writing(self) -> AbstractContextManager[writer.Writer]:
-        return writer.writing(self.path, self._latest, self._wait)
+        return writer.writing(self.path, self.snapshot, self._wait)
+
+
+def _own_stages(encoder: Encoder, from_pictures: bool) -> Stages:
+    """Local features have nothing to compare with a bare vector."""
+    if isinstance(encoder.describer, PoseDescriber):
+        keeps_joints_apart = encoder.slem is None and encoder.dimensions is None
+        return POSE_STAGES if keeps_joints_apart and encoder.describer.embedding.skips_unasked else Stages()
+    return Stages()
+
+
+def _narrowed(
+    stages: Stages, within: PathLike | None, since: Date | None, until: Date | None, min_score: float | None
+) -> Stages:
+    if (selection := Selection.of(within, since, until)) != Selection():
+        stages = replace(stages, filters=(*stages.filters, selection))
+    return stages if min_score is None else stages.with_reranker(at_least(min_score))
+
+
+def _patterns(given: str | Iterable[str]) -> list[str]:
+    patterns = [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
+    if not all(each.strip("/ ") for each in patterns):
+        raise InputError("a pattern to exclude cannot be empty")
+    return patterns

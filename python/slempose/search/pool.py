@@ -17,9 +17,10 @@ from slempose.retrieval.estimator import check_pool
 from slempose.retrieval.rows import Rows, spread_sample
 from slempose.retrieval.slem import Slem
 from slempose.runtime import progress
-from slempose.search.describer import Describer, WholePicture, load_describer
-from slempose.search.files import Describing, Job
-from slempose.search.records import Source
+from slempose.search.describer import Describer, WholePicture
+from slempose.search.describer_table import load_describer
+from slempose.search.ingest.describing import Describing, Task
+from slempose.search.store.sources import Source
 
 BATCH_ROWS = 8192
 _PIVOT_CANDIDATES = 16384
@@ -55,16 +56,16 @@ def _describe_folder(folder: Path, describer: Describer, client: Cluster) -> Row
     if client is None and isinstance(describer, WholePicture):
         return describe_pool(describer.descriptor, folder)  # Which keeps them in the cache.
     paths = find_images(folder.resolve())
-    jobs = (Job(Source(path.name, digest=b""), path) for path in paths)
+    tasks = (Task(Source(path.name, digest=b""), path) for path in paths)
     parts = []
-    for job in progress(
-        spread(Describing(describer), jobs, client, chunk=8), "describing negatives", len(paths)
+    for task in progress(
+        spread(Describing(describer), tasks, client, chunk=8), "describing negatives", len(paths)
     ):
-        if job.error is not None:
-            warn_skipped(job.error)
-        elif job.vectors is not None:
+        if task.error is not None:
+            warn_skipped(task.error)
+        elif task.vectors is not None:
             # Of a TIFF's pages, only the first, as on one machine.
-            rows = job.vectors if describer.finds_subjects else job.vectors[:1]
+            rows = task.vectors if describer.finds_subjects else task.vectors[:1]
             parts.append(rows[rows.any(axis=1)])
     if not any(map(len, parts)):
         raise InputError(f"{folder} holds no images that give {describer.name!r} descriptors")

@@ -6,6 +6,7 @@ so a joint that the query lacks drops out, and a doubtful one counts for less.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,16 +14,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
-from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike, Rgb
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
-from slempose.pose.registry import load_model, restore_model
+from slempose.pose.registry import restore_model
 from slempose.pose.skeleton import COCO_JOINTS, Skeleton
 from slempose.retrieval.rows import unit_rows
 from slempose.search.describer import Describer
 
 Points = NDArray[np.float64]
+
+VALUES_PER_JOINT = 4
 
 # Radians per torso size. Places repeat only 4 torso sizes apart, beyond the reach of an arm.
 _FREQUENCY = 1.5
@@ -41,37 +43,78 @@ _HUMAN_BONES = {
 _OTHER_BONE = (0.5, 1.0)
 
 
-def pose_vectors(skeleton: Skeleton, keypoints: Points, confidence: Points) -> NDArray[np.float32]:
-    """(subjects, 4 * joints). A subject whose anchor or size is unknown gets zeros."""
-    known = np.isfinite(keypoints).all(axis=2)
-    weights = np.sqrt(np.where(known, confidence, 0))
-    anchor = keypoints[:, _anchor_joints(skeleton)].mean(axis=1, keepdims=True)
-    with np.errstate(all="ignore"):
-        angles = _FREQUENCY * (keypoints - anchor) / _sizes(skeleton, keypoints, weights)[:, None, None]
-        waves = np.concatenate([np.cos(angles), np.sin(angles)], axis=2) * weights[..., None]
-    waves[:, [name.endswith(_LESSER_JOINTS) for name in skeleton.names]] *= _LESSER_WEIGHT
-    return unit_rows(np.nan_to_num(waves).reshape(len(keypoints), 4 * len(skeleton.names)))
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PoseEmbedding:
+    """All that decides a pose's vector. An index stores it, so the constants above affect only new ones."""
 
+    frequency: float
+    joint_weights: Points
+    anchor: NDArray[np.int64]
+    """The joints whose midpoint is the origin."""
+    bones: NDArray[np.int64]
+    """(bones, 2): the pairs of joints that give the body's size."""
+    usual_lengths: Points
+    bone_weights: Points
+    skips_unasked: bool = True
+    """Whether a search also takes the joints that the query lacks out of each entry's length."""
 
-def _anchor_joints(skeleton: Skeleton) -> list[int]:
-    if set(_SHOULDERS) <= set(skeleton.names):
-        return [skeleton.names.index(name) for name in _SHOULDERS]
-    return [skeleton.parents.index(-1)]
+    @classmethod
+    def for_skeleton(cls, skeleton: Skeleton) -> Self:
+        names = skeleton.names
+        bones = {
+            (names.index(first), names.index(second)): usual
+            for (first, second), usual in _HUMAN_BONES.items()
+            if first in names and second in names
+        } or {(joint, parent): _OTHER_BONE for joint, parent in enumerate(skeleton.parents) if parent >= 0}
+        usual_lengths, bone_weights = np.reshape(list(bones.values()), (-1, 2)).T
+        has_shoulders = set(_SHOULDERS) <= set(names)
+        return cls(
+            frequency=_FREQUENCY,
+            joint_weights=np.where([name.endswith(_LESSER_JOINTS) for name in names], _LESSER_WEIGHT, 1.0),
+            anchor=np.array(
+                list(map(names.index, _SHOULDERS)) if has_shoulders else [skeleton.parents.index(-1)]
+            ),
+            bones=np.array(list(bones), np.int64).reshape(-1, 2),
+            usual_lengths=usual_lengths,
+            bone_weights=bone_weights,
+        )
 
+    def vectors(
+        self, keypoints: Points, confidence: Points, *, shown: ArrayLike = True
+    ) -> NDArray[np.float32]:
+        """(subjects, 4 * joints). A subject whose anchor or size is unknown gets zeros.
 
-def _sizes(skeleton: Skeleton, keypoints: Points, weights: Points) -> Points:
-    """The bones' lengths against their usual ones, which holds whichever of them are missing."""
-    names = skeleton.names
-    bones = {
-        (names.index(first), names.index(second)): usual
-        for (first, second), usual in _HUMAN_BONES.items()
-        if first in names and second in names
-    } or {(joint, parent): _OTHER_BONE for joint, parent in enumerate(skeleton.parents) if parent >= 0}
-    first, second = np.array(list(bones), int).reshape(-1, 2).T
-    usual, say = np.reshape(list(bones.values()), (-1, 2)).T
-    shares = say * weights[:, first] * weights[:, second]
-    lengths = np.nan_to_num(np.linalg.norm(keypoints[:, first] - keypoints[:, second], axis=2))
-    return (shares * lengths).sum(axis=1) / (shares @ usual)
+        Joints that are not `shown` are left out, though they still help to place and size the body.
+        """
+        weights = np.sqrt(np.where(np.isfinite(keypoints).all(axis=2), confidence, 0))
+        anchor = keypoints[:, self.anchor].mean(axis=1, keepdims=True)
+        with np.errstate(all="ignore"):
+            angles = self.frequency * (keypoints - anchor) / self._sizes(keypoints, weights)[:, None, None]
+            waves = np.concatenate([np.cos(angles), np.sin(angles)], axis=2)
+        waves *= (weights * self.joint_weights * np.asarray(shown))[..., None]
+        return unit_rows(
+            np.nan_to_num(waves).reshape(len(keypoints), VALUES_PER_JOINT * len(self.joint_weights))
+        )
+
+    def _sizes(self, keypoints: Points, weights: Points) -> Points:
+        """The bones' lengths against their usual ones, which holds whichever of them are missing."""
+        first, second = self.bones.T
+        shares = self.bone_weights * weights[:, first] * weights[:, second]
+        lengths = np.nan_to_num(np.linalg.norm(keypoints[:, first] - keypoints[:, second], axis=2))
+        return (shares * lengths).sum(axis=1) / (shares @ self.usual_lengths)
+
+    @classmethod
+    def from_state(cls, stored: Stored, joints: int) -> Self:
+        bones = stored.array("bones", (None, 2), np.int64, within=(0, joints - 1))
+        return cls(
+            frequency=stored.value("frequency", float),
+            joint_weights=stored.array("joint_weights", (joints,), np.float64),
+            anchor=stored.array("anchor", (None,), np.int64, within=(0, joints - 1)),
+            bones=bones,
+            usual_lengths=stored.array("usual_lengths", (len(bones),), np.float64),
+            bone_weights=stored.array("bone_weights", (len(bones),), np.float64),
+            skips_unasked=stored.value("skips_unasked", bool),
+        )
 
 
 class PoseDescriber(Describer):
@@ -81,44 +124,42 @@ class PoseDescriber(Describer):
     finds_subjects = True
     duplicate_threshold = 0.999
 
-    def __init__(self, model: PoseModel | PathLike | None = None) -> None:
-        self.model = model if isinstance(model, PoseModel) else load_model(model)
-        self.name, self.dimensions = f"pose:{self.model.method}", 4 * len(self.model.skeleton.names)
+    def __init__(self, model: PoseModel, embedding: PoseEmbedding | None = None) -> None:
+        self.model, self.embedding = model, embedding or PoseEmbedding.for_skeleton(model.skeleton)
+        self.name, self.dimensions = f"pose:{model.method}", VALUES_PER_JOINT * len(model.skeleton.names)
 
-    @classmethod
-    def _wrapping(cls, descriptor: object) -> Self | None:
-        if isinstance(descriptor, str) and descriptor.partition(":")[0] == cls.kind:
-            return cls(descriptor.partition(":")[2] or None)
-        return cls(descriptor) if isinstance(descriptor, PoseModel) else None
-
-    def _entries(self, image: Rgb) -> tuple[NDArray[np.float32], Points]:
+    def entries(self, image: Rgb) -> tuple[NDArray[np.float32], Points]:
         poses = self.model.predict(image)
-        return pose_vectors(self.model.skeleton, poses.keypoints, poses.confidence), poses.boxes
+        return self.embedding.vectors(poses.keypoints, poses.confidence), poses.boxes
 
-    def _query(self, image: ImageLike, box: ArrayLike | None, mirror: bool) -> NDArray[np.float32]:
+    def query(self, image: ImageLike, box: ArrayLike | None, mirror: bool) -> NDArray[np.float32]:
         poses = self.model.predict(image, boxes=box)
         if not len(poses):
             raise InputError(f"nobody was found in {poses.source or 'the image'}: give the subject's box")
-        return self._query_pose(poses.select(0), mirror)
+        return self.query_pose(poses.select(0), mirror)
 
-    def _query_pose(self, pose: Any, mirror: bool) -> NDArray[np.float32]:
+    def query_pose(self, pose: Any, mirror: bool) -> NDArray[np.float32]:
         skeleton = self.model.skeleton
         joints = _read_joints(pose, skeleton.names)
         variants = np.stack([joints, joints[skeleton.mirror_order] * [-1, 1, 1]][: 1 + mirror])
-        vectors = pose_vectors(skeleton, variants[..., :2], variants[..., 2])
+        vectors = self.embedding.vectors(variants[..., :2], variants[..., 2])
         if not vectors[0].any():
-            needed = " and ".join(skeleton.names[joint] for joint in _anchor_joints(skeleton))
+            needed = " and ".join(skeleton.names[joint] for joint in self.embedding.anchor)
             raise InputError(
                 f"the pose has no position or no size: it needs {needed}, and a bone with a length"
             )
         return vectors
 
     def state(self) -> State:
-        return self.model.archived()
+        return {"pose_model": self.model.archived(), "embedding": vars(self.embedding)}
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
-        return cls(restore_model(stored))
+        if "embedding" not in stored:  # Format version 1. The saved indexes of the tests pin its constants.
+            model = restore_model(stored)
+            return cls(model, replace(PoseEmbedding.for_skeleton(model.skeleton), skips_unasked=False))
+        model = restore_model(stored.section("pose_model"))
+        return cls(model, PoseEmbedding.from_state(stored.section("embedding"), len(model.skeleton.names)))
 
 
 def _read_joints(pose: Any, names: tuple[str, ...]) -> Points:

@@ -12,10 +12,11 @@ import numpy as np
 from slempose.cluster import Cluster
 from slempose.errors import InputError
 from slempose.retrieval.slem import Slem
-from slempose.search.describer import Describer, WholePicture, load_describer
-from slempose.search.encoder import Encoder
+from slempose.search.describer import Describer, WholePicture
+from slempose.search.describer_table import load_describer
 from slempose.search.files import digest_of
 from slempose.search.pool import fit_slem, is_folder
+from slempose.search.store.encoder import Encoder
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,14 @@ class Settings:
     negatives: Any = None
     join_collection: bool = False
     dimensions: int | None = None
-    precision: str = "float32"
+    precision: str | None = None
+    local_features: bool | None = None
 
     def encoder(self, pictures: bool, client: Cluster) -> Encoder:
         describer = None
         if self.descriptor is not None:
             describer = load_describer(self.descriptor)
-        elif pictures or is_folder(self.negatives):
+        elif pictures or self.local_features or is_folder(self.negatives):
             describer = load_describer()
         default = isinstance(self.slem, str) and self.slem == "default"
         slem = None if default else self.slem
@@ -53,23 +55,28 @@ class Settings:
         encoder = Encoder(
             slem=slem,
             takes_default_slem=default and slem is None,
+            takes_local_features=self.local_features is None,
             precision=self.precision,
             dimensions=self.dimensions,
             join_collection=bool(self.join_collection),
             settings=tuple(self._in_words(field.name) for field in fields(self)),
         )
-        return encoder if describer is None else encoder.with_describer(describer)
+        if describer is not None:
+            encoder = encoder.with_describer(describer)
+        return encoder.with_local_features() if self.local_features else encoder
 
     def check_agree(self, names: list[str], encoder: Encoder, folder: Path) -> None:
         """Refuse those of the named settings that an existing index was not made with."""
-        made = {*encoder.settings, *([f"descriptor={encoder.describer.name}"] if encoder.describer else [])}
+        outcome = {
+            "descriptor": encoder.describer and encoder.describer.name,
+            "precision": encoder.precision,
+            "local_features": encoder.local is not None,
+        }
+        made = [*encoder.settings, *(f"{name}={value}" for name, value in outcome.items())]
         for name in names:
             if (asked := self._in_words(name)) not in made:
-                had = next(
-                    (each for each in encoder.settings if each.startswith(f"{name}=")), "other settings"
-                )
-                if had == "descriptor=None" and encoder.describer:
-                    had = f"descriptor={encoder.describer.name}"
+                alike = [each for each in made if each.startswith(f"{name}=")]
+                had = min(alike, key=lambda each: each == f"{name}=None", default="other settings")
                 raise InputError(f"{folder} was made with {had}, not {asked}: settings need a new index")
 
     def _in_words(self, name: str) -> str:

@@ -3,7 +3,8 @@
 import functools
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from PIL import Image, ImageDraw, ImageFont
 from slempose.errors import InputError, SlemposeWarning, describe
 from slempose.io.boxes import check_boxes
 from slempose.io.images import ImageLike, Rgb, read_image, write_image
-from slempose.io.video import Video, is_video
+from slempose.search.pictures import pictures_of
 from slempose.search.records import Hit
 
 MOST_TILES = 600
@@ -30,38 +31,44 @@ def contact_sheet(
     *,
     query: ImageLike | Hit | None = None,
     box: ArrayLike | None = None,
+    caption: Callable[[Hit], str] | None = None,
 ) -> Rgb:
     """An RGB picture of one search's hits, or of groups of hits, each group starting a row.
 
-    `query`, with its `box` if it had one, is shown first. At most 600 hits are drawn.
+    `query`, with its `box` if it had one, is shown first. A verified hit shows where the query lies in it.
+    `caption` gives a second line for each hit. At most 600 hits are drawn.
     """
     groups = [[each] if isinstance(each, Hit) else list(each) for each in hits]
     listed = [hit for group in groups for hit in group]
     if len(listed) > MOST_TILES:
         warnings.warn(f"the sheet shows {MOST_TILES} of {len(listed)} hits", SlemposeWarning, stacklevel=2)
     listed = listed[:MOST_TILES]
-    thumbnails = dict(_thumbnails([*listed, query] if isinstance(query, Hit) else listed))
-    tiles = [_tile(thumbnails.get(hit), f"{hit.score:.3f}", str(hit.id)) for hit in listed]
+    thumbnails = dict(_thumbnails(listed))
+    tiles = [_tile(thumbnails.get(hit), _label(hit), str(hit.id), caption and caption(hit)) for hit in listed]
     flat = all(isinstance(each, Hit) for each in hits)
     starts = np.cumsum([0] if flat else [0, *map(len, groups)])
     rows = [tiles[first:stop] for first, stop in zip(starts, [*starts[1:], None], strict=True)]
     if isinstance(query, Hit):
-        rows[0].insert(0, _tile(thumbnails.get(query), "query", str(query.id)))
+        shown = query if box is None else replace(query, box=None, match_box=tuple(np.ravel(box).tolist()))
+        rows[0].insert(0, _tile(dict(_thumbnails([shown])).get(shown), "query", str(query.id)))
     elif query is not None:
         name = Path(query).name if isinstance(query, str | Path) else ""
         rows[0].insert(0, _tile(_thumbnail(read_image(query), box), "query", name))
     return _arrange([row[first : first + _COLUMNS] for row in rows for first in range(0, len(row), _COLUMNS)])
 
 
-def write_sheet(
-    path: Path, hits: Sequence[Any], *, query: Path | Hit | None = None, box: ArrayLike | None = None
-) -> None:
-    """Never over one of the pictures that it shows."""
-    listed = [query, *(hit for each in hits for hit in ([each] if isinstance(each, Hit) else each))]
+def write_sheet(path: Path, hits: Sequence[Any], **options: Any) -> None:
+    """`contact_sheet` as a file, which is never one of the pictures that it shows."""
+    listed = [
+        options.get("query"),
+        *(hit for each in hits for hit in ([each] if isinstance(each, Hit) else each)),
+    ]
     shown = (each.path if isinstance(each, Hit) else each for each in listed)
-    if path.resolve() in {each.resolve() for each in shown if each}:
-        raise InputError(f"the sheet would replace the picture {path}: give it another name")
-    write_image(path, contact_sheet(hits, query=query, box=box))
+    write_image(path, contact_sheet(hits, **options), inputs=shown)
+
+
+def _label(hit: Hit) -> str:
+    return " ".join(filter(None, [f"{hit.score:.3f}", "✓" * hit.verified, hit.stale]))
 
 
 def _thumbnails(hits: Sequence[Hit]) -> Iterator[tuple[Hit, Image.Image]]:
@@ -72,20 +79,11 @@ def _thumbnails(hits: Sequence[Hit]) -> Iterator[tuple[Hit, Image.Image]]:
             files[hit.path][hit.frame].append(hit)
     for path, frames in files.items():
         try:
-            for number, image in _pictures(path, [frame for frame in frames if frame is not None]):
+            for number, image in pictures_of(path, frames):
                 for hit in frames.get(number, []):
-                    yield hit, _thumbnail(_around(image, hit.box), None)
+                    yield hit, _thumbnail(_around(image, hit.box), hit.match_box)
         except (OSError, InputError) as error:
             warnings.warn(f"not on the sheet: {describe(error)}", SlemposeWarning, stacklevel=3)
-
-
-def _pictures(path: Path, frames: list[int]) -> Iterator[tuple[int | None, Rgb]]:
-    if frames and is_video(path):
-        for frame in Video(path).frames(start=min(frames), stop=max(frames) + 1):
-            yield frame.number, frame.image
-    else:
-        for page in frames or (None,):
-            yield page, read_image(path, page=page)
 
 
 def _around(image: Rgb, box: Sequence[float] | None) -> Rgb:
@@ -111,8 +109,8 @@ def _thumbnail(image: Rgb, box: ArrayLike | None) -> Image.Image:
     return small
 
 
-def _tile(thumbnail: Image.Image | None, score: str, name: str) -> Image.Image:
-    tile = Image.new("RGB", (_WIDTH, _HEIGHT + _LINE + 2), _PAPER)
+def _tile(thumbnail: Image.Image | None, score: str, name: str, caption: str | None = None) -> Image.Image:
+    tile = Image.new("RGB", (_WIDTH, _HEIGHT + _LINE * (1 + bool(caption)) + 2), _PAPER)
     draw = ImageDraw.Draw(tile)
     draw.rectangle([0, 0, _WIDTH, _HEIGHT - 1], _BLANK)
     if thumbnail is not None:
@@ -122,11 +120,14 @@ def _tile(thumbnail: Image.Image | None, score: str, name: str) -> Image.Image:
     while len(name) > 2 and _font().getlength(f"{score}  {name}") > _WIDTH:
         name = f"…{name[2:]}"
     draw.text((0, _HEIGHT + 2), f"{score}  {name}", _MARK if score == "query" else _INK, _font())
+    if caption:
+        draw.text((0, _HEIGHT + _LINE + 2), caption, _INK, _font())
     return tile
 
 
 def _arrange(rows: list[list[Image.Image]]) -> Rgb:
-    across, down = _WIDTH + _GAP, _HEIGHT + _LINE + _GAP
+    across = _WIDTH + _GAP
+    down = max((tile.height for row in rows for tile in row), default=_HEIGHT) - 2 + _GAP
     size = _GAP + across * max(map(len, rows), default=1), _GAP + down * max(1, len(rows))
     sheet = Image.new("RGB", size, _PAPER)
     for y, row in enumerate(rows):

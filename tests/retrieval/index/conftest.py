@@ -25,6 +25,6 @@ def photos(tmp_path):
 @pytest.fixture
 def described(monkeypatch):
     """Grows by one for each picture that `Thumbnails` describes for an index."""
-    calls, original = [], Thumbnails._entries
-    monkeypatch.setattr(Thumbnails, "_entries", lambda *given: calls.append(1) or original(*given))
+    calls, original = [], Thumbnails.entries
+    monkeypatch.setattr(Thumbnails, "entries", lambda *given: calls.append(1) or original(*given))
     return calls

@@ -1,6 +1,6 @@
 """Kills a process that edits an index, at random moments, and compares what is left with brute force.
 
-Run as `python -m tests.retrieval.index.kills FOLDER COUNT`, so that it forks from a process without threads.
+Run as `python kills.py FOLDER COUNT`, so that it forks from a process without threads.
 """
 
 import itertools

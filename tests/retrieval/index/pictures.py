@@ -6,6 +6,7 @@ from PIL import Image
 
 from slempose import read_image
 from slempose.search.describer import Describer
+from slempose.search.describer_table import DESCRIBERS
 
 
 def picture(seed, size=(160, 120)):
@@ -23,10 +24,10 @@ class Thumbnails(Describer):
     kind = name = "thumbnails"
     dimensions = 48
 
-    def _entries(self, image):
-        return self._query(image, None, False), None
+    def entries(self, image):
+        return self.query(image, None, False), None
 
-    def _query(self, image, box, mirror):
+    def query(self, image, box, mirror):
         return cv2.resize(read_image(image), (4, 4), interpolation=cv2.INTER_AREA).reshape(
             1, -1
         ) - np.float32(128)
@@ -37,3 +38,6 @@ class Thumbnails(Describer):
     @classmethod
     def from_state(cls, stored):
         return cls()
+
+
+DESCRIBERS[Thumbnails.kind] = Thumbnails

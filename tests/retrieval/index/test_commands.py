@@ -21,7 +21,7 @@ def test_index_search_and_duplicates_with_the_bundled_descriptor(slempose, path,
     Image.fromarray(np.hstack([picture(99), picture(2)[:, ::-1]])).save(query := tmp_path / "query.png")
     options = "--box", "160,0,320,120", "--mirror", "-k", 2, "--sheet", tmp_path / "hits.png"
     lines = slempose("search", path, query, *options).out.splitlines()
-    assert (len(lines), lines[1].split(None, 2)) == (3, ["1", "1.000", "été 2020/c d.png"])
+    assert (len(lines), lines[1].split()[:5]) == (3, ["1", "1.000", "été", "2020/c", "d.png"])
     assert Image.open(tmp_path / "hits.png").size == (656, 188)
     hits = json.loads(slempose("search", path, "--id", "a.png", "--json").out)["hits"]
     assert (len(hits), hits[0]["path"]) == (5, str(photos / "smaller a.jpg"))
@@ -64,7 +64,7 @@ def test_vector_files_with_a_kernel(slempose, path, tmp_path, vectors):
 @pytest.mark.parametrize(("options", "kernel"), [((), "intersection"), (("--dimensions", 3), "linear")])
 def test_a_rank_does_not_change_the_default_kernel(slempose, path, photos, options, kernel):
     slempose("index", photos, path, "--descriptor", "bow", "--negatives", photos, "--rank", 2, *options)
-    assert sp.Index.open(path)._latest().encoder.slem.kernel == kernel
+    assert sp.Index.open(path).snapshot().encoder.slem.kernel == kernel
 
 
 @pytest.mark.parametrize(

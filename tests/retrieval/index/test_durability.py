@@ -6,20 +6,19 @@ import sys
 import threading
 import warnings
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import slempose as sp
-from slempose.search.records import Entry
-from slempose.search.snapshot import Snapshot
+from slempose.search.store.snapshot import Snapshot
+from slempose.search.store.sources import Entry
 
 
-def test_killed_writers_lose_nothing_committed(path, pytestconfig):
-    command = [sys.executable, "-m", "tests.retrieval.index.kills", path, "15"]
-    report = subprocess.run(
-        command, cwd=pytestconfig.rootpath, check=True, stdout=subprocess.PIPE, timeout=300
-    )
+def test_killed_writers_lose_nothing_committed(path):
+    command = [sys.executable, Path(__file__).with_name("kills.py"), path, "15"]
+    report = subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=300)
     assert json.loads(report.stdout)["kills"] == 15
 
 
@@ -81,7 +80,7 @@ def test_readers_see_no_staged_rows_and_a_second_writer_is_told(path, vectors):
 
 
 def test_a_search_that_is_overtaken_again_and_again_loses_no_hit(path, vectors, monkeypatch):
-    index, hits, rounds = sp.Index.create(path, vectors=vectors), Snapshot.hits, iter(range(5))
+    index, hits, rounds = sp.Index.create(path, vectors=vectors), Snapshot.entries, iter(range(5))
 
     def overtaken(snapshot, *ranking):
         if next(rounds, None) is not None:
@@ -90,7 +89,7 @@ def test_a_search_that_is_overtaken_again_and_again_loses_no_hit(path, vectors, 
         return hits(snapshot, *ranking)
 
     expected = index.search(vector=vectors[0])
-    monkeypatch.setattr(Snapshot, "hits", overtaken)
+    monkeypatch.setattr(Snapshot, "entries", overtaken)
     assert index.search(vector=vectors[0]) == expected
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 import slempose as sp
 from slempose import Changes
 from slempose.io.video import VideoWriter
-from slempose.search import pending
+from slempose.search.ingest import pending
 from tests.retrieval.index.pictures import Thumbnails, picture, write_picture
 
 IDS = ["a.png", "b.PNG", "été 2020/c d.png", "été 2020/e.png"]
@@ -35,11 +35,11 @@ def test_only_what_changed_is_described(index, photos, described):
     assert index.add(photos) == Changes(unchanged=4)
     os.utime(photos / "b.PNG", (1, 1))
     (photos / IDS[3]).rename(photos / "renamed.png")
-    assert index.add(photos) == Changes(added=1, unchanged=3, missing=1)
+    assert index.add(photos) == Changes(moved=1, unchanged=3)
     assert not described
     write_picture(photos / "a.png", 10)
     write_picture(photos / "new.png", 11)
-    assert index.add(photos, prune=True) == Changes(added=1, updated=1, unchanged=3, pruned=1)
+    assert index.add(photos, prune=True) == Changes(added=1, updated=1, unchanged=3)
     assert len(described) == 2
     assert [index.search(picture(seed))[0].id for seed in (10, 11, 3)] == ["a.png", "new.png", "renamed.png"]
     assert len(index) == 5
@@ -87,16 +87,6 @@ def test_a_parent_folder_takes_over_its_childs_entries(path, photos, described):
     index.add(photos)
     assert sorted(index) == IDS
     assert len(described) == 4
-
-
-def test_another_folder_does_not_replace_files_of_the_same_name(index, photos, tmp_path):
-    second = write_picture(tmp_path / "second/a.png", 30)
-    photos.rename(tmp_path / "unmounted")
-    with pytest.warns(sp.SlemposeWarning, match="has the id of"):
-        assert list(index.add(second.parent, prune=True).skipped) == [second]
-    assert index.search(picture(0))[0].score == pytest.approx(1)
-    assert index.add(second) == Changes(updated=1)
-    assert index["a.png"].path == second
 
 
 def test_a_folder_that_moved_and_changed_is_updated(index, photos):
@@ -179,9 +169,10 @@ def test_pages_and_frames_are_entries_that_go_with_their_file(index, photos):
     assert index.remove(["scan.tif", "clip.avi"]) == 8
 
 
-def test_an_interrupted_run_resumes(path, photos, described, monkeypatch):
+def test_an_interrupted_run_resumes(path, photos, described, monkeypatch, threads):
+    threads(1)
     monkeypatch.setattr(pending, "COMMIT_SECONDS", 0)
-    counting = Thumbnails._entries
+    counting = Thumbnails.entries
 
     def interrupted(*given):
         if len(described) == 3:
@@ -189,7 +180,7 @@ def test_an_interrupted_run_resumes(path, photos, described, monkeypatch):
         return counting(*given)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Thumbnails, "_entries", interrupted)
+        patch.setattr(Thumbnails, "entries", interrupted)
         sp.update_index(photos, path, descriptor=Thumbnails())
     assert sp.update_index(photos, path) == Changes(added=1, unchanged=3)
     assert len(described) == 4

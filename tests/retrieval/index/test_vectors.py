@@ -6,7 +6,7 @@ import pytest
 
 import slempose as sp
 from slempose.retrieval.rows import unit_rows
-from slempose.search import add_vectors
+from slempose.search.ingest import vectors as add_vectors
 
 
 def ids_of(hits):

@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 
 from slempose.errors import InputError
 from slempose.io.archive import read_archive, write_archive
+from slempose.retrieval.local import FEATURES_COLUMN, POSTINGS_BYTES, LocalCoder, load_local_coder
 from slempose.retrieval.rows import Rows, check_whole, spread_sample, unit_rows
 from slempose.retrieval.slem import Slem
-from slempose.search.columns import Block
-from slempose.search.describer import Describer, load_describer, restore_describer
-from slempose.search.projection import learn_projection
-from slempose.search.shortlist import Quantiser
+from slempose.search.describer import Describer, WholePicture
+from slempose.search.describer_table import load_describer, restore_describer
+from slempose.search.store.columns import POSTINGS_COLUMN, Block
+from slempose.search.store.projection import learn_projection
+from slempose.search.store.shortlist import Quantiser
 
-PRECISIONS = {"float32": np.float32, "float16": np.float16}
+PRECISIONS = ("float32", "float16")
 SAMPLE_ROWS = 4096
 """How many of the first rows a projection, or a pool that the collection joins, learns from."""
 
@@ -43,7 +45,10 @@ class Encoder:
     describer: Describer | None = None
     slem: Slem | None = None
     takes_default_slem: bool = False
-    precision: str = "float32"
+    local: LocalCoder | None = None
+    takes_local_features: bool = False
+    """If its first entries are whole pictures."""
+    precision: str | None = None
     dimensions: int | None = None
     join_collection: bool = False
     settings: tuple[str, ...] = ()
@@ -55,7 +60,7 @@ class Encoder:
     quantiser: Quantiser | None = None
 
     def __post_init__(self) -> None:
-        if self.precision not in list(PRECISIONS):
+        if self.precision not in [None, *PRECISIONS]:
             raise InputError(f"precision must be 'float32' or 'float16', not {self.precision!r}")
         if self.describer and self.slem and self.describer.dimensions != self.slem.n_features_in_:
             raise InputError(
@@ -82,29 +87,44 @@ class Encoder:
         return self.width is None and (self.join_collection or self.dimensions is not None)
 
     def with_describer(self, describer: Describer) -> Self:
-        slem = describer._default_slem() if self.takes_default_slem else self.slem
+        slem = describer.default_slem() if self.takes_default_slem else self.slem
         return replace(self, describer=describer, slem=slem, takes_default_slem=False)
 
+    def with_local_features(self) -> Self:
+        if self.describer is None or self.describer.finds_subjects:
+            held = "vectors" if self.describer is None else "poses"
+            raise InputError(f"local features need an index of pictures, not of {held}")
+        return replace(self, local=load_local_coder(), takes_local_features=False)
+
     def for_pictures(self) -> tuple[Self, Describer]:
-        """An index that began empty takes the default descriptor when its first pictures come."""
-        if self.describer is not None:
-            return self, self.describer
-        if self.width is not None:
+        """An index that began empty takes the defaults for pictures when its first ones come."""
+        if self.describer is None and self.width is not None:
             raise InputError("this index holds vectors and has no descriptor, so it takes no pictures")
-        describer = load_describer()
-        return self.with_describer(describer), describer
+        describer = self.describer or load_describer()
+        encoder = self if self.describer else self.with_describer(describer)
+        if encoder.takes_local_features and isinstance(describer, WholePicture):
+            encoder = encoder.with_local_features()
+        return encoder, describer
 
     def settled(self, rows: Rows) -> Self:
         if self.width is not None:
             return self
-        encoder = replace(self, width=rows.shape[1], takes_default_slem=False)
+        # Half precision makes room for the local features. A kernel's terms would magnify its rounding.
+        precision = self.precision or ("float16" if self.local and not self.has_kernel else "float32")
+        encoder = replace(
+            self,
+            width=rows.shape[1],
+            precision=precision,
+            takes_default_slem=False,
+            takes_local_features=False,
+        )
         sample = spread_sample(rows, SAMPLE_ROWS)
         if self.join_collection:
             if self.slem is None:
                 raise InputError("join_collection needs a SLEM whose pool to join: give slem= or negatives=")
             encoder = replace(encoder, slem=self.slem.with_collection(sample))
         if self.dimensions is not None:
-            projection = learn_projection(encoder._embed(sample), self.dimensions, encoder.slem)
+            projection = learn_projection(encoder.embed(sample), self.dimensions, encoder.slem)
             encoder = replace(encoder, projection=projection)
         if encoder.slem is not None and self.has_kernel:
             # The pool's own rows cancel worst.
@@ -121,12 +141,17 @@ class Encoder:
             widths |= {"terms": self.term_count, "scales": 2}
         if self.quantiser is not None:
             widths["codes"] = self.quantiser.code_bytes
+        if self.local is not None:
+            widths |= {
+                FEATURES_COLUMN: self.local.columns[FEATURES_COLUMN][1],
+                POSTINGS_COLUMN: POSTINGS_BYTES,
+            }
         return widths
 
-    def encode(self, rows: Rows) -> Block:
-        """The columns that are stored for these descriptors."""
+    def encode(self, rows: Rows, features: NDArray[np.uint8] | None = None) -> Block:
+        """The columns that are stored for these descriptors, and their pictures' local features if any."""
         with np.errstate(over="ignore"):
-            block: Block = {"vectors": self._embed(rows).astype(PRECISIONS[self.precision], copy=False)}
+            block: Block = {"vectors": self.embed(rows).astype(self.precision, copy=False)}
         if self.slem is not None and self.has_kernel:
             if not np.isfinite(block["vectors"]).all():
                 raise InputError("values beyond 65504 do not fit in half precision: scale the vectors down")
@@ -138,10 +163,15 @@ class Encoder:
             block["scales"] = np.column_stack([scales * (lengths > 0), lengths]).astype(np.float32)
         if self.quantiser is not None:
             block["codes"] = self.quantiser.encode(block["vectors"])
+        if self.local is not None:
+            block[FEATURES_COLUMN] = self.no_features(len(rows)) if features is None else features
         return block
 
+    def no_features(self, count: int) -> NDArray[np.uint8]:
+        return np.zeros((count, self.column_widths()[FEATURES_COLUMN] or 0), np.uint8)
+
     def probes(self, rows: Rows) -> Probes:
-        return self.stored_probes(self._embed(rows))
+        return self.stored_probes(self.embed(rows))
 
     def stored_probes(self, vectors: Rows) -> Probes:
         """Queries from rows of the `vectors` column."""
@@ -151,7 +181,8 @@ class Encoder:
         terms, scales = self.slem.query_side(vectors)
         return Probes(vectors, terms, scales * vectors.any(axis=1), self.slem.kernel, self.slem.gamma_)
 
-    def _embed(self, rows: Rows) -> NDArray[np.float32]:
+    def embed(self, rows: Rows) -> NDArray[np.float32]:
+        """Descriptors as the `vectors` column holds them, before rounding."""
         if self.has_kernel:
             return np.ascontiguousarray(rows, np.float32)
         vectors = unit_rows(rows) if self.slem is None else self.slem.transform(rows)
@@ -164,6 +195,7 @@ class Encoder:
         parts = {
             "describer": describer,
             "slem": self.slem and self.slem.state(),
+            "local": self.local and self.local.state(),
             "quantiser": self.quantiser and self.quantiser.state(),
         }
         write_archive(path, _KIND, vars(self) | parts, compress=False)
@@ -180,7 +212,10 @@ class Encoder:
             describer=restore_describer(stored.section("describer")) if "describer" in stored else None,
             slem=Slem.from_state(stored.section("slem")) if "slem" in stored else None,
             takes_default_slem=stored.value("takes_default_slem", bool),
-            precision=stored.value("precision", str),
+            local=LocalCoder.from_state(stored.section("local")) if "local" in stored else None,
+            takes_local_features="takes_local_features" in stored
+            and stored.value("takes_local_features", bool),
+            precision=stored.value("precision", str) if "precision" in stored else None,
             dimensions=dimensions,
             join_collection=stored.value("join_collection", bool),
             settings=tuple(stored.values("settings", str)),

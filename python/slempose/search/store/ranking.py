@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from slempose._core import search as native
 from slempose.cluster import Cluster, connect, spread
-from slempose.search.catalogue import State
-from slempose.search.columns import Block
-from slempose.search.encoder import Probes
-from slempose.search.snapshot import Snapshot
+from slempose.search.store.catalogue import State
+from slempose.search.store.columns import Block
+from slempose.search.store.encoder import Probes
+from slempose.search.store.snapshot import Snapshot
 
 Ranking = tuple[NDArray[np.int64], NDArray[np.float32]]
 """Rows and scores, (queries, k), best first and ties to the lowest row; unused places hold -1 and -inf."""
@@ -20,18 +20,18 @@ QUERIES_PER_SCAN = 512
 _SHARDS_PER_THREAD = 2
 
 
-def rank(snapshot: Snapshot, probes: Probes, k: int, *, exact: bool, client: Cluster) -> Ranking:
+def rank(
+    snapshot: Snapshot, allowed: NDArray[np.uint8], probes: Probes, k: int, *, exact: bool, client: Cluster
+) -> Ranking:
     if client is not None:
-        return _scan_shards(snapshot, probes, k, client)
+        return _scan_shards(snapshot, allowed, probes, k, client)
     quantiser = snapshot.encoder.quantiser
     if exact or quantiser is None:
-        return scan(snapshot.columns, snapshot.live, probes, k)
-    candidates = quantiser.candidates(
-        snapshot.columns["codes"], snapshot.live, snapshot.cache, probes.vectors, k
-    )
-    ranking = scan(snapshot.columns, snapshot.live, probes, k, candidates)
+        return scan(snapshot.columns, allowed, probes, k)
+    candidates = quantiser.candidates(snapshot.columns["codes"], allowed, snapshot.cache, probes.vectors, k)
+    ranking = scan(snapshot.columns, allowed, probes, k, candidates)
     # The visited cells may hold too few rows, or only removed ones.
-    return ranking if (ranking[0] >= 0).all() else scan(snapshot.columns, snapshot.live, probes, k)
+    return ranking if (ranking[0] >= 0).all() else scan(snapshot.columns, allowed, probes, k)
 
 
 def scan(
@@ -55,6 +55,16 @@ def scan(
     if probes.scales is not None:
         np.multiply(scores, probes.scales[:, None], out=scores, where=rows >= 0, casting="same_kind")
     return rows, np.clip(scores, -1, 1, out=scores, where=rows >= 0)
+
+
+def score_rows(snapshot: Snapshot, probes: Probes, rows: NDArray[np.int64]) -> NDArray[np.float32]:
+    """(probes, rows), for live rows."""
+    distinct, places = np.unique(np.asarray(rows, np.int64), return_inverse=True)
+    if not len(distinct):
+        return np.empty((len(probes.vectors), 0), np.float32)
+    candidates = np.tile(distinct, (len(probes.vectors), 1))
+    ranked, scores = scan(snapshot.columns, snapshot.live, probes, len(distinct), candidates)
+    return np.take_along_axis(scores, np.argsort(ranked), 1)[:, places]
 
 
 def merge(rankings: list[Ranking], k: int) -> Ranking:
@@ -84,13 +94,13 @@ class _ShardScan:
         return np.where(rows >= 0, rows + first, -1), scores
 
 
-def _scan_shards(snapshot: Snapshot, probes: Probes, k: int, client: Cluster) -> Ranking:
+def _scan_shards(
+    snapshot: Snapshot, allowed: NDArray[np.uint8], probes: Probes, k: int, client: Cluster
+) -> Ranking:
     with connect(client) as connected:
         count = _SHARDS_PER_THREAD * max(1, sum(connected.nthreads().values()))
         step = -(-snapshot.state.rows // count)
-        shards = [
-            (first, snapshot.live[first : first + step]) for first in range(0, snapshot.state.rows, step)
-        ]
+        shards = [(first, allowed[first : first + step]) for first in range(0, snapshot.state.rows, step)]
         return merge(
             list(spread(_ShardScan(snapshot.folder, snapshot.state, probes, k), shards, connected)), k
         )

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from slempose.errors import FormatError
 from slempose.io.atomic import replacing
-from slempose.search import catalogue
-from slempose.search.catalogue import State
-from slempose.search.columns import flush_to_disk
-from slempose.search.encoder import Encoder
-from slempose.search.writer import LOCK, TEMPORARY, check_wait, locked
+from slempose.search.store import catalogue
+from slempose.search.store.catalogue import State
+from slempose.search.store.columns import flush_to_disk
+from slempose.search.store.encoder import Encoder
+from slempose.search.store.writer import LOCK, TEMPORARY, check_wait, locked
 
 _BEFORE_THE_CATALOGUE = re.compile(rf"writer\.lock|encoder\.0\.model|{TEMPORARY}")
 

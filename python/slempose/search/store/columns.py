@@ -1,5 +1,6 @@
 """An index's arrays: headerless files of rows that only ever grow, and are read by mapping them."""
 
+import mmap
 import os
 import zlib
 from collections.abc import Iterable, Iterator
@@ -13,9 +14,13 @@ from numpy.typing import NDArray
 
 from slempose.errors import FormatError
 from slempose.io.archive import Stored
+from slempose.retrieval.local import BLOCK_ROWS, FEATURES_COLUMN
 
 Block = dict[str, NDArray[Any]]
 """The same rows of several columns, by name."""
+
+POSTINGS_COLUMN = "local_postings"
+"""The inverted file. It alone has a row for each full block of entries, not for each entry."""
 
 TYPES = {
     "keys": ["<i8"],
@@ -23,6 +28,8 @@ TYPES = {
     "terms": ["<f4", "<f8"],
     "scales": ["<f4"],
     "codes": ["|u1"],
+    FEATURES_COLUMN: ["|u1"],
+    POSTINGS_COLUMN: ["|u1"],
 }
 
 
@@ -55,14 +62,19 @@ class Column:
     def row_bytes(self) -> int:
         return self.width * np.dtype(self.dtype).itemsize
 
-    def map(self, folder: Path, rows: int) -> NDArray[Any]:
-        """The first `rows` rows, read-only. They stay valid even if the file is deleted."""
-        if rows == 0:
+    def rows_for(self, entries: int) -> int:
+        return entries // BLOCK_ROWS if self.name == POSTINGS_COLUMN else entries
+
+    def map(self, folder: Path, entries: int) -> NDArray[Any]:
+        """The rows of the first `entries`, read-only. They stay valid even if the file is deleted."""
+        if (rows := self.rows_for(entries)) == 0:
             return np.empty((0, self.width), self.dtype)
         path = folder / self.file_name
         if path.stat().st_size < rows * self.row_bytes:
-            raise FormatError(f"{path} is damaged: it is too short for the index's {rows} rows")
-        return np.asarray(np.memmap(path, self.dtype, "r", shape=(rows, self.width)))
+            raise FormatError(f"{path} is damaged: it is too short for the index's {entries} rows")
+        with path.open("rb") as file:
+            mapped = mmap.mmap(file.fileno(), rows * self.row_bytes, access=mmap.ACCESS_READ)
+        return np.ndarray((rows, self.width), self.dtype, mapped)
 
     def append(self, folder: Path, blocks: Iterable[NDArray[Any]]) -> Self:
         """Add rows at the file's end; returns the record that includes them."""
@@ -77,6 +89,15 @@ class Column:
     def verify(self, folder: Path, mapped: NDArray[Any]) -> None:
         if zlib.crc32(mapped.data) != self.checksum:
             raise FormatError(f"{folder / self.file_name} is damaged: its checksum is wrong")
+
+
+def release(rows: NDArray[Any]) -> None:
+    """Stop a mapped column, or the one that `rows` is a slice of, from counting as this process's memory."""
+    owner: Any = rows
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap):
+        owner.madvise(mmap.MADV_DONTNEED)
 
 
 def flush_to_disk(path: Path) -> None:

@@ -8,36 +8,28 @@ with the revision that removed it, until its row is compacted away.
 import errno
 import functools
 import json
-import os
-import re
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
-from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from slempose.errors import FormatError, InputError
+from slempose.errors import FormatError
 from slempose.io.archive import Stored
-from slempose.search.columns import Column
-
-Id = str | int
-SqlName = str | int | bytes
+from slempose.search.records import Id
+from slempose.search.store import migration
+from slempose.search.store.columns import Column
+from slempose.search.store.names import from_sql, to_sql
 
 FILE_NAME = "index.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _BUSY_SECONDS = 120
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 # Columns without a type keep integers and text apart.
-_SCHEMA = """
+_ENTRIES = """
 CREATE TABLE state (json TEXT NOT NULL);
 CREATE TABLE roots (root INTEGER PRIMARY KEY, path NOT NULL, from_index NOT NULL);
-CREATE TABLE sources (
-    id PRIMARY KEY, root INTEGER, file, size INTEGER, modified INTEGER, digest BLOB, step INTEGER
-) WITHOUT ROWID;
-CREATE INDEX sources_by_stamp ON sources (size, modified);
 CREATE TABLE entries (
     key INTEGER PRIMARY KEY, id NOT NULL, source, removed INTEGER,
     frame INTEGER, time REAL, x1 REAL, y1 REAL, x2 REAL, y2 REAL
@@ -45,6 +37,15 @@ CREATE TABLE entries (
 CREATE INDEX entries_by_id ON entries (id);
 CREATE INDEX entries_by_source ON entries (source) WHERE source IS NOT NULL;
 CREATE INDEX entries_by_removal ON entries (removed) WHERE removed IS NOT NULL;
+"""
+_FILES = """
+CREATE TABLE sources (
+    id PRIMARY KEY, root INTEGER, file, size INTEGER, modified INTEGER, digest BLOB, step INTEGER,
+    named INTEGER, changed INTEGER, date TEXT, width INTEGER, height INTEGER
+) WITHOUT ROWID;
+CREATE INDEX sources_by_place ON sources (root, file);
+CREATE INDEX sources_by_content ON sources (size, digest);
+CREATE INDEX roots_by_path ON roots (path);
 """
 
 _SYSTEM_ERRORS = {
@@ -70,6 +71,10 @@ class State:
     next_key: int = 0
     next_number: int = 0
     """Above every integer that was ever an id."""
+    excluded: tuple[str, ...] = ()
+    """Patterns of the files to leave out of every folder."""
+    place: str | None = None
+    """Where the index was when its root folders were recorded."""
 
     @property
     def encoder_file(self) -> str:
@@ -97,7 +102,11 @@ class State:
         numbers = {name: stored.value(name, int) for name in names}
         stored.check(all(0 <= number <= 2**63 for number in numbers.values()), "a count is impossible")
         columns = tuple(map(Column.from_state, stored.sections("columns")))
-        return cls(identity=stored.value("identity", str), columns=columns, **numbers)
+        excluded = tuple(stored.values("excluded", str)) if "excluded" in stored else ()
+        place = stored.value("place", str) if "place" in stored else None
+        return cls(
+            identity=stored.value("identity", str), columns=columns, excluded=excluded, place=place, **numbers
+        )
 
     def write(self, database: sqlite3.Connection) -> None:
         text = json.dumps({"version": FORMAT_VERSION, **asdict(self)})
@@ -106,7 +115,7 @@ class State:
 
 def empty_catalogue(state: State) -> bytes:
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
-        database.executescript(_SCHEMA)
+        database.executescript(_ENTRIES + _FILES)
         state.write(database)
         return database.serialize()
 
@@ -126,9 +135,8 @@ def connect(folder: Path) -> Iterator[sqlite3.Connection]:
         address = f"{path.as_uri()}?mode=rw"
         with closing(sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)) as database:
             database.executescript("PRAGMA trusted_schema = OFF; PRAGMA synchronous = EXTRA")
-            # A view or a trigger would run statements that are not ours.
-            if _definitions(database) != _own_definitions():
-                raise FormatError(f"{path} is damaged or from a later slempose: its tables are not ours")
+            if _is_version_1(database):
+                migration.present_as_version_2(database)
             yield database
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         if number := _SYSTEM_ERRORS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
@@ -136,13 +144,31 @@ def connect(folder: Path) -> Iterator[sqlite3.Connection]:
         raise FormatError(f"{path} is damaged ({error})") from error
 
 
-def _definitions(database: sqlite3.Connection) -> set[str]:
-    return {"".join(str(sql).split()) for (sql,) in database.execute("SELECT sql FROM sqlite_master")}
+def upgrade(database: sqlite3.Connection, folder: Path) -> None:
+    """For the one writer, which may have waited while another did this."""
+    database.execute("DROP VIEW IF EXISTS temp.sources")
+    if _is_version_1(database):
+        with transaction(database, write=True):
+            migration.upgrade(database, _statements(_FILES))
+            State.read(database, folder).write(database)
+
+
+def _is_version_1(database: sqlite3.Connection) -> bool:
+    """Any other definition is refused: a view or a trigger would run statements that are not ours."""
+    query = "SELECT sql FROM sqlite_master WHERE NOT (type = 'table' AND name GLOB 'sqlite_stat[1-4]')"
+    found = {"".join(str(sql).split()) for (sql,) in database.execute(query)}
+    if found not in (_definitions(_FILES), _definitions(migration.VERSION_1_FILES)):
+        raise sqlite3.DatabaseError("or it is from a later slempose: its tables are not ours")
+    return found != _definitions(_FILES)
 
 
 @functools.cache
-def _own_definitions() -> set[str]:
-    return {"".join(statement.split()) for statement in _SCHEMA.split(";") if statement.strip()}
+def _definitions(files: str) -> set[str]:
+    return {"".join(statement.split()) for statement in _statements(_ENTRIES + files)}
+
+
+def _statements(script: str) -> list[str]:
+    return [statement for statement in script.split(";") if statement.strip()]
 
 
 @contextmanager
@@ -152,63 +178,6 @@ def transaction(database: sqlite3.Connection, *, write: bool = False) -> Iterato
         yield
 
 
-def check_id(value: object) -> Id:
-    if isinstance(value, str):
-        to_sql(value)
-        return str(value)
-    if isinstance(value, Path):
-        return value.as_posix()
-    if isinstance(value, Integral) and not isinstance(value, bool) and abs(int(value)) < 2**63:
-        return int(value)
-    raise InputError(f"an id must be a string or a 64-bit integer, not {value!r}")
-
-
-def check_ids(ids: Any, count: int | None = None) -> Sequence[Id]:
-    """Distinct ids, one for each of `count` things. A lone id stands for a list of one."""
-    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
-        ids = [ids]
-    if isinstance(ids, range):
-        for end in (*ids[:1], *ids[-1:]):
-            check_id(end)
-    checked = ids if isinstance(ids, range) else [check_id(each) for each in ids]
-    if count is not None and len(checked) != count:
-        raise InputError(f"there are {len(checked)} ids for {count} entries")
-    if count is not None and not isinstance(ids, range):
-        seen: set[Id] = set()
-        for each in checked:
-            if each in seen:
-                raise InputError(f"the id {each!r} is given twice")
-            seen.add(each)
-    return checked
-
-
-def to_sql(name: Id) -> SqlName:
-    """A file's name need not be UTF-8, but SQLite's text must: such a name is stored as its bytes."""
-    if not isinstance(name, str) or name.isascii() or not _SURROGATE.search(name):
-        return name
-    try:
-        return os.fsencode(name)
-    except UnicodeEncodeError:
-        raise InputError(f"{name!r} is not valid text") from None
-
-
-def from_sql(name: SqlName) -> Id:
-    require_type([name], SqlName)
-    return os.fsdecode(name) if isinstance(name, bytes) else name
-
-
-def path_from_sql(name: SqlName) -> str:
-    if "\0" in (text := str(from_sql(name))):
-        raise sqlite3.DataError("it holds an impossible path")
-    return text
-
-
-def require_type(values: Iterable[object], kind: Any) -> None:
-    """SQLite returns whatever a damaged file holds. `connect` names the file in this error."""
-    if not all(isinstance(value, kind) for value in values):
-        raise sqlite3.DataError("it holds a value of the wrong type")
-
-
 def live_ids(folder: Path, only: Id | None = None) -> list[Id]:
     """In the order of adding."""
     where, values = ("TRUE", []) if only is None else ("id = ?", [to_sql(only)])
@@ -216,12 +185,3 @@ def live_ids(folder: Path, only: Id | None = None) -> list[Id]:
     with connect(folder) as database, transaction(database):
         staged = State.read(database, folder).next_key
         return [from_sql(name) for (name,) in database.execute(query, [*values, staged])]
-
-
-def read_roots(database: sqlite3.Connection, folder: Path) -> dict[int, Path]:
-    """Each root folder: where it was, or else where it is if it has moved along with the index."""
-    roots = {}
-    for root, *names in database.execute("SELECT root, path, from_index FROM roots"):
-        before, beside = (Path(os.path.normpath(folder / path_from_sql(name))) for name in names)
-        roots[root] = beside if not os.path.isdir(before) and os.path.isdir(beside) else before  # noqa: PTH112
-    return roots

@@ -13,17 +13,21 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import filelock
 import numpy as np
 
 from slempose.errors import FormatError, InputError, SlemposeWarning, describe
-from slempose.search import catalogue
-from slempose.search.catalogue import Id, State, to_sql
-from slempose.search.columns import TYPES, Block, Column, flush_to_disk
-from slempose.search.encoder import Encoder
-from slempose.search.records import Entry, Source
-from slempose.search.snapshot import Snapshot
+from slempose.retrieval.local import BLOCK_ROWS, FEATURES_COLUMN, POSTINGS_BYTES, invert
+from slempose.search.records import Id
+from slempose.search.store import catalogue
+from slempose.search.store.catalogue import State
+from slempose.search.store.columns import POSTINGS_COLUMN, TYPES, Block, Column, flush_to_disk
+from slempose.search.store.encoder import Encoder
+from slempose.search.store.names import from_sql, to_sql
+from slempose.search.store.snapshot import Snapshot
+from slempose.search.store.sources import Entry, Source
 
 LOCK = "writer.lock"
 TEMPORARY = r"\.[0-9a-f]{32}\.tmp"
@@ -81,12 +85,13 @@ class Writer:
         self.folder, self.database, self.latest = folder, database, latest
         # Taking a snapshot refuses a damaged index, before tidying could make it worse.
         self.encoder = latest().encoder
+        catalogue.upgrade(database, folder)
         self.tidy()
 
     def tidy(self) -> None:
         """Return to the committed state: drop staged rows and entries, and files that it does not name."""
         self.state = self._staged = state = State.read(self.database, self.folder)
-        sizes = {column.file_name: state.rows * column.row_bytes for column in state.columns}
+        sizes = {column.file_name: column.rows_for(state.rows) * column.row_bytes for column in state.columns}
         for path in self.folder.iterdir():
             if path.name in sizes and path.stat().st_size > sizes[path.name]:
                 with path.open("r+b") as file:
@@ -101,13 +106,24 @@ class Writer:
             encoder.save(self.folder / self._staged.encoder_file)
             self.encoder = encoder
 
+    def stage_state(self, **fields: Any) -> None:
+        """Change what the state remembers, such as `excluded`, with the next commit."""
+        self._staged = replace(self._staged, **fields)
+
+    @property
+    def has_staged(self) -> bool:
+        return self._staged != self.state
+
     def stage(self, block: Block, entries: Sequence[Entry]) -> None:
         """Write one row per entry, for the next commit."""
         staged = self._staged
         keys = range(staged.next_key, staged.next_key + len(entries))
         block = {"keys": np.arange(keys.start, keys.stop, dtype=np.int64)[:, None], **block}
         columns = staged.columns or (Column.like(name, self._next_revision, block[name]) for name in block)
-        appended = tuple(column.append(self.folder, [block[column.name]]) for column in columns)
+        appended = tuple(
+            each if each.name == POSTINGS_COLUMN else each.append(self.folder, [block[each.name]])
+            for each in columns
+        )
         values = (
             (key, to_sql(e.id), e.source and to_sql(e.source), e.frame, e.time, *(e.box or _NO_BOX))
             for key, e in zip(keys, entries, strict=True)
@@ -127,7 +143,8 @@ class Writer:
         """Write a whole column anew, for the next commit."""
         first = next(parts)
         column = Column.like(name, self._next_revision, first).append(self.folder, [first])
-        others = (each for each in self._staged.columns if each.name != name)
+        outdated = (name, POSTINGS_COLUMN) if name == FEATURES_COLUMN else (name,)
+        others = (each for each in self._staged.columns if each.name not in outdated)
         self._staged = replace(self._staged, columns=(*others, column.append(self.folder, parts)))
         return column
 
@@ -139,12 +156,18 @@ class Writer:
         return first and self.database.execute(query, [first]).fetchone()[0]
 
     def commit(
-        self, *, replaced: Sequence[Source] = (), restamped: Sequence[Source] = (), removed: Iterable[Id] = ()
+        self,
+        *,
+        replaced: Sequence[Source] = (),
+        restamped: Sequence[Source] = (),
+        renamed: Sequence[tuple[Source, Source]] = (),
+        removed: Iterable[Id] = (),
     ) -> int:
         """Make what is staged visible, all at once; returns how many entries that removes.
 
         Staged entries take the place of those with their ids. The older entries of `replaced` sources go,
-        those of `restamped` ones stay, and `removed` names entries or sources to forget.
+        those of `restamped` ones stay, and `removed` names entries or sources to forget. In each pair of
+        `renamed`, the first source's entries pass to the second, and their ids follow.
         """
         run, first = self.database.execute, self.state.next_key
         mark = (
@@ -152,6 +175,8 @@ class Writer:
         )
         count = 0
         with self._committing():
+            for former, source in renamed:
+                self._rename(former, source)
             if first:
                 staged = f"SELECT id FROM entries WHERE key >= {first}"
                 count += run(f"{mark} source IN ({staged})").rowcount
@@ -161,16 +186,19 @@ class Writer:
                 count += run(f"{mark} (id = ?1 OR source = ?1)", [name]).rowcount
                 run("DELETE FROM sources WHERE id = ?", [name])
             for source in (*replaced, *restamped):
-                values = [to_sql(value) if isinstance(value, str) else value for value in source]
-                run("INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+                self._record(source)
             self._staged = replace(self._staged, removed=self._staged.removed + count)
         return count
 
-    def remove(self, names: Sequence[Id]) -> int:
-        known = """SELECT 1 FROM sources WHERE id = ?1
+    def has(self, name: Id) -> bool:
+        """Whether an entry or a source has this id."""
+        query = """SELECT 1 FROM sources WHERE id = ?1
             UNION SELECT 1 FROM entries WHERE id = ?1 AND removed IS NULL"""
+        return bool(self.database.execute(query, [to_sql(name)]).fetchall())
+
+    def remove(self, names: Sequence[Id]) -> int:
         for name in names:
-            if not self.database.execute(known, [to_sql(name)]).fetchall():
+            if not self.has(name):
                 raise InputError(f"{self.folder} has no entry {name!r}")
         return self.commit(removed=names)
 
@@ -179,6 +207,8 @@ class Writer:
         snapshot = self.latest()
         kept = np.flatnonzero(snapshot.live)
         for column in self.state.columns:
+            if column.name == POSTINGS_COLUMN:
+                continue
             rows = snapshot.columns[column.name]
             column.verify(self.folder, rows)  # The copy gets a new checksum, which would hide any damage.
             parts = np.array_split(kept, 1 + len(kept) * column.row_bytes // _COPY_BYTES)
@@ -187,13 +217,43 @@ class Writer:
         with self._committing():
             self.database.execute("DELETE FROM entries WHERE removed IS NOT NULL")
 
+    def _record(self, source: Source) -> None:
+        self.database.execute(
+            f"INSERT OR REPLACE INTO sources VALUES ({','.join('?' * len(source))})", source.to_sql()
+        )
+
+    def _rename(self, former: Source, source: Source) -> None:
+        run, name = self.database.execute, to_sql(former.id)
+        query = "SELECT key, id FROM entries WHERE source = ? AND removed IS NULL AND +key < ?"
+        for key, entry in run(query, [name, self.state.next_key]).fetchall():
+            names = source.entry_id(former.suffix_of(from_sql(entry))), source.id
+            run("UPDATE entries SET id = ?, source = ? WHERE key = ?", [*map(to_sql, names), key])
+        run("DELETE FROM sources WHERE id = ?", [name])
+        self._record(source)
+
+    def _stage_postings(self) -> None:
+        """Extend the inverted file by the blocks of entries that have filled."""
+        columns = {column.name: column for column in self._staged.columns}
+        if FEATURES_COLUMN not in columns:
+            return
+        done = self.state.rows // BLOCK_ROWS if POSTINGS_COLUMN in columns else 0
+        postings = columns.get(
+            POSTINGS_COLUMN, Column(POSTINGS_COLUMN, self._next_revision, "|u1", POSTINGS_BYTES)
+        )
+        features = columns[FEATURES_COLUMN].map(self.folder, self._staged.rows)
+        blocks = range(done, self._staged.rows // BLOCK_ROWS)
+        inverted = (invert(features[block * BLOCK_ROWS : (block + 1) * BLOCK_ROWS]) for block in blocks)
+        columns[POSTINGS_COLUMN] = postings.append(self.folder, inverted)
+        self._staged = replace(self._staged, columns=tuple(columns.values()))
+
     @property
     def _next_revision(self) -> int:
         return self.state.revision + 1
 
     @contextmanager
     def _committing(self) -> Iterator[None]:
-        if self._staged != self.state:
+        if self.has_staged:
+            self._stage_postings()
             for column in self._staged.columns:
                 flush_to_disk(self.folder / column.file_name)
             flush_to_disk(self.folder)

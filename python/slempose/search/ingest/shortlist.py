@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from slempose.errors import InputError, SlemposeWarning
 from slempose.retrieval.rows import Rows, blocks, check_rows, spread_sample
 from slempose.runtime import map_parallel, progress
-from slempose.search.encoder import SAMPLE_ROWS, Probes
-from slempose.search.ranking import scan
-from slempose.search.shortlist import CENTROIDS, MOST_CELLS, TUNED_HITS, Quantiser
-from slempose.search.snapshot import Snapshot
-from slempose.search.writer import Writer
+from slempose.search.store.encoder import SAMPLE_ROWS, Probes
+from slempose.search.store.ranking import scan
+from slempose.search.store.shortlist import CENTROIDS, MOST_CELLS, TUNED_HITS, Quantiser
+from slempose.search.store.snapshot import Snapshot
+from slempose.search.store.writer import Writer
 
 _ROWS_PER_CELL, _SAMPLE_ROWS_PER_CELL = 512, 16
 _SAMPLE_VALUES = 1 << 23

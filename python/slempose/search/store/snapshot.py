@@ -1,25 +1,28 @@
 """One committed state of an index, which no later write disturbs."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from slempose.errors import FormatError, InputError
-from slempose.search import catalogue
-from slempose.search.catalogue import Id, State, from_sql, path_from_sql, to_sql
-from slempose.search.columns import Block
-from slempose.search.encoder import Encoder
-from slempose.search.records import Hit, box_from_sql
+from slempose.search.records import Hit, Id
+from slempose.search.store import catalogue
+from slempose.search.store.catalogue import State
+from slempose.search.store.columns import Block
+from slempose.search.store.encoder import Encoder
+from slempose.search.store.names import from_sql, require_type, to_sql
+from slempose.search.store.sources import Roots, Source, box_from_sql
 
 _KEYS_PER_QUERY = 500
-_SELECT_HITS = """
-SELECT key, entries.id, source IS NOT NULL AND sources.id IS NULL, root, file, frame, time, x1, y1, x2, y2
-FROM entries LEFT JOIN sources ON sources.id = source WHERE key IN ({})
+_WITH_SOURCES = "entries LEFT JOIN sources ON sources.id = source"
+_SELECT_PLACES = f"""
+SELECT key, entries.id, frame, time, x1, y1, x2, y2, sources.* FROM {_WITH_SOURCES}
+WHERE key IN ({{}}) AND (source IS NULL OR sources.id IS NOT NULL)
 """
 
 
@@ -82,40 +85,31 @@ class Snapshot:
             found = self.select(database, "key", "id = ?", to_sql(entry)).fetchone()
         return None if found is None else int(self.rows_of(found)[0])
 
-    def select(self, database: sqlite3.Connection, what: str, where: str, *values: object) -> sqlite3.Cursor:
+    def select(
+        self, database: sqlite3.Connection, what: str, where: str, *values: object, with_sources: bool = False
+    ) -> sqlite3.Cursor:
         """Entries that were live in this state, in the order of their rows."""
         live = "key < ? AND (removed IS NULL OR removed > ?)"
-        query = f"SELECT {what} FROM entries WHERE {where} AND {live} ORDER BY key"
+        tables = _WITH_SOURCES if with_sources else "entries"
+        query = f"SELECT {what} FROM {tables} WHERE {where} AND {live} ORDER BY key"
         return database.execute(query, [*values, self.state.next_key, self.state.revision])
 
-    def hits(self, rows: NDArray[np.int64], scores: NDArray[np.float32]) -> tuple[list[list[Hit]], bool]:
-        """A list per row of a ranking, and whether it is whole: a writer may since have forgotten some."""
-        ranked = rows >= 0
-        keys = np.full(rows.shape, -1)
-        keys[ranked] = self.keys[rows[ranked]]
-        wanted = np.unique(keys[ranked]).tolist()
-        found: dict[int, dict[str, Any]] = {}
+    def entries(self, rows: ArrayLike) -> dict[int, Hit]:
+        """By row, as hits with the score 1. A writer may since have forgotten some, which are left out."""
+        wanted, found = np.unique(np.asarray(rows, np.int64)), {}
+        row_of_key = dict(zip(self.keys[wanted].tolist(), wanted.tolist(), strict=True))
         with catalogue.connect(self.folder) as database, catalogue.transaction(database):
             now = State.read(database, self.folder)
             if now.identity != self.state.identity:
                 raise InputError(f"{self.folder} was replaced by another index during a search")
-            roots = catalogue.read_roots(database, self.folder)
-            for first in range(0, len(wanted), _KEYS_PER_QUERY):
-                some = wanted[first : first + _KEYS_PER_QUERY]
-                selected = database.execute(_SELECT_HITS.format(",".join("?" * len(some))), some)
-                for key, entry, forgotten, root, file, frame, time, *box in selected:
-                    catalogue.require_type([frame, time, *box], int | float | None)
-                    path = roots[root] / path_from_sql(file) if root in roots else None
-                    if not forgotten:
-                        place = {"path": path, "frame": frame, "time": time, "box": box_from_sql(box)}
-                        found[key] = {"id": from_sql(entry), **place}
-        whole = len(found) == len(wanted)
-        if not whole and now.revision == self.state.revision:
+            roots, keys = Roots(database, self.folder), list(row_of_key)
+            for first in range(0, len(keys), _KEYS_PER_QUERY):
+                some = keys[first : first + _KEYS_PER_QUERY]
+                for key, *record in database.execute(_SELECT_PLACES.format(",".join("?" * len(some))), some):
+                    found[row_of_key[key]] = _entry(record, roots)
+        if len(found) < len(wanted) and now.revision == self.state.revision:
             raise self.disagreement()
-        return [
-            [Hit(score=score, **found[key]) for key, score in zip(*row, strict=True) if key in found]
-            for row in zip(keys.tolist(), scores.tolist(), strict=True)
-        ], whole
+        return found
 
     def verify(self) -> None:
         for column in self.state.columns:
@@ -131,6 +125,15 @@ class Snapshot:
 
     def disagreement(self) -> FormatError:
         return FormatError(f"{self.folder} is damaged: its entries and its rows disagree")
+
+
+def _entry(record: Sequence[Any], roots: Roots) -> Hit:
+    name, frame, time, *box = record[:7]
+    require_type([frame, time, *box], int | float | None)
+    root = record[8]
+    file = None if root is None else Source.from_sql(record[7:]).indexed_file(roots[root])
+    place = {"frame": frame, "time": time, "box": box_from_sql(box)}
+    return Hit(id=from_sql(name), score=1.0, path=file and file.path, file=file, **place)
 
 
 def _check_layout(folder: Path, state: State, encoder: Encoder) -> None:

@@ -9,12 +9,15 @@ from typing import Any
 
 from slempose.cluster import Cluster, spread
 from slempose.errors import InputError
+from slempose.io.arrays import as_vectors
 from slempose.io.vectors import read_vectors, split_variable
 from slempose.retrieval.rows import Rows, check_rows
 from slempose.runtime import progress
-from slempose.search.catalogue import Id, check_ids, from_sql, path_from_sql, to_sql
-from slempose.search.records import Changes, Entry, Source
-from slempose.search.writer import Writer
+from slempose.search.files import digest_of, is_missing
+from slempose.search.records import Changes, Id
+from slempose.search.store.names import check_ids, to_sql
+from slempose.search.store.sources import Entry, Source
+from slempose.search.store.writer import Writer
 
 _BATCH_VALUES = 1 << 21
 _MOST_BATCH_ROWS = 16384
@@ -28,6 +31,9 @@ def add_vectors(writer: Writer, vectors: Any, ids: Any, *, prune: bool, client: 
         raise InputError("prune forgets the rows that a vector file has lost, so it needs one, and no ids")
     if is_file:
         vectors, name = read_vectors(vectors).values, str(vectors)
+    else:
+        given = as_vectors(vectors)
+        vectors, ids = given.values, given.ids if ids is None else ids
     rows, first = check_rows(vectors, name, writer.encoder.input_width), writer.state.next_number
     _stage(writer, rows, range(first, first + len(rows)) if ids is None else ids, client)
     updated = writer.commit() if len(rows) else 0
@@ -50,21 +56,35 @@ def _add_file(writer: Writer, path: Path, prune: bool, client: Cluster) -> Chang
 
 
 def _source_of(writer: Writer, path: Path) -> tuple[Source, bool]:
-    """And whether it is unchanged. A file elsewhere is the same one only if its name, size and time are."""
-    status, place = split_variable(path)[0].stat(), str(path.resolve())
-    stamp = status.st_size, status.st_mtime_ns
-    query = "SELECT id, file, size, modified FROM sources WHERE root IS NULL AND file IS NOT NULL"
-    known = [(from_sql(n), path_from_sql(file), tuple(s)) for n, file, *s in writer.database.execute(query)]
-    same = [each for each in known if each[1] == place]
-    same += [each for each in known if (Path(each[1]).name, each[2]) == (Path(place).name, stamp)]
-    if same:
-        return Source(same[0][0], None, place, *stamp), same[0][2] == stamp
-    taken, name = {each[0] for each in known}, path.name
-    for copy in itertools.count(2):
-        if name not in taken:
-            break
-        name = f"{path.name} ({copy})"
-    return Source(name, None, place, *stamp), False
+    """And whether the index already has its rows. A file elsewhere is the same one only if its bytes are."""
+    (file, variable), place = split_variable(path), str(path.resolve())
+
+    def recorded(where: str, *values: object) -> list[Source]:
+        return list(
+            map(Source.from_sql, writer.database.execute(f"SELECT * FROM sources WHERE {where}", values))
+        )
+
+    known = next(iter(recorded("root IS NULL AND file = ?", to_sql(place))), None)
+    found = (known or Source(path.name, None, place)).stamped(file.stat())
+    if found == known:
+        return found, True
+    found = found._replace(digest=digest_of(file))
+    if known:
+        return found, known.digest == found.digest
+    for other in recorded("size = ? AND +root IS NULL", found.size):
+        other_file, other_variable = split_variable(str(other.file))
+        if other_variable == variable and other.digest == found.digest:
+            return (found._replace(id=other.id) if is_missing(other_file) else other), True
+        # Format version 1 kept no digest, so a move shows only in the name and time.
+        moved = (other.digest, other.modified, Path(str(other.file)).name) == (
+            None,
+            found.modified,
+            path.name,
+        )
+        if moved and is_missing(other_file):
+            return found._replace(id=other.id), False
+    names = itertools.chain([path.name], (f"{path.name} ({copy})" for copy in itertools.count(2)))
+    return found._replace(id=next(name for name in names if not recorded("id = ?", to_sql(name)))), False
 
 
 def _row_ids(writer: Writer, source: Source, count: int) -> Sequence[Id]:

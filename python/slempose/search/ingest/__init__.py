@@ -1,0 +1,1 @@
+"""Turning pictures, videos and vectors into an index's entries."""

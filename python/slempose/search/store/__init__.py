@@ -1,0 +1,1 @@
+"""An index's files: reading one commit of them, and making the next."""
