@@ -1,10 +1,16 @@
 import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import slempose as sp
+from slempose.cli._shared import print_table
 from slempose.jobs.demo import PICTURES
 from tests.pose_sets import picture
 
@@ -80,6 +86,66 @@ def test_nothing_is_overwritten_by_mistake(tmp_path, slempose):
     assert "would replace" in slempose("pose", photo, *GIVEN, "--out", photo, "--format", "csv").err
     assert slempose("pose", tmp_path / "absent.jpg", *GIVEN, "--out", out).status == 1
     assert (photo.read_bytes(), out.read_text()) == (before, "earlier")
+
+
+def test_the_users_pictures_in_the_folder_for_overlays_are_inputs_and_stay(tmp_path, slempose):
+    photo = Image.new("RGB", (160, 120))
+    (tmp_path / "picks").mkdir()
+    for name in ("a.jpg", "picks/b.jpg", "raw.dng"):
+        photo.save(tmp_path / name, "JPEG")
+    for _ in range(2):
+        done = slempose("pose", tmp_path, *GIVEN, "--draw", tmp_path / "picks")
+        assert (done.status, done.err) == (0, "left out: raw files (1)\n") and "pictures: 2," in done.out
+    photo.save(tmp_path / "b.jpg")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.jpg")}
+    for folder in (tmp_path, tmp_path / "b.jpg"):
+        done = slempose("pose", folder, *GIVEN, "--draw", tmp_path / "picks")
+        assert done.status == 1 and "would replace" in done.err
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*.jpg")}
+
+
+def test_the_model_is_no_output(tmp_path, slempose):
+    picture(tmp_path / "a.png")
+    sp.load_model("mean-pose").save(model := tmp_path / "m.model")
+    done = slempose("pose", tmp_path, "--model", model, "--out", model, "--format", "csv")
+    assert done.status == 1 and "is an input" in done.err
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_stopped_run_leaves_the_complete_file_and_nothing_else(tmp_path, slempose, monkeypatch, stop):
+    def stopping(items, *_):
+        yield next(items)
+        signal.raise_signal(stop)
+
+    for name in ("a.png", "b.png"):
+        picture(tmp_path / name)
+    slempose("pose", tmp_path, *GIVEN, "--out", tmp_path / "p.csv")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    monkeypatch.setattr("slempose.jobs.pose.progress", stopping)
+    earlier = signal.signal(stop, signal.default_int_handler if stop == signal.SIGINT else signal.SIG_DFL)
+    done = slempose("pose", tmp_path, *GIVEN, "--out", tmp_path / "p.csv")
+    signal.signal(stop, earlier)
+    assert done.status == 128 + stop
+    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_standard_output_is_appended_to_and_gets_only_records(tmp_path):
+    picture(photo := tmp_path / "a.png")
+    (records := tmp_path / "all.jsonl").write_text("1\n")
+    with records.open("a") as file:
+        arguments = ["pose", photo, *GIVEN, "--format", "jsonl", "--out", "/dev/stdout"]
+        subprocess.run([sys.executable, "-m", "slempose", *arguments], stdout=file, check=True)
+    earlier, record = map(json.loads, records.read_text().splitlines())
+    assert (earlier, record["source"]) == (1, str(photo))
+
+
+def test_a_closed_pipe_does_not_stop_the_command(monkeypatch):
+    source, sink = os.pipe()
+    os.close(source)
+    with os.fdopen(sink, "w") as closed:
+        monkeypatch.setattr(sys, "stdout", closed)
+        print_table(["header"], [["row"]])
+        assert os.path.samestat(os.fstat(sink), Path(os.devnull).stat())
 
 
 def test_in_python_a_bad_file_raises_unless_it_is_handled(tmp_path):

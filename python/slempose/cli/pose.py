@@ -1,6 +1,5 @@
-from collections import deque
-from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,6 +7,7 @@ from slempose.cli._pose_options import box_kind_option, box_option, format_optio
 from slempose.cli._shared import (
     PATH,
     cluster_option,
+    echo,
     json_option,
     print_json,
     print_table,
@@ -15,11 +15,8 @@ from slempose.cli._shared import (
     warn,
 )
 from slempose.errors import describe
-from slempose.export import write_poses
-from slempose.io.images import IMAGE_SUFFIXES
-from slempose.io.video import is_video
-from slempose.jobs.pose import predict_files
-from slempose.pose.boxes import BoxKind
+from slempose.io.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from slempose.jobs.pose import PoseSummary, pose_files
 from slempose.pose.poses import Poses
 
 _MOST_ROWS = 40
@@ -31,77 +28,46 @@ _MOST_ROWS = 40
 @box_option
 @box_kind_option
 @click.option("--draw", type=PATH, metavar="DIR", help="Write an overlay of each picture here.")
-@click.option("--out", type=PATH, metavar="FILE", help="Write the poses: .json, .jsonl, .csv or .coco.json.")
+@click.option("--out", type=PATH, metavar="FILE", help="Write the poses: .json, .jsonl, .csv, .coco.json...")
 @format_option
 @click.option("--ids-from", type=PATH, metavar="FILE", help="COCO labels whose image ids --out is to use.")
+@click.option("--explain", type=PATH, metavar="FOLDER", help="Draw the inside of each prediction here.")
+@click.option(
+    "--labels", type=PATH, metavar="DATASET", help="With --explain: draw the true poses from these."
+)
 @cluster_option
 @json_option
 @threads_option
-def command(
-    paths: tuple[Path, ...],
-    model: str | None,
-    boxes: tuple[list[float], ...],
-    box_kind: BoxKind | None,
-    draw: Path | None,
-    out: Path | None,
-    file_format: str | None,
-    ids_from: Path | None,
-    client: str | None,
-    as_json: bool,
-) -> int:
+def command(paths: tuple[Path, ...], boxes: tuple[list[float], ...], as_json: bool, **options: Any) -> int:
     """Estimate the poses of the people in pictures."""
+    _check_usage(**options)
+    keep = _MOST_ROWS if options["out"] and not as_json else None
+    summary = pose_files(paths, boxes=boxes or None, keep=keep, on_error=_report, **options)
+    if summary.pictures and as_json:
+        print_json([poses.to_dict() for poses in summary.first])
+    elif summary.pictures == 1 and summary.subjects:
+        _print_joints(summary.first[0])
+    elif summary.pictures:
+        _print_pictures(summary)
+    return 1 if summary.failed else 0
+
+
+def _check_usage(out: Path | None, draw: Path | None, **options: Any) -> None:
     if out and out.suffix.lower() in IMAGE_SUFFIXES:
         raise click.UsageError(
             f"--out is for records, and would replace the picture {out}; --draw writes overlays"
         )
     if draw and draw.suffix.lower() in IMAGE_SUFFIXES and not draw.is_dir():
         raise click.UsageError(f"--draw takes a folder for the overlays, and {draw} is named like a picture")
-    if not out and (file_format or ids_from):
+    if not out and (options["file_format"] or options["ids_from"]):
         raise click.UsageError("--format and --ids-from go with --out")
-    failed: list[Path] = []
-    shown: list[Poses] = []
-    subjects: list[int] = []
+    if options["labels"] and not options["explain"]:
+        raise click.UsageError("--labels goes with --explain")
 
-    def report(path: Path, error: Exception) -> None:
-        failed.append(path)
-        hint = "; for video, use slempose track" * is_video(path)
-        warn(f"error: {describe(error)}{hint}")
 
-    def results() -> Iterator[Poses]:
-        for poses in predict_files(
-            paths,
-            model=model,
-            boxes=boxes or None,
-            box_kind=box_kind,
-            draw=draw,
-            on_error=report,
-            client=client,
-        ):
-            subjects.append(len(poses))
-            if as_json or not out or len(shown) < _MOST_ROWS:
-                shown.append(poses)
-            yield poses
-        if not subjects:  # Keeps an earlier --out file.
-            raise click.exceptions.Exit(1)
-
-    if out:
-        write_poses(out, results(), file_format=file_format, ids_from=ids_from)
-    else:
-        deque(results(), maxlen=0)
-    if as_json:
-        print_json([poses.to_dict() for poses in shown])
-    elif len(shown) == 1 and len(shown[0]):
-        _print_joints(shown[0])
-    else:
-        _print_pictures(shown)
-        if len(subjects) > len(shown):
-            click.echo(f"and {len(subjects) - len(shown)} more")
-        click.echo(f"pictures: {len(subjects)}, subjects: {sum(subjects)}, failed: {len(failed)}")
-        if not all(subjects):
-            click.echo(
-                "The detector looks for head and shoulders from the front; for anyone it missed, give --box."
-            )
-    return 1 if failed else 0
+def _report(path: Path, error: Exception) -> None:
+    hint = "; for video, use slempose track" * (path.suffix.lower() in VIDEO_SUFFIXES)
+    warn(f"error: {describe(error)}{hint}")
 
 
 def _print_joints(poses: Poses) -> None:
@@ -110,13 +76,18 @@ def _print_joints(poses: Poses) -> None:
     print_table(["subject", *columns[1:]], rows)
 
 
-def _print_pictures(results: list[Poses]) -> None:
+def _print_pictures(summary: PoseSummary) -> None:
     rows = [
         [
             poses.source if poses.frame is None else f"{poses.source}, page {poses.frame}",
             len(poses),
             " ".join(f"{score:.2f}" for score in poses.scores),
         ]
-        for poses in results
+        for poses in summary.first
     ]
     print_table(["picture", "subjects", "scores"], rows)
+    if summary.pictures > len(rows):
+        echo(f"and {summary.pictures - len(rows)} more")
+    echo(f"pictures: {summary.pictures}, subjects: {summary.subjects}, failed: {summary.failed}")
+    if summary.empty_pictures:
+        echo("For anyone who was missed, give --box.")

@@ -41,24 +41,21 @@ def write_poses(
     if ids_from is not None and Path(ids_from).resolve() == Path(path).resolve():
         raise InputError(f"the output would replace the labels {path}")
     layout = kind(ids_from) if issubclass(kind, _Coco) else kind()
-    count, interrupt = 0, None
-    with writing(path) as file, closing(layout):
+    count, is_whole = 0, False
+    with writing(path, keep_part=lambda: is_whole and count > 0) as file, closing(layout):
         file.write(layout.opening)
         separator = b""
         try:
             for poses in [results] if isinstance(results, Poses) else results:
-                # One write per result, so that an interrupt never leaves half of one.
                 if entry := layout.entry(poses):
                     file.write(separator + entry)
                     separator = layout.separator
                 count += 1
-        except KeyboardInterrupt as error:
-            if count == 0:
-                raise
-            interrupt = error
+        except KeyboardInterrupt:
+            layout.finish(file)
+            is_whole = True
+            raise
         layout.finish(file)
-    if interrupt:
-        raise interrupt
     return count
 
 

@@ -7,7 +7,7 @@ import os
 import re
 import struct
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -117,7 +117,7 @@ def animation_frames(path: PathLike) -> Iterator[tuple[float, Rgb]]:
                 yield (frame.info.get("duration") or _USUAL_FRAME_MILLISECONDS) / 1000, pixels
 
 
-def find_images(folder: PathLike) -> list[Path]:
+def find_images(folder: PathLike, passed_over: Callable[[Path, str], None] = lambda *_: None) -> list[Path]:
     """Every image below `folder`, sorted. A subfolder that cannot be listed is skipped with a warning."""
 
     def unreadable(error: OSError) -> None:
@@ -125,7 +125,7 @@ def find_images(folder: PathLike) -> list[Path]:
             raise error
         warn_skipped(error)
 
-    return sorted(walk_files(folder, IMAGE_SUFFIXES, unreadable))
+    return sorted(walk_files(folder, IMAGE_SUFFIXES, unreadable, passed_over=passed_over))
 
 
 def write_image(path: PathLike, image: Rgb, *, inputs: Iterable[PathLike | None] = ()) -> None:

@@ -5,7 +5,7 @@ import io
 import mmap
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -31,16 +31,30 @@ _protected: ContextVar[set[_Identity] | None] = ContextVar("protected inputs", d
 
 
 @contextmanager
-def writing(path: PathLike, *, inputs: Iterable[PathLike | None] = ()) -> Iterator[BinaryIO]:
+def writing(
+    path: PathLike, *, inputs: Iterable[PathLike | None] = (), keep_part: Callable[[], bool] = lambda: False
+) -> Iterator[BinaryIO]:
     """A binary file for an output that passes `check_output`.
 
     An ordinary file is replaced only when the block ends without an error. A pipe, a device or
     `/dev/stdout` gets the bytes as they come, and may not be seekable.
+
+    Args:
+        keep_part: is asked after Ctrl-C whether the block has left a valid file. That is then kept,
+            unless it would replace an earlier one.
     """
     check_output(path, inputs=inputs)
     if not is_stream(path):
+        interrupt = None
         with replacing(path) as file:
-            yield file
+            try:
+                yield file
+            except (KeyboardInterrupt, GeneratorExit) as error:
+                if not keep_part() or (Path(path).exists() and Path(path).stat().st_size):
+                    raise
+                interrupt = error
+        if interrupt:
+            raise interrupt
         return
     # Opening /dev/stdout anew would empty a file that the shell has opened for appending.
     number = descriptor_of(path)

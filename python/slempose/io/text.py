@@ -1,10 +1,11 @@
-"""The one place where text files are decoded and split into numbered rows."""
+"""The one place where text files are decoded and split into numbered rows, and where text is encoded."""
 
 import csv
+import io
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from slempose.io.atomic import PathLike
 from slempose.io.outputs import protect
 
 _NUMBER_LIKE = re.compile(r"[\d\s.,;+-]+")
+_FORMULA = re.compile(r"'*(\s*[-=+@]|[\t\r])")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 
 
@@ -67,11 +69,11 @@ def read_text(path: PathLike) -> str:
         raise FormatError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from error
 
 
-def read_rows(path: PathLike, *, keep_empty: bool = False) -> Iterator[Row]:
+def read_rows(path: PathLike) -> Iterator[Row]:
     """Each line split at its semicolons, or else its tabs, or else its commas, or else its spaces.
 
     Blank lines, `#` comments and empty fields at a line's end are left out. So is a line of
-    nothing but separators, unless `keep_empty` asks for it, as a row without fields.
+    nothing but separators.
     """
     for line, raw in enumerate(read_text(path).split("\n"), start=1):
         text = raw.strip()
@@ -84,7 +86,7 @@ def read_rows(path: PathLike, *, keep_empty: bool = False) -> Iterator[Row]:
         fields = [field.strip() for field in fields]
         while fields and not fields[-1]:
             fields.pop()
-        if fields or (keep_empty and text):
+        if fields:
             yield Row(path, line, text, fields)
 
 
@@ -98,6 +100,35 @@ def read_json(path: PathLike) -> Any:
         raise FormatError(f"{path} is nested too deeply") from error
     except ValueError as error:
         raise FormatError(f"{path} holds a number with too many digits") from error
+
+
+def json_bytes(value: object) -> bytes:
+    return _encoded(json.dumps(value, ensure_ascii=False, allow_nan=False))
+
+
+def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
+    """None is an empty cell. Pass names that users chose through `spreadsheet_text` first."""
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return _encoded(text.getvalue())
+
+
+def looks_like_formula(text: str) -> bool:
+    return _FORMULA.match(text) is not None
+
+
+def spreadsheet_text(text: str) -> str:
+    """With an apostrophe in front, if a spreadsheet would otherwise run it."""
+    return f"'{text}" if looks_like_formula(text) else text
+
+
+def from_spreadsheet_text(cell: str) -> str:
+    return cell.removeprefix("'") if looks_like_formula(cell) else cell
+
+
+def _encoded(text: str) -> bytes:
+    # A file name in another encoding becomes escapes, which JSON reads back as the same name.
+    return text.encode("utf-8", "backslashreplace")
 
 
 def _delimiter(text: str) -> str:

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Self, TypeVar, overload
+from typing import Any, NoReturn, Self, TypeVar, overload
 
 from slempose.errors import InputError
 from slempose.io.atomic import DISK_FULL, PathLike, claiming, remove_abandoned
@@ -107,7 +107,7 @@ class Job:
                 yield from work(source)
                 succeeded = True
         if len(self.failed) > failures and not succeeded:
-            raise _AllFailed
+            self.give_up()
 
     @contextmanager
     def attempt(self, source: object) -> Iterator[None]:
@@ -115,10 +115,18 @@ class Job:
         try:
             yield
         except (ValueError, OSError) as error:
-            if self._on_error is None or self._concerns_output(error):
-                raise
-            self.failed.append(source)
-            self._on_error(source, error)
+            self.fail(source, error)
+
+    def fail(self, source: object, error: Exception) -> None:
+        """As `attempt`, for an error that a thread or a worker has handed back."""
+        if self._on_error is None or self._concerns_output(error):
+            raise error
+        self.failed.append(source)
+        self._on_error(source, error)
+
+    def give_up(self) -> NoReturn:
+        """End the job's block once its failures are reported, leaving earlier outputs as they are."""
+        raise _AllFailed
 
     def _concerns_output(self, error: Exception) -> bool:
         if not isinstance(error, OSError):

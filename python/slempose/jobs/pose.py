@@ -1,20 +1,26 @@
 """Poses for many files at once: on all threads, in order, and past the files that fail."""
 
-import dataclasses
+import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
 from slempose.cluster import Cluster, spread
 from slempose.errors import FormatError, InputError
+from slempose.export import write_poses
 from slempose.io.atomic import PathLike
 from slempose.io.images import count_pages, find_images, read_image, write_image
-from slempose.jobs.job import distinct
+from slempose.io.outputs import is_ours
+from slempose.jobs.explain import labels_by_picture, write_explanations
+from slempose.jobs.job import Job, OnError, distinct
 from slempose.pose.boxes import BoxKind
 from slempose.pose.drawing import draw_poses
+from slempose.pose.examples import Example
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 from slempose.pose.registry import load_model
@@ -22,38 +28,51 @@ from slempose.runtime import map_parallel, progress
 
 _OVERLAY_SUFFIXES = (".jpg", ".jpeg", ".png")
 _FILES_PER_TASK = 4
+_NOTABLE_KINDS = ("raw files", "videos", "broken links")  # what a user may have expected results for
 
 
-class _Job(NamedTuple):
-    source: Path
-    overlay: Path | None
+@dataclass
+class PoseSummary:
+    first: list[Poses] = field(default_factory=list)
+    """As many results as were to be kept."""
+    pictures: int = 0
+    empty_pictures: int = 0
+    subjects: int = 0
+    failed: int = 0
 
 
-@dataclasses.dataclass(frozen=True)
-class _Estimating:
-    """What threads or a cluster's workers do with each file."""
+def pose_files(
+    paths: Sequence[PathLike],
+    *,
+    model: PathLike | None = None,
+    out: PathLike | None = None,
+    file_format: str | None = None,
+    ids_from: PathLike | None = None,
+    keep: int | None = None,
+    on_error: OnError | None = None,
+    **options: Any,
+) -> PoseSummary:
+    """`predict_files` into `write_poses`, as one job. The summary holds the first `keep` results."""
+    summary = PoseSummary()
 
-    model: PoseModel
-    boxes: ArrayLike | None
-    box_kind: BoxKind | None
+    def results(job: Job) -> Iterator[Poses]:
+        for poses in predict_files(paths, model=model, on_error=job.fail, **options):
+            summary.pictures += 1
+            summary.empty_pictures += len(poses) == 0
+            summary.subjects += len(poses)
+            if keep is None or len(summary.first) < keep:
+                summary.first.append(poses)
+            yield poses
+        if not summary.pictures:
+            job.give_up()
 
-    def __call__(self, job: _Job) -> list[Poses] | Exception:
-        try:
-            pages = count_pages(job.source)
-            return [self._predict(job, page if pages > 1 else None) for page in range(pages)]
-        except (FormatError, OSError) as error:
-            return error
-        except InputError as error:
-            return InputError(f"{job.source}: {error}")
-
-    def _predict(self, job: _Job, page: int | None) -> Poses:
-        image = read_image(job.source, page=page)
-        poses = self.model.predict(image, boxes=self.boxes, box_kind=self.box_kind)
-        if job.overlay:
-            job.overlay.parent.mkdir(parents=True, exist_ok=True)
-            target = job.overlay if page is None else job.overlay.with_stem(f"{job.overlay.stem}-page{page}")
-            write_image(target, draw_poses(image, poses))
-        return dataclasses.replace(poses, frame=page)
+    with Job(inputs=[*paths, model, ids_from, options.get("labels")], on_error=on_error) as job:
+        if out is None:
+            deque(results(job), maxlen=0)
+        else:
+            write_poses(job.output(out), results(job), file_format=file_format, ids_from=ids_from)
+    summary.failed = len(job.failed)
+    return summary
 
 
 def predict_files(
@@ -63,6 +82,8 @@ def predict_files(
     boxes: ArrayLike | None = None,
     box_kind: BoxKind | None = None,
     draw: PathLike | None = None,
+    explain: PathLike | None = None,
+    labels: PathLike | None = None,
     on_error: Callable[[Path, Exception], None] | None = None,
     client: Cluster = None,
 ) -> Iterator[Poses]:
@@ -71,50 +92,113 @@ def predict_files(
     Args:
         boxes: the same boxes for every picture; by default the model finds the subjects.
         draw: a folder for overlays, which mirrors the folders that were given.
+        explain: such a folder for pictures of the inside of each prediction.
+        labels: a data set whose true poses those pictures show.
         on_error: is told of each file that fails, and the rest go on. By default the error is raised.
         client: a Dask client or a scheduler's address, whose workers then take the files.
     """
     model = model if isinstance(model, PoseModel) else load_model(model)
-    jobs = _jobs([paths] if isinstance(paths, str | os.PathLike) else paths, draw)
+    roots = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    tasks = _plan(_find_pictures(roots, [draw, explain]), draw, explain, labels)
     attempt = _Estimating(model, boxes, box_kind)
     if client is not None:
-        # Workers have working folders of their own.
-        sent = (_Job(job.source.absolute(), job.overlay and job.overlay.absolute()) for job in jobs)
-        outcomes = spread(attempt, sent, client, chunk=_FILES_PER_TASK)
+        outcomes = spread(attempt, (task.absolute() for task in tasks), client, chunk=_FILES_PER_TASK)
     else:
         # A lone picture gets all threads inside the kernels instead.
-        outcomes = map_parallel(attempt, jobs) if len(jobs) > 1 else map(attempt, jobs)
-    for job, outcome in zip(jobs, progress(outcomes, "estimating", len(jobs)), strict=True):
+        outcomes = map_parallel(attempt, tasks) if len(tasks) > 1 else map(attempt, tasks)
+    for task, outcome in zip(tasks, progress(outcomes, "estimating", len(tasks)), strict=True):
         if not isinstance(outcome, Exception):
-            yield from (dataclasses.replace(poses, source=str(job.source)) for poses in outcome)
+            yield from (replace(poses, source=str(task.source)) for poses in outcome)
         elif on_error:
-            on_error(job.source, outcome)
+            on_error(task.source, outcome)
         else:
             raise outcome
 
 
-def _jobs(paths: Iterable[PathLike], draw: PathLike | None) -> list[_Job]:
+class _Task(NamedTuple):
+    source: Path
+    overlay: Path | None
+    explanation: Path | None
+    labelled: Sequence[Example]
+
+    def absolute(self) -> "_Task":
+        """For workers, which have working folders of their own."""
+        overlay, explanation = (path and path.absolute() for path in (self.overlay, self.explanation))
+        return _Task(self.source.absolute(), overlay, explanation, self.labelled)
+
+
+@dataclass(frozen=True)
+class _Estimating:
+    """What threads or a cluster's workers do with each file."""
+
+    model: PoseModel
+    boxes: ArrayLike | None
+    box_kind: BoxKind | None
+
+    def __call__(self, task: _Task) -> list[Poses] | Exception:
+        try:
+            pages = count_pages(task.source)
+            return [self._predict(task, page if pages > 1 else None) for page in range(pages)]
+        except (FormatError, OSError) as error:
+            return error
+        except InputError as error:
+            return InputError(f"{task.source}: {error}")
+
+    def _predict(self, task: _Task, page: int | None) -> Poses:
+        def prepared(path: Path) -> Path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            return path if page is None else path.with_stem(f"{path.stem}-page{page}")
+
+        image = read_image(task.source, page=page)
+        poses = self.model.predict(image, boxes=self.boxes, box_kind=self.box_kind)
+        if task.overlay:
+            write_image(prepared(task.overlay), draw_poses(image, poses))
+        if task.explanation:
+            write_explanations(prepared(task.explanation), self.model, image, poses, task.labelled)
+        return replace(poses, frame=page)
+
+
+def _find_pictures(roots: Sequence[Path], outputs: Iterable[PathLike | None]) -> dict[Path, Path]:
+    """Each picture, with its name below the folder that was given."""
+    folders = [Path(folder).resolve() for folder in outputs if folder is not None]
     names: dict[Path, Path] = {}
-    roots = [Path(path) for path in paths]
+    passed_over: Counter[str] = Counter()
     for root in roots:
         if not root.is_dir():
             names[root] = Path(root.name)
             continue
-        found = find_images(root)
-        if draw is not None and root.resolve() in Path(draw).resolve().parents:
-            # An earlier run's overlays are no input.
-            earlier = root / Path(draw).resolve().relative_to(root.resolve())
-            found = [path for path in found if not path.is_relative_to(earlier)]
-        names |= {path: path.relative_to(root) for path in found}
+        inner = [folder for folder in folders if not root.resolve().is_relative_to(folder)]
+        for path in find_images(root, passed_over=lambda _, kind: passed_over.update([kind])):
+            # What an earlier run drew is no input, but the user's own pictures beside it are.
+            if not (any(path.resolve().is_relative_to(folder) for folder in inner) and is_ours(path)):
+                names[path] = path.relative_to(root)
+    if notable := [f"{kind} ({passed_over[kind]})" for kind in _NOTABLE_KINDS if passed_over[kind]]:
+        logging.getLogger("slempose").info(f"left out: {', '.join(notable)}")
     if not names:
         raise InputError(f"there are no images in {', '.join(map(str, roots))}")
-    if draw is None:
-        return [_Job(source, None) for source in names]
-    Path(draw).mkdir(parents=True, exist_ok=True)
-    overlays = [Path(draw, name) for name in distinct(map(_overlay_name, names.values()))]
-    if clashes := {path.resolve() for path in overlays} & {path.resolve() for path in names}:
-        raise InputError(f"an overlay would replace {min(clashes)}: draw into another folder")
-    return [_Job(*pair) for pair in zip(names, overlays, strict=True)]
+    return names
+
+
+def _plan(
+    pictures: dict[Path, Path], draw: PathLike | None, explain: PathLike | None, labels: PathLike | None
+) -> list[_Task]:
+    """An overlay that would replace a picture is refused now, before any is drawn."""
+    truth = {} if labels is None else labels_by_picture(labels)
+    tasks = [
+        _Task(
+            source,
+            None if draw is None else Path(draw, name),
+            None if explain is None else Path(explain, name),
+            truth.get(source.resolve(), ()) if truth else (),
+        )
+        for source, name in zip(pictures, distinct(map(_overlay_name, pictures.values())), strict=True)
+    ]
+    with Job(inputs=pictures) as job:
+        if draw is not None:
+            job.output_folder(draw, (task.overlay for task in tasks if task.overlay))
+        if explain is not None:
+            job.output_folder(explain)
+    return tasks
 
 
 def _overlay_name(name: Path) -> Path:
