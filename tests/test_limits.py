@@ -1,17 +1,19 @@
-"""Past each limit of docs/files.md, the refusal is clear, and comes before memory is spent on the input."""
+"""Past each limit of docs/files.md, the refusal is clear, and comes before time or memory is spent."""
 
 import multiprocessing
 import resource
+import signal
 import struct
 import zipfile
 import zlib
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import scipy.io
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 import slempose as sp
 
@@ -36,6 +38,23 @@ def capped(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
+def _refusal(function, *arguments):
+    def too_slow(*_):
+        raise SystemExit("not refused within a second of CPU time")
+
+    signal.signal(signal.SIGVTALRM, too_slow)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 1)
+    try:
+        function(*arguments)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def refused(function, *arguments):
+    """As `capped`, with a second for the work."""
+    capped(_refusal, function, *arguments)
+
+
 def test_the_cap_holds():
     with pytest.raises(MemoryError):
         capped(np.ones, 2 * SPARE_BYTES, np.uint8)
@@ -55,7 +74,7 @@ def png_that_claims(path, side):
 )
 def test_pixels(tmp_path, side, problem):
     with pytest.raises(sp.FormatError, match=rf"huge\.png.*{problem}"):
-        capped(sp.read_image, png_that_claims(tmp_path / "huge.png", side))
+        refused(sp.read_image, png_that_claims(tmp_path / "huge.png", side))
 
 
 def decode_grid(shape):
@@ -66,7 +85,7 @@ def decode_grid(shape):
 @pytest.mark.parametrize("shape", [(2, 1, 8, 8193), (2, 1025, 8, 8), (2, 3, 8192, 8192)])
 def test_grid_size(shape):
     with pytest.raises(sp.InputError, match="the limits are 8192 cells a side"):
-        capped(decode_grid, shape)
+        refused(decode_grid, shape)
 
 
 def fit_pool(rank):
@@ -76,7 +95,7 @@ def fit_pool(rank):
 
 def test_pool_size():
     with pytest.raises(sp.InputError, match=r"GB is available: use rank=\d+"):
-        capped(fit_pool, None)
+        refused(fit_pool, None)
     assert capped(fit_pool, 16) == pytest.approx(1, abs=1e-3)
 
 
@@ -110,7 +129,7 @@ def vast_variable(path):
 def test_nesting_and_size_of_labels(tmp_path, write, name, problem):
     write(tmp_path / name)
     with pytest.raises(sp.FormatError, match=f"{name}.*{problem}"):
-        capped(sp.read_pose_dataset, tmp_path)
+        refused(sp.read_pose_dataset, tmp_path)
 
 
 def test_aliases_that_unfold_to_a_vast_list(tmp_path):
@@ -120,7 +139,7 @@ def test_aliases_that_unfold_to_a_vast_list(tmp_path):
     levels = [f"l{i + 1}: &l{i + 1} [{', '.join([f'*l{i}'] * 10)}]" for i in range(10)]
     (tmp_path / "config.yaml").write_text("\n".join(["l0: &l0 a", *levels, "bodyparts: *l10"]))
     with pytest.raises(sp.FormatError, match=r"config\.yaml.*name is a list"):
-        capped(sp.read_pose_dataset, tmp_path)
+        refused(sp.read_pose_dataset, tmp_path)
 
 
 def test_a_model_that_claims_more_than_it_holds(tmp_path):
@@ -131,7 +150,79 @@ def test_a_model_that_claims_more_than_it_holds(tmp_path):
                 member, {"descr": "<f4", "fortran_order": False, "shape": (10**9,)}
             )
     with pytest.raises(sp.FormatError, match=r"a\.model is damaged.*does not match its header"):
-        capped(sp.load_model, path)
+        refused(sp.load_model, path)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+@pytest.mark.parametrize(("name", "read"), [("a.model", sp.load_model), ("a.npz", sp.read_vectors)])
+def test_zips_that_python_would_unpack_without_a_bound(tmp_path, method, name, read):
+    with zipfile.ZipFile(tmp_path / name, "w", method) as archive:
+        archive.writestr("header.json", "{}")
+    with pytest.raises(sp.FormatError, match=f"{name}.*not compressed with deflate"):
+        refused(read, tmp_path / name)
+
+
+def test_a_models_header(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "a.model", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("header.json", b" " * (65 << 20))
+    with pytest.raises(sp.FormatError, match="header is too large"):
+        refused(sp.load_model, path)
+
+
+def hollow_npz(path):
+    with zipfile.ZipFile(path, "w") as archive, archive.open("x.npy", "w") as member:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (10**7, 100)}
+        np.lib.format.write_array_header_1_0(member, header)
+
+
+def hollow_hdf5(path):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", (10**7, 100), "f4", chunks=True)
+
+
+def hollow_parquet(path):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    table = arrow.table({"x": arrow.nulls(17_000_000, arrow.int8())})
+    parquet.write_table(table, path, row_group_size=1 << 25, max_rows_per_page=1 << 25)
+
+
+@pytest.mark.parametrize(
+    ("write", "name"),
+    [(hollow_npz, "v.npz"), (hollow_hdf5, "v.h5"), (hollow_hdf5, "v.mat"), (hollow_parquet, "v.parquet")],
+)
+def test_vector_files_that_claim_far_more_than_their_size(tmp_path, write, name):
+    write(tmp_path / name)
+    with pytest.raises(sp.FormatError, match=f"{name}.*1,100 times its size"):
+        refused(sp.read_vectors, tmp_path / name)
+
+
+def test_a_pngs_metadata(tmp_path):
+    (notes := PngImagePlugin.PngInfo()).add(b"zTXt", b"note\0\0" + zlib.compress(bytes(33 << 20), 1))
+    Image.new("RGB", (1, 1)).save(tmp_path / "a.png", pnginfo=notes)
+    with pytest.raises(sp.FormatError, match=r"a\.png.*too large"):
+        refused(sp.read_image, tmp_path / "a.png")
+
+
+def predict_in(box):
+    sp.load_model("mean-pose").predict(np.zeros((100, 100, 3), np.uint8), boxes=[box])
+
+
+@pytest.mark.parametrize(
+    ("box", "problem"), [([0, 0, 2001, 50], "far larger"), ([200, 0, 250, 50], "outside")]
+)
+def test_boxes(box, problem):
+    with pytest.raises(sp.InputError, match=problem):
+        refused(predict_in, box)
+
+
+def chain_of(count):
+    sp.Skeleton(names=tuple(map(str, range(count))), parents=range(-1, count - 1))
+
+
+@pytest.mark.parametrize("count", [257, 100_000])
+def test_joints(count):
+    with pytest.raises(sp.InputError, match="256 joints"):
+        refused(chain_of, count)
 
 
 def match_all_pairs(folder):

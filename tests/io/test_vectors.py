@@ -218,6 +218,8 @@ def test_no_row_vanishes_and_the_header_decides(tmp_path, text, ids, groups):
         ("id\ta\tb\nbolt\t1,250\t0.5\nnail\t980\t0.25\n", "line 2, column 2: '1,250'"),
         ("id;a;b\nbolt;1,250;5\nnail;980;25\n", "line 2, column 2: '1,250'"),
         ("0,5 1,5\n2,5 3,5\n", "line 1, column 2"),
+        ("bolt,1\nnail,8,2,3\nnut,3,6,4\n", "line 1: 2 columns"),
+        ("a,b,c\n1,True,2\n4,False,3\n", "line 2, column 2"),
         ("bolt,,\nnail,0.8,0.2\nnut,0.3,0.6\n", "line 1"),
         ("id,a,b\nbolt,x,y\nnail,8,2\nnut,3,6\n", "line 2"),
         ("part,a,b\n1001,3,0\n2040,1,4\n1500,0,6\n", "'part' may hold ids"),

@@ -16,7 +16,7 @@ from slempose.io.text import Row, read_text
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null"})
 # Wider than what is read: a column of "50%" or "1 250" holds bad numbers, and not names.
-_NUMERIC = re.compile(r"[-+\N{MINUS SIGN}($€£ ]*[.,]?\d[\d.,' ]*(e[-+]?\d+)?[%)]?|[-+]?inf", re.IGNORECASE)
+_NUMERIC = re.compile(r"[-+\N{MINUS SIGN}($€£ ]*[.,]?\d[\d.,'\s]*(e[-+]?\d+)?[-%)]?|[-+]?inf", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _LIST = re.compile(r"\[\s*-?\d[\d.e+-]*[,\s]+-?\d")
 _FIRST_HEADINGS = frozenset({"id", "name", "file", "filename", "path", "image"})
@@ -76,9 +76,11 @@ def read_table(path: PathLike) -> Table:
     if (at is None or is_grouping) and _has_numbers_for_names(*rows[first : first + 2]):
         at = first
     header = None if at is None else _split(path, rows[at].line, rows[at].text.lstrip("# "), separator)
-    # Without a header, a line as wide as the table is a row that lacks its values, and not a title.
-    is_row = (len(row.fields) >= width and separator != " " and row.text[0] != "#" for row in rows[:first])
-    start = next((i for i, wide in enumerate(is_row) if wide), first) if at is None else at + 1
+    start = (
+        at + 1
+        if at is not None
+        else next(i for i, row in enumerate(rows) if i == first or not _is_title(row, width, separator))
+    )
     body = [
         row for row in rows[start:] if not row.text.startswith("#") or _holds_numbers(row, width, separator)
     ]
@@ -129,6 +131,13 @@ def _holds_numbers(row: Row, width: int, separator: str) -> bool:
     is_prose = separator == " " and len(row.fields) - numbers > max(2, numbers)
     is_wide = _filled(row) >= width or (2 * numbers >= width and not row.text.startswith("# "))
     return numbers > 0 and is_wide and not is_prose
+
+
+def _is_title(row: Row, width: int, separator: str) -> bool:
+    """Without a header, a line as wide as the table, or with a number, is a row that lacks values."""
+    if separator == " " or row.text.startswith("#"):
+        return not is_numeric(row.fields[0])
+    return len(row.fields) < width and not any(map(is_numeric, row.fields))
 
 
 def _names_columns(row: Row, least: int) -> bool:

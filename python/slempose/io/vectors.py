@@ -159,7 +159,7 @@ def _read_text_table(path: Path) -> Vectors:
     header = table.header and table.header.fields[: len(columns)]
     # A sheet's table may start in its second column.
     used = [i for i, cells in enumerate(columns) if any(cells) or (header and header[i])]
-    words = [sum(not is_numeric(cell) and cell.lower() not in MISSING for cell in columns[i]) for i in used]
+    words = [sum(map(_is_word, columns[i])) for i in used]
     roles = column_roles(header and [header[i] for i in used], [2 * n > len(columns[0]) for n in words])
     dimensions = [used[i] for i in roles.dimensions]
     values = table.numbers(dimensions)
@@ -169,3 +169,9 @@ def _read_text_table(path: Path) -> Vectors:
     if doubt := doubt_about(values, ids, header[dimensions[0]] if header and dimensions else ""):
         raise FormatError(f"{path}: {doubt}")
     return Vectors(values=values, ids=ids, groups=groups)
+
+
+def _is_word(cell: str) -> bool:
+    """A column of a spreadsheet's errors or truth values is a bad dimension, and not the ids."""
+    is_error = cell.startswith("#") and cell.endswith(("!", "?"))
+    return not (is_numeric(cell) or is_error or cell.lower() in (*MISSING, "true", "false"))
