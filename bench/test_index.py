@@ -142,7 +142,7 @@ def test_short_list(compare, report, polynomial, together):
 
 def test_kills(report, tmp_path, pytestconfig):
     """Fails, unlike a missed timing, if anything committed is lost."""
-    command = [sys.executable, "-m", "tests.retrieval.index.kills", tmp_path / "index", "200"]
+    command = [sys.executable, "tests/retrieval/index/kills.py", tmp_path / "index", "200"]
     seen = json.loads(
         subprocess.run(command, cwd=pytestconfig.rootpath, check=True, stdout=subprocess.PIPE).stdout
     )

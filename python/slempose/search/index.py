@@ -198,15 +198,13 @@ class Index:
             raise InputError("a box needs an image or an entry")
         if mirror and image is None and pose is None and box is None:
             raise InputError("only an image or a pose can be mirrored")
+
+        def narrowed(encoder: Encoder) -> Stages:
+            return _narrowed(stages or _own_stages(encoder, vector is None), within, since, until, min_score)
+
         request = Request(
             latest=self.snapshot,
-            stages=_narrowed(
-                stages or _own_stages(self.snapshot().encoder, vector is None),
-                within,
-                since,
-                until,
-                min_score,
-            ),
+            stages=narrowed,
             k=k,
             entry=None if id is None else check_id(id),
             like=liked,
@@ -235,7 +233,10 @@ class Index:
         client: Cluster = None,
     ) -> list[list[Hit]]:
         """The hits of each row; far faster than one `search` each."""
-        stages = _narrowed(_own_stages(self.snapshot().encoder, False), within, since, until, min_score)
+
+        def stages(encoder: Encoder) -> Stages:
+            return _narrowed(_own_stages(encoder, False), within, since, until, min_score)
+
         with connect(client) as connected:
             return Request(
                 latest=self.snapshot, stages=stages, k=k, exact=exact, client=connected

@@ -18,6 +18,7 @@ from slempose.search.pictures import picture_of
 from slempose.search.query import Candidates, Query
 from slempose.search.records import Hit, Id
 from slempose.search.stages import Stages, nearest
+from slempose.search.store.encoder import Encoder
 from slempose.search.store.ranking import QUERIES_PER_SCAN, rank
 from slempose.search.store.snapshot import Snapshot
 
@@ -29,7 +30,7 @@ class Request:
     """The arguments of `Index.search` that all kinds of query share."""
 
     latest: Callable[[], Snapshot]
-    stages: Stages
+    stages: Callable[[Encoder], Stages]
     k: int
     entry: Id | None = None
     like: Sequence[Id] = ()
@@ -75,11 +76,11 @@ class Request:
             rows = check_rows(vectors, "the query vectors", snapshot.encoder.input_width)
             if not len(snapshot):
                 return [_NOTHING] * len(rows)
-            found = []
-            shared = self.stages.filtered(self._query(snapshot))
+            stages, found = self.stages(snapshot.encoder), []
+            shared = stages.filtered(self._query(snapshot))
             for first in range(0, len(rows), QUERIES_PER_SCAN):
                 embedded = snapshot.encoder.embed(rows[first : first + QUERIES_PER_SCAN])
-                found += _run_together(self.stages, replace(shared, vectors=embedded))
+                found += _run_together(stages, replace(shared, vectors=embedded))
             return found
 
         return settled_hits(self.latest, find)
@@ -95,7 +96,7 @@ class Request:
                 own = self._own_rows(snapshot)
                 vectors = snapshot.columns["vectors"][list(own)].astype(np.float32)
                 query = replace(query, vectors=vectors, row=own[0] if own else None)
-            return [self.stages.run(query)]
+            return [self.stages(snapshot.encoder).run(query)]
 
         return settled_hits(self.latest, find)[0]
 
@@ -152,7 +153,7 @@ def settled_hits(
     """The hits of what `find` gives for the latest snapshot. Starts again if a writer forgets one meanwhile.
 
     After a few attempts, the hits of files that were removed are left out. Compacting also forgets
-    entries that were only replaced, so an attempt that it overtakes never counts.
+    entries that were only replaced, so that attempt never counts.
     """
     attempts = 0
     while True:
@@ -166,10 +167,10 @@ def settled_hits(
             if latest().state.numbering == snapshot.state.numbering:
                 raise
             continue
-        if latest().state.numbering == snapshot.state.numbering:
-            attempts += 1
-            if len(entries) == len(rows) or attempts == _ATTEMPTS:
-                return [_hits(each, entries) for each in found]
+        whole = len(entries) == len(rows)
+        attempts += not whole and latest().state.numbering == snapshot.state.numbering
+        if whole or attempts == _ATTEMPTS:
+            return [_hits(each, entries) for each in found]
 
 
 def _hits(found: Candidates, entries: dict[int, Hit]) -> list[Hit]:

@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date, datetime
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -65,13 +65,18 @@ class Selection:
 
     def folders(self, listed: list[Listed]) -> dict[str, int]:
         """Those directly inside `within`, each with the number of listed entries below it."""
-        depth = len(PurePosixPath(self.within or "").parts)
-        parts = (each.name.split("/", depth + 1) for each in listed)
-        counts = Counter("/".join(each[: depth + 1]) for each in parts if len(each) > depth + 1)
+        start = f"{self.within}/" if self.within else ""
+        below = (
+            each.name.removeprefix(start).partition("/") for each in listed if each.name.startswith(start)
+        )
+        counts = Counter(start + folder for folder, slash, _ in below if slash)
         return dict(sorted(counts.items()))
 
     def _select(self, snapshot: Snapshot, what: str) -> list[Any]:
         with catalogue.connect(snapshot.folder) as database, catalogue.transaction(database):
+            if catalogue.State.read(database, snapshot.folder).numbering != snapshot.state.numbering:
+                # The entries that were replaced since are no longer listed. The search starts again.
+                raise InputError(f"{snapshot.folder} was compacted during a search")
             roots = Roots(database, snapshot.folder)
             _define_read_date(database, roots, snapshot.cache.setdefault("dates", {}))
             where, values = self._in_folder(snapshot, database, roots)

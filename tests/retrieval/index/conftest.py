@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import slempose as sp
 from tests.retrieval.index.pictures import Thumbnails, write_picture
 
 
@@ -28,3 +29,10 @@ def described(monkeypatch):
     calls, original = [], Thumbnails.entries
     monkeypatch.setattr(Thumbnails, "entries", lambda *given: calls.append(1) or original(*given))
     return calls
+
+
+@pytest.fixture
+def index(path, photos, described):
+    made = sp.Index.create(path, images=photos, descriptor=Thumbnails())
+    described.clear()
+    return made

@@ -2,11 +2,14 @@
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from slempose import read_image
 from slempose.search.describer import Describer
 from slempose.search.describer_table import DESCRIBERS
+
+IDS = ["a.png", "b.PNG", "été 2020/c d.png", "été 2020/e.png"]
+"""Of the `photos` fixture, whose seeds are their positions."""
 
 
 def picture(seed, size=(160, 120)):
@@ -14,9 +17,12 @@ def picture(seed, size=(160, 120)):
     return cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC)
 
 
-def write_picture(path, seed):
+def write_picture(path, seed, taken=None):
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(picture(seed)).save(path, compress_level=0)
+    exif = Image.Exif()
+    if taken:
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = taken
+    Image.fromarray(picture(seed)).save(path, compress_level=0, exif=exif)
     return path
 
 

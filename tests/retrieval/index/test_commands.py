@@ -1,4 +1,7 @@
 import json
+import os
+import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -6,6 +9,7 @@ import pytest
 from PIL import Image
 
 import slempose as sp
+from slempose.cli import main
 from tests.retrieval.index.pictures import Thumbnails, picture
 
 
@@ -92,3 +96,65 @@ def test_a_mistake_gets_one_line(slempose, photos, vectors, monkeypatch, argumen
     assert (finished.status, finished.err.count("\n")) == (status, 1)
     assert message in finished.err
     assert not (photos.parent / "new").exists()
+
+
+def test_info_and_remove(slempose, index, photos, monkeypatch):
+    monkeypatch.chdir(photos.parent)
+    info = json.loads(slempose("info", index.path, "--json").out)
+    assert (info["entries"], info["folders"], info["descriptor"]) == (4, [str(photos)], "thumbnails")
+    assert "local features  no" in slempose("info", index.path).out
+    assert "no entry, file or folder 'été'" in slempose("remove", index.path, "a.png", "été").err
+    assert "1 entries: 3 removed" in slempose("remove", index.path, "été 2020/", "photos/b.PNG").out
+    assert (index.ids, len(list(photos.rglob("*.*")))) == (["a.png"], 4)
+
+
+def test_no_output_replaces_a_photo(slempose, index, photos):
+    drawn = photos / "drawn.png"
+    assert slempose("search", index.path, "--id", "a.png", "--sheet", drawn).status == 0
+    index.add(photos)
+    for target in (photos / "b.PNG", drawn):
+        before = target.read_bytes()
+        assert (
+            "would replace" in slempose("search", index.path, "--id", "a.png", "-k", 1, "--sheet", target).err
+        )
+        assert "would replace" in slempose("fit", "vlad", photos, "--out", target).err
+        assert target.read_bytes() == before
+
+
+def test_the_sheet_is_written_though_nobody_reads_the_table(index, tmp_path, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w") as closed:
+        monkeypatch.setattr(sys, "stdout", closed)
+        assert main(["search", str(index.path), "--id", "a.png", "--sheet", str(tmp_path / "hits.png")]) == 0
+    assert (tmp_path / "hits.png").exists()
+
+
+def test_the_sheet_draws_where_the_query_lies(index):
+    plain, marked = (
+        sp.contact_sheet([replace(index["a.png"], match_box=box)]) for box in (None, (40, 30, 80, 90))
+    )
+    rows, columns = np.nonzero((plain != marked)[:164].any(axis=2))
+    assert np.subtract([columns.min(), rows.min(), columns.max(), rows.max()], 8) == pytest.approx(
+        [52, 39, 104, 117], abs=1
+    )
+
+
+@pytest.mark.parametrize("kind", ["npz", "parquet", "safetensors"])
+def test_embedding_files(slempose, path, tmp_path, vectors, kind):
+    file, names = tmp_path / f"e.{kind}", [f"item {row}" for row in range(60)]
+    if kind == "npz":
+        np.savez(file, embeddings=vectors, ids=names)
+    elif kind == "parquet":
+        table = pytest.importorskip("pyarrow").table({"id": names, "embedding": list(vectors)})
+        pytest.importorskip("pyarrow.parquet").write_table(table, file)
+    else:
+        pytest.importorskip("safetensors.numpy").save_file({"embeddings": vectors}, file)
+    assert "60 entries: 60 added" in slempose("index", file, path).out
+    assert sp.Index.open(path).search(vector=vectors[7])[0].id == (7 if kind == "safetensors" else "item 7")
+
+
+def test_a_data_frames_ids_are_no_dimension(path, vectors):
+    frame = pytest.importorskip("pandas").DataFrame(vectors).assign(id=np.arange(100, 160))
+    index = sp.Index.create(path, vectors=frame)
+    assert (index.info().dimensions, index.search(vector=vectors[7])[0].id) == (12, "107")

@@ -126,3 +126,10 @@ def test_a_missing_file_or_a_later_version_is_named(index):
     run_sql(index, "UPDATE state SET json = json_set(json, '$.version', 3)")
     with pytest.raises(sp.FormatError, match="upgrade slempose"):
         sp.Index.open(index.path)
+
+
+def test_sqlites_own_statistics_are_no_damage(index):
+    for _ in ("version 1", "upgraded"):
+        run_sql(index, "ANALYZE")
+        index.compact()
+        sp.Index.open(index.path).verify()

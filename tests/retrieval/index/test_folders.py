@@ -9,16 +9,7 @@ import slempose as sp
 from slempose import Changes
 from slempose.io.video import VideoWriter
 from slempose.search.ingest import pending
-from tests.retrieval.index.pictures import Thumbnails, picture, write_picture
-
-IDS = ["a.png", "b.PNG", "été 2020/c d.png", "été 2020/e.png"]
-
-
-@pytest.fixture
-def index(path, photos, described):
-    made = sp.Index.create(path, images=photos, descriptor=Thumbnails())
-    described.clear()
-    return made
+from tests.retrieval.index.pictures import IDS, Thumbnails, picture, write_picture
 
 
 def test_ids_are_relative_paths_and_only_visible_pictures_count(path, photos):
