@@ -15,7 +15,7 @@ import numpy as np
 import slempose
 from bench.harness import data_folder
 from slempose.cli._shared import print_table
-from slempose.evaluation.pose.predictions import MIN_OVERLAP
+from slempose.evaluation.pose.matching import MIN_OVERLAP
 from slempose.io.video import Frame, Video
 from slempose.pose.boxes import overlaps
 from slempose.pose.clips import clips_of, frames_of

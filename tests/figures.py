@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from slempose.datasets.pose._shared import labelled, sticks_between
+from slempose.datasets.pose.geometry import labelled, sticks_between
 from slempose.pose.examples import Example, PoseDataset
 
 WIDTH, HEIGHT = 240, 200

@@ -7,6 +7,7 @@ import scipy.io
 
 from slempose.io.images import write_image
 from slempose.io.video import VideoWriter
+from slempose.pose.joint_names import opposite
 from slempose.pose.skeleton import COCO_JOINTS
 
 SIZE = (160, 120)
@@ -153,3 +154,42 @@ def coco(folder):
     (folder / "annotations").mkdir()
     (folder / "annotations/person_keypoints_val2017.json").write_text(json.dumps(content))
     return folder
+
+
+LEGS = {"left_knee": (69, 98), "right_knee": (45, 98), "left_ankle": (69, 115), "right_ankle": (45, 115)}
+
+
+def whole_person(shift=0, *, from_behind=False):
+    joints = {name: (x + shift, y) for name, (x, y) in (POSE | LEGS).items()}
+    return {opposite(name): point for name, point in joints.items()} if from_behind else joints
+
+
+def coco_file(path, people, *, first_id=1, category=None):
+    """`people` gives each picture's name and its poses. The pictures themselves are not made."""
+    images = [{"id": i, "file_name": name} for i, name in enumerate(people, start=first_id)]
+    annotations = [
+        {
+            "image_id": image["id"],
+            "category_id": 1,
+            "keypoints": coco_keypoints(joints),
+            "bbox": box_of(joints),
+        }
+        for image, poses in zip(images, people.values(), strict=True)
+        for joints in poses
+    ]
+    categories = [{"id": 1} | (category or {"name": "person", "keypoints": COCO_JOINTS})]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps({"images": images, "annotations": annotations, "categories": categories}))
+    return path
+
+
+def box_of(joints):
+    points = np.array([*joints.values()], float)
+    return [*points.min(axis=0), *np.ptp(points, axis=0)]
+
+
+def yolo_line(joints, third=2):
+    x, y, width, height = box_of(joints)
+    box = np.divide([x + width / 2, y + height / 2, width, height], SIZE * 2)
+    points = np.reshape(coco_keypoints(joints, third), (-1, 3)) / (*SIZE, 1)
+    return " ".join(["0", *(f"{value:.8g}" for value in (*box, *points.flat))])

@@ -106,7 +106,7 @@ def test_coco_with_frames_and_tracks_is_video(tmp_path):
         content["annotations"][0] | {"image_id": i, "track_id": t} for i, t in sightings
     ]
     path.write_text(json.dumps(content))
-    assert clips_of(read_pose_dataset(path).test) == [[1, 0], [2, 3], [4]]
+    assert clips_of(read_pose_dataset(path).test) == [[0, 1], [2, 3], [4]]
 
 
 @pytest.mark.parametrize(

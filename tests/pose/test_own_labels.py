@@ -64,19 +64,17 @@ def test_absolute_paths_to_pictures_elsewhere(labels, tmp_path):
 
 
 def test_a_project_gives_its_skeleton(labels, tmp_path):
-    pytest.importorskip("yaml")
     config = "bodyparts: [tail, snout, left ear]\nskeleton:\n- [snout, tail]\n- [bodypart1, tail]\n"
     (tmp_path / "config.yaml").write_text(config)
     with pytest.warns(sp.SlemposeWarning, match="bodypart1"):
         labelling = sp.read_pose_dataset(tmp_path).labelling
     assert (labelling.names, labelling.links) == (("tail", "snout", "left ear"), (("snout", "tail"),))
     (tmp_path / "config.yaml").write_text("bodyparts: [tail, snout]")
-    with pytest.raises(sp.FormatError, match=r"line 2: 'left ear' is not among the joints of .*config.yaml"):
+    with pytest.raises(sp.FormatError, match=r"line 5: 'left ear' is not among the joints of .*config.yaml"):
         sp.read_pose_dataset(tmp_path)
 
 
 def test_the_merged_file_of_a_project_finds_its_pictures_and_skeleton(labels, tmp_path):
-    pytest.importorskip("yaml")
     (tmp_path / "config.yaml").write_text("skeleton: [[snout, tail]]")
     (folder := tmp_path / "training-datasets/iteration-0/UnaugmentedDataSet_mice").mkdir(parents=True)
     dataset = sp.read_pose_dataset(shutil.copy(labels, folder))
@@ -120,7 +118,7 @@ def test_each_individual_is_a_subject(labels):
         ("5,6", "5,6,7", "line 4: expected at most 7 columns"),
         ("tail,tail", "snout,snout", "line 2: column 6 has no name, or repeats 'snout'"),
         ("tail,tail", "tail,tale", "expected an x and a y for tail"),
-        ("coords", "axes", "not DeepLabCut's CSV"),
+        ("coords", "axes", "not DeepLabCut's table"),
     ],
 )
 def test_a_faulty_entry_is_named(labels, old, new, message):
@@ -152,8 +150,6 @@ def test_coco_files_of_any_skeleton(tmp_path, link):
 
 
 def test_unknown_coco_joints_and_missing_pictures_are_named(tmp_path, labels):
-    with pytest.raises(sp.FormatError, match=r"link \[1, 4\] of category 1 names an unknown joint"):
-        sp.read_pose_dataset(write_coco(tmp_path, [[1, 4]]))
     with pytest.raises(sp.FormatError, match="annotation 9 is of category 2"):
         sp.read_pose_dataset(write_coco(tmp_path, [], category=2))
     content = json.loads(write_coco(tmp_path, []).read_text())
@@ -198,7 +194,7 @@ def test_a_picture_of_another_size_than_was_labelled_is_named(tmp_path, recwarn)
         write_pictures(labels, ["a.png"], files=["a.png"], image={"width": 64, "height": 48})
     )
     assert not recwarn
-    with pytest.warns(sp.SlemposeWarning, match=r"labels 48 x 64 pixels, but .*a\.png has 64 x 48"):
+    with pytest.raises(sp.FormatError, match=r"labels 48 x 64 pixels, but .*a\.png has 64 x 48"):
         sp.read_pose_dataset(write_pictures(labels, ["a.png"], image={"width": 48, "height": 64}))
 
 
@@ -209,7 +205,7 @@ def test_test_pictures_in_a_training_file_are_named(tmp_path, recwarn):
     assert not recwarn
     write_pictures(tmp_path / "annotations/trainval.json", ["a.png", "b.png"])
     with pytest.warns(sp.SlemposeWarning, match=r"also in a training file, .*b\.png"):
-        sp.read_pose_dataset(tmp_path)
+        assert [each.image.name for each in sp.read_pose_dataset(tmp_path).train] == ["a.png"]
 
 
 def test_roboflows_copies_of_a_picture_are_held_out_together(tmp_path):

@@ -7,7 +7,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from slempose.io.atomic import PathLike, replacing
+from slempose.io.atomic import PathLike
+from slempose.io.outputs import MARK, writing
 
 
 @contextmanager
@@ -20,8 +21,8 @@ def figure_file(
     figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
     yield figure.subplots(rows, columns, squeeze=False)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        figure.savefig(file, format="png", dpi=110)
+    with writing(path) as file:
+        figure.savefig(file, format="png", dpi=110, metadata={"Software": MARK})
 
 
 def literal(text: str) -> str:

@@ -3,13 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from slempose.pose.boxes import bounds
+from slempose.pose.joint_names import ARM_JOINTS
 
 Point = tuple[float, float]
+Sides = Literal["own", "shoulders", "arms"]
+"""The subject's own; or all exchanged if the left shoulder is on the picture's left; or, as in FLIC, only the
+arms exchanged, if the whole left arm is."""
 _UNLABELLED = (np.nan, np.nan)
 
 
@@ -24,10 +29,12 @@ class Example:
     """The labelled joints only. A person's go by COCO's names."""
     true_sides: Mapping[str, Point] | None = None
     """The joints as the file has them, if `joints` names the sides as though the subject faced the camera."""
-    hidden: frozenset[str] = frozenset()
-    """The joints that have a position, but are marked as covered."""
     extent: NDArray[np.float64] | None = None
     """The box around the whole subject, if the data set has one."""
+    area: float | None = None
+    """The pixels that the subject covers, if the data set says. COCO's AP scales errors by it."""
+    hidden: frozenset[str] = frozenset()
+    """Joints that have a label, but cannot be seen. Their sides are the subject's own."""
     sticks: Mapping[str, tuple[Point, Point]] = field(default_factory=dict)
     """Torso, head, and limbs such as "left_upper_arm" and "left_forearm", proximal end first."""
     group: str = ""
@@ -74,16 +81,26 @@ def half_spans(poses: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.array([np.nan_to_num(np.abs(each - each[:, None])).max(initial=0) / 2 for each in points])
 
 
+class Unjointed(NamedTuple):
+    """A subject, or a crowd of them, that has a box but no labelled joint."""
+
+    box: NDArray[np.float64]
+    area: float | None = None
+    crowd: bool = False
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scene:
-    """One picture and the boxes around its subjects, whether or not their joints are labelled."""
+    """One picture as a locator sees it, with or without subjects."""
 
     image: Path
     extents: NDArray[np.float64]
-    """(subjects, 4); there may be none."""
-    frame: int | None = None
+    """(subjects, 4): around each whole subject, with or without joints. Crowds are left out."""
     complete: bool = True
-    """False if the picture may show further subjects."""
+    """False if the picture may show subjects that have no box."""
+    unjointed: tuple[Unjointed, ...] = ()
+    frame: int | None = None
+    image_id: int | str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +113,13 @@ class Labelling:
     """They may form cycles, and leave joints out."""
     upright_people: bool = True
     """False for animals, hands, tools, or people who are often sideways. Torso boxes mean nothing then."""
+    mirror_pairs: tuple[tuple[str, str], ...] | None = None
+    """The joints that are each other's mirror image. None if their names say; empty if nothing says."""
+
+    @property
+    def people(self) -> bool:
+        """True in any posture: for gymnasts too."""
+        return self.upright_people or set(self.names) >= ARM_JOINTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,10 +129,11 @@ class PoseDataset:
     name: str
     train: Sequence[Example]
     test: Sequence[Example]
-    labelling: Labelling = Labelling()
     scenes: Sequence[Scene] = ()
-    """The training pictures with all their boxes, if the data set says more of them than `train` does."""
+    """Each training picture, also those without subjects. Empty for FLIC, the Stickmen and JHMDB."""
+    test_scenes: Sequence[Scene] = ()
+    labelling: Labelling = Labelling()
     labels_sticks: bool = False
     """True if its makers labelled sticks with unordered ends, and the joints are derived from those."""
-    sides_by_position: bool = False
-    """True if people may face away. Labels and predictions then call the side further right "left"."""
+    sides: Sides = "own"
+    """How `joints` names the sides of someone who faces away."""

@@ -7,7 +7,7 @@ import pytest
 import slempose as sp
 from slempose.evaluation.pose.predictions import Predictions
 from slempose.evaluation.pose.result import PoseResult
-from slempose.pose.methods._arms import in_box
+from slempose.pose.arms.halves import in_box
 from slempose.pose.methods.mean_pose import MeanPose
 from slempose.pose.skeleton import UPPER_BODY
 from tests import pose_sets
@@ -82,7 +82,7 @@ def test_video_is_resampled_by_clip_and_measures_jitter(tmp_path):
 def test_other_tools_predictions_go_to_the_nearest_subject(tmp_path, image_id):
     entries = [
         {"image_id": image_id, "category_id": 1, "keypoints": coco_keypoints(joints, 0.9), "score": 1}
-        for joints in (person(300), person(73, from_behind=True), person(-1))
+        for joints in (person(300), person(73), person(-1))
     ]
     (result,) = sp.evaluate_pose(results_file(tmp_path / "theirs.json", entries), pose_sets.coco(tmp_path))
     assert result.pixel_errors.mean(axis=1).tolist() == [1, 3]
@@ -116,7 +116,7 @@ def test_an_empty_result_scores_zero_and_a_foreign_one_is_refused(tmp_path):
     assert (result.found, result.accuracy("wrist").value, result.pcp("forearm", "public").value) == (0, 0, 0)
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["joints"]["wrist"]["mean_error"] is None
     foreign = results_file(tmp_path / "other.json", [{"image_id": 5, "keypoints": coco_keypoints(POSE)}])
-    with pytest.raises(sp.FormatError, match="about no picture of the test set"):
+    with pytest.raises(sp.FormatError, match="pictures that the labels lack, such as '5'"):
         sp.evaluate_pose(foreign, flic)
 
 

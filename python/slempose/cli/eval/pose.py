@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from slempose.cli._pose_options import smooth_option
-from slempose.cli._shared import PATH, json_option, print_json, print_table, threads_option
+from slempose.cli._shared import PATH, echo, json_option, print_json, print_table, threads_option
 from slempose.datasets.pose import read_pose_dataset
 from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.plots import plot_pose
@@ -19,11 +19,9 @@ from slempose.pose.registry import DEFAULT_MODEL
     multiple=True,
     metavar="NAME|FILE",
     default=[DEFAULT_MODEL],
-    help="A bundled or saved model, or a .json file of COCO predictions. Repeatable.",
+    help="A bundled or saved model, or another tool's predictions. Repeatable.",
 )
-@click.option(
-    "--detect", is_flag=True, help="Use the detector, not the given boxes; missed people are wrong."
-)
+@click.option("--detect", is_flag=True, help="Give whole pictures, not boxes; missed subjects are wrong.")
 @smooth_option
 @click.option("--plots", type=PATH, metavar="DIR", help="Write curves and sheets of the worst cases here.")
 @json_option
@@ -33,7 +31,8 @@ def command(
 ) -> None:
     """Compare pose models on a data set's test split.
 
-    DATASET is FLIC, Buffy, PASCAL Stickmen, JHMDB, or labels in COCO's or DeepLabCut's format.
+    DATASET is labels in the format of COCO, YOLO, DeepLabCut or SLEAP, or LSP, FLIC, Buffy, PASCAL
+    Stickmen or JHMDB.
     """
     labelled = read_pose_dataset(dataset)
     if plots:
@@ -42,9 +41,9 @@ def command(
     if as_json:
         print_json({"dataset": labelled.name, "results": [result.to_dict() for result in results]})
     else:
-        click.echo(f"{labelled.name}, {len(labelled.test)} subjects; ± is half the 95% bootstrap interval")
+        echo(f"{labelled.name}, {len(labelled.test)} subjects; ± is half the 95% bootstrap interval")
         for title, header, rows in tables(results):
-            click.echo(f"\n{title}")
+            echo(f"\n{title}")
             print_table(header, rows)
     if plots:
         plot_pose(results, plots)

@@ -4,40 +4,52 @@ import errno
 import os
 from pathlib import Path
 
-from slempose.datasets.pose import coco, deeplabcut, jhmdb
+from slempose.datasets.pose import coco, deeplabcut, jhmdb, sleap, yolo
 from slempose.datasets.pose.flic import read_flic
+from slempose.datasets.pose.lsp import read_lsp
+from slempose.datasets.pose.reading import label_files
 from slempose.datasets.pose.stickmen import read_buffy, read_pascal
 from slempose.errors import FormatError
 from slempose.io.atomic import PathLike
 from slempose.pose.examples import PoseDataset
 
-_READERS = {
-    "examples.mat": read_flic,
-    "data/buffy_s5e*_sticks.txt": read_buffy,
-    "groundtruth_PASCAL.mat": read_pascal,
-    "data/pascal_sticks.txt": read_pascal,
-    jhmdb.LABEL_FILES: jhmdb.read_jhmdb,
-    **dict.fromkeys(deeplabcut.LABEL_FILES, deeplabcut.read_deeplabcut),
-    **dict.fromkeys(coco.LABEL_FILES, coco.read_coco),
+_BY_ENDING = {
+    ".json": coco.read_coco,
+    ".csv": deeplabcut.read_deeplabcut,
+    ".h5": deeplabcut.read_deeplabcut,
+    ".slp": sleap.read_sleap,
+    ".yaml": yolo.read_yolo,
+    ".yml": yolo.read_yolo,
 }
-_KINDS = "FLIC, Buffy, PASCAL Stickmen, JHMDB, COCO keypoints or DeepLabCut"
+_BY_LAYOUT = {
+    ("examples.mat",): read_flic,
+    ("joints.mat",): read_lsp,
+    ("data/buffy_s5e*_sticks.txt",): read_buffy,
+    ("groundtruth_PASCAL.mat", "data/pascal_sticks.txt"): read_pascal,
+    (jhmdb.LABEL_FILES,): jhmdb.read_jhmdb,
+    deeplabcut.LABEL_FILES: deeplabcut.read_deeplabcut,
+    coco.LABEL_FILES: coco.read_coco,
+    sleap.LABEL_FILES: sleap.read_sleap,
+}
+FORMATS = "COCO keypoints, YOLO pose, DeepLabCut, SLEAP, LSP, FLIC, Buffy, PASCAL Stickmen or JHMDB"
 
 
 def read_pose_dataset(path: PathLike) -> PoseDataset:
-    """The labels and the split of FLIC, Buffy, PASCAL Stickmen, JHMDB, COCO keypoints or DeepLabCut."""
-    folder = Path(path)
-    if not folder.exists():
+    """The labels and the split of a data set. Its format is recognised from its files."""
+    place = Path(path)
+    if not place.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    if folder.suffix.lower() == ".json":
-        return coco.read_coco(folder)
-    if folder.suffix.lower() == ".csv":
-        return deeplabcut.read_deeplabcut(folder)
-    if not folder.is_dir():
-        raise FormatError(f"{path} is not a pose data set: give a folder, COCO's .json or DeepLabCut's .csv")
-    for pattern, read in _READERS.items():
-        if any(folder.glob(pattern)):
-            return read(folder)
-    raise FormatError(f"{path} is not a pose data set: it holds no labels of {_KINDS}")
+    if place.name == "config.yaml" and label_files(place.parent, deeplabcut.LABEL_FILES):
+        place = place.parent  # DeepLabCut's own commands take this file.
+    if not place.is_dir():
+        read = _BY_ENDING.get(place.suffix.lower())
+    elif yolo.settings_files(place):
+        read = yolo.read_yolo
+    else:
+        read = next((read for layouts, read in _BY_LAYOUT.items() if label_files(place, layouts)), None)
+    if read is None:
+        raise FormatError(f"{path} is not a pose data set: it holds no labels in the format {FORMATS}")
+    return read(place)
 
 
 def as_pose_dataset(dataset: PoseDataset | PathLike) -> PoseDataset:

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from slempose.datasets.pose import _shared
+from slempose.datasets.pose import geometry
+from slempose.datasets.pose.reading import expecting, matlab_box
+from slempose.datasets.pose.resolver import Resolver
 from slempose.io.matlab import read_matlab
 from slempose.pose.examples import Example, PoseDataset
 
@@ -17,29 +19,29 @@ _COLUMNS = {
 
 def read_flic(folder: Path) -> PoseDataset:
     path = folder / "examples.mat"
-    pictures = _shared.Pictures(folder / "images")
+    pictures = Resolver(folder / "images")
     train, test = [], []
-    with _shared.expecting(path, "FLIC's examples"):
+    with expecting(path, "FLIC's examples"):
         for record in np.atleast_1d(read_matlab(path, "examples")):
             example = _example(record, pictures)
             if record["istest"]:
                 test.append(example)
             elif record["istrain"]:
                 train.append(example)
-    return PoseDataset(name="FLIC", train=train, test=test)
+    return PoseDataset(name="FLIC", train=train, test=test, sides="arms")
 
 
-def _example(record: np.void, pictures: _shared.Pictures) -> Example:
+def _example(record: np.void, pictures: Resolver) -> Example:
     points = np.asarray(record["coords"], np.float64).T - 1
-    joints = _shared.labelled({name: points[column] for name, column in _COLUMNS.items()})
+    joints = geometry.labelled({name: points[column] for name, column in _COLUMNS.items()})
     # The protocol treats someone seen from behind as though they faced the camera, but leaves the hips.
     if (points[0:3, 0] < points[3:6, 0]).all():
-        joints = _shared.sides_exchanged(joints, ("shoulder", "elbow", "wrist"))
+        joints = geometry.sides_exchanged(joints, ("shoulder", "elbow", "wrist"))
     return Example(
-        image=pictures.named(record["filepath"]),
-        box=_shared.matlab_box(record["torsobox"]),
+        image=pictures.find(record["filepath"]),
+        box=matlab_box(record["torsobox"]),
         joints=joints,
-        sticks=_shared.sticks_between(joints),
+        sticks=geometry.sticks_between(joints),
         group=str(record["moviename"]),
         frame=int(record["currframe"]),
     )

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from slempose.datasets.pose import _shared
+from slempose.datasets.pose import geometry
+from slempose.datasets.pose.reading import expecting
 from slempose.errors import FormatError, SlemposeWarning
 from slempose.io.matlab import read_matlab
 from slempose.io.text import read_rows
@@ -42,7 +43,7 @@ def read_jhmdb(folder: Path) -> PoseDataset:
         examples = _read_clip(path, videos / action / f"{clip}.avi")
         train += examples if sides.get(clip) != _TEST else []
         test += examples if sides.get(clip) != _TRAIN else []
-    return PoseDataset(name="JHMDB", train=train, test=test, sides_by_position=True)
+    return PoseDataset(name="JHMDB", train=train, test=test, sides="shoulders")
 
 
 def _read_splits(folder: Path) -> dict[str, str]:
@@ -63,7 +64,7 @@ def _read_splits(folder: Path) -> dict[str, str]:
 
 def _read_clip(path: Path, video: Path) -> list[Example]:
     size = next(Video(video).frames()).image.shape[1::-1] if video.exists() else np.inf
-    with _shared.expecting(path, "JHMDB's joint positions"):
+    with expecting(path, "JHMDB's joint positions"):
         positions = np.atleast_3d(np.asarray(read_matlab(path, "pos_img"), np.float64)).T - 1
         if positions.shape[1:] != (len(_JOINTS), 2):
             raise ValueError(f"pos_img has shape {positions.T.shape}, not (2, 15, frames)")
@@ -72,10 +73,10 @@ def _read_clip(path: Path, video: Path) -> list[Example]:
         torso = np.array([name.endswith(("shoulder", "hip")) for name in _JOINTS])
         positions[~(inside | torso)] = np.nan
         frames = [
-            _shared.sided_by_position(_shared.labelled(dict(zip(_JOINTS, points, strict=True))))
+            geometry.sided_by_position(geometry.labelled(dict(zip(_JOINTS, points, strict=True))))
             for points in positions
         ]
-        boxes = [_shared.box_from_joints(joints) for joints in frames]
+        boxes = [geometry.box_from_joints(joints) for joints in frames]
         if any(box is None for box in boxes):
             raise ValueError("shoulders and hips must be labelled in every frame")
     smoothed = gaussian_smoothed(np.array(boxes), _BOX_SMOOTHING)
@@ -84,7 +85,7 @@ def _read_clip(path: Path, video: Path) -> list[Example]:
             image=video,
             box=smoothed[number],
             joints=joints,
-            sticks=_shared.sticks_between(joints),
+            sticks=geometry.sticks_between(joints),
             group=video.stem,
             frame=number,
             track_id=0,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from slempose.datasets.pose._shared import sides_exchanged
+from slempose.datasets.pose.geometry import sides_exchanged
 from slempose.pose.examples import Example, Point, PoseDataset
 
 

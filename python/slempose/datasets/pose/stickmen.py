@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.datasets.pose import _shared
+from slempose.datasets.pose import geometry
+from slempose.datasets.pose.reading import expecting, matlab_box
+from slempose.datasets.pose.resolver import Resolver
 from slempose.errors import FormatError, SlemposeWarning
 from slempose.io.matlab import read_matlab
 from slempose.io.text import Row, read_rows
@@ -31,7 +33,7 @@ _BOX_WIDTH, _BOX_DROP = 0.44, 0.05
 
 def read_buffy(folder: Path) -> PoseDataset:
     boxes = _buffy_boxes(folder / "groundtruth_Buffy_v2.1.mat")
-    pictures = _shared.Pictures(folder / "images")
+    pictures = Resolver(folder / "images")
     train: list[Example] = []
     test: list[Example] = []
     for path in sorted(folder.glob("data/buffy_s5e[0-9]_sticks.txt")):
@@ -41,32 +43,32 @@ def read_buffy(folder: Path) -> PoseDataset:
             frame = int(heading.numbers(1)[0])
             if boxes is not None and (episode, frame) not in boxes:
                 continue
-            image = pictures.named(f"{group}_original/{frame:06d}.jpg")
+            image = pictures.find(f"{group}_original/{frame:06d}.jpg")
             box = None if boxes is None else boxes[episode, frame]
             (train if episode in _TRAINING_EPISODES else test).append(
                 _example(image, sticks, box, group, frame)
             )
-    return PoseDataset(name="Buffy", train=train, test=test, labels_sticks=True)
+    return PoseDataset(name="Buffy", train=train, test=test, labels_sticks=True, sides="shoulders")
 
 
 def read_pascal(folder: Path) -> PoseDataset:
     path = folder / "groundtruth_PASCAL.mat"
-    pictures = _shared.Pictures(folder / "images")
+    pictures = Resolver(folder / "images")
     if path.exists():
-        with _shared.expecting(path, "PASCAL Stickmen's examples"):
+        with expecting(path, "PASCAL Stickmen's examples"):
             test = [
                 _example(
-                    pictures.named(record["filename"]),
+                    pictures.find(record["filename"]),
                     np.asarray(record["coor"], np.float64).T.reshape(6, 2, 2) - 1,
-                    _shared.matlab_box(record["upper_body_detection_box"]),
+                    matlab_box(record["upper_body_detection_box"]),
                 )
                 for record in np.atleast_1d(read_matlab(path, "examples"))
             ]
     else:
         _warn_of_made_boxes(path)
         people = _read_sticks(folder / "data/pascal_sticks.txt")
-        test = [_example(pictures.named(heading.fields[0]), sticks, None) for heading, sticks in people]
-    return PoseDataset(name="PASCAL", train=[], test=test, labels_sticks=True)
+        test = [_example(pictures.find(heading.fields[0]), sticks, None) for heading, sticks in people]
+    return PoseDataset(name="PASCAL", train=[], test=test, labels_sticks=True, sides="shoulders")
 
 
 def _buffy_boxes(path: Path) -> dict[tuple[int, int], NDArray[np.float64]] | None:
@@ -75,13 +77,13 @@ def _buffy_boxes(path: Path) -> dict[tuple[int, int], NDArray[np.float64]] | Non
         _warn_of_made_boxes(path)
         return None
     boxes = {}
-    with _shared.expecting(path, "Buffy's examples"):
+    with expecting(path, "Buffy's examples"):
         for record in np.atleast_1d(read_matlab(path, "examples")):
             key = int(record["episode"]), int(record["frame"])
             if key[0] in _TRAINING_EPISODES:
-                boxes[key] = _shared.matlab_box(record["gt_ub_box"])
+                boxes[key] = matlab_box(record["gt_ub_box"])
             elif record["istest"]:
-                boxes[key] = _shared.matlab_box(record["upper_body_detection_box"])
+                boxes[key] = matlab_box(record["upper_body_detection_box"])
     return boxes
 
 
@@ -134,11 +136,11 @@ def _example(
         joints[f"{side}_shoulder"] = sticks[upper, 0]
         joints[f"{side}_elbow"] = (sticks[upper, 1] + sticks[fore, 0]) / 2
         joints[f"{side}_wrist"] = sticks[fore, 1]
-    near, far = (_shared.labelled(dict(zip(_ORDER, sticks[:, end], strict=True))) for end in (0, 1))
+    near, far = (geometry.labelled(dict(zip(_ORDER, sticks[:, end], strict=True))) for end in (0, 1))
     return Example(
         image=image,
         box=_box_around(sticks) if box is None else to_torso(box, "upper_body"),
-        joints=_shared.labelled(joints),
+        joints=geometry.labelled(joints),
         sticks={name: (near[name], far[name]) for name in near if name in far},
         group=group,
         frame=frame,

@@ -4,6 +4,7 @@ Whatever is not labelled gives NaN, and is left out of every mean. Whatever is l
 predicted is wrong.
 """
 
+from collections.abc import Sequence
 from typing import Literal, get_args
 
 import numpy as np
@@ -19,6 +20,12 @@ SIZE_THRESHOLDS = np.arange(1.0, 21.0)
 """FLIC's curve: percent of the distance from left shoulder to right hip."""
 PIXEL_THRESHOLDS = np.arange(15.0, 41.0)
 """VideoPose2's curve: pixels of its 370 x 333 crop."""
+
+
+def joints_named(wanted: Sequence[str], names: Sequence[str], keypoints: Floats) -> Floats:
+    """Poses (poses, names, 2) with the wanted joints in their order; NaN for those that they lack."""
+    padded = np.pad(keypoints, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
+    return padded[:, [names.index(name) if name in names else -1 for name in wanted]]
 
 
 def joint_errors(predicted: ArrayLike, true: ArrayLike) -> Floats:

@@ -15,7 +15,6 @@ from slempose.evaluation.pose.metrics import PIXEL_THRESHOLDS, SIZE_THRESHOLDS
 from slempose.evaluation.pose.result import PoseResult
 from slempose.io.atomic import PathLike
 from slempose.io.images import Rgb
-from slempose.jobs.pose import distinct
 from slempose.pose.boxes import bounds, squared
 from slempose.pose.crop import Framing
 from slempose.pose.pictures import pictures_of
@@ -45,10 +44,12 @@ def plot_pose(results: PoseResult | Sequence[PoseResult], folder: PathLike) -> l
         plots["time.png"] = partial(_plot_time, results, kinds)
     if any(result.reliability() for result in results):
         plots["reliability.png"] = partial(_plot_reliability, results)
-    stems = (re.sub(r"[^\w-]+", "_", Path(result.name).stem) for result in results)
-    for result, name in zip(results, distinct(Path(f"worst-{stem}.png") for stem in stems), strict=True):
+    for result in results:
+        stem = "worst-" + re.sub(r"[^\w-]+", "_", Path(result.name).stem)
+        names = (f"{stem}-{copy}.png" if copy > 1 else f"{stem}.png" for copy in itertools.count(1))
         if worst := _worst(result):
-            plots[name.name] = partial(_plot_worst, result, worst)
+            free = next(name for name in names if name.casefold() not in map(str.casefold, plots))
+            plots[free] = partial(_plot_worst, result, worst)
     for file, plot in plots.items():
         plot(Path(folder, file))
     return [Path(folder, file) for file in plots]
@@ -139,7 +140,7 @@ def _plot_worst(result: PoseResult, worst: list[tuple[int, float]], path: Path) 
 
 
 def _show_case(axes: Any, image: Rgb, result: PoseResult, row: int, error: float) -> None:
-    example, predictions = result.examples[row], result._predictions
+    example, predictions = result.examples[row], result.predictions
     points = np.vstack([example.points(result.names), predictions.keypoints[row]])
     crop = _FRAMING.crop(image, squared(bounds(points[np.isfinite(points).all(axis=1)])), _TILE)
     axes.imshow(crop.image)

@@ -2,17 +2,23 @@
 
 import itertools
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from slempose.datasets.pose.records import PictureKey, picture_key
 from slempose.errors import FormatError, InputError
-from slempose.pose.boxes import overlaps
+from slempose.evaluation.pose.matching import match_by_boxes, match_by_joints
+from slempose.evaluation.pose.metrics import Floats
 from slempose.pose.clips import clips_of, frames_of
-from slempose.pose.examples import Example
+from slempose.pose.examples import Example, Scene, Sides
+from slempose.pose.joint_names import ARM_JOINTS, mirror_order
 from slempose.pose.model import PoseModel
 from slempose.pose.pictures import Picture, pictures_of
 from slempose.pose.poses import Poses
@@ -20,12 +26,16 @@ from slempose.pose.skeleton import ARM_LIMBS, UPPER_BODY
 from slempose.pose.tracking import track
 from slempose.runtime import map_parallel, progress
 
-MIN_OVERLAP = 0.3
-"""A detection is of a labelled subject if their torso boxes overlap this much. FLIC's boxes are noisy."""
-
-_SAME_PERSON = 0.15  # The mean distance between two records' joints, in torso sizes.
-
 Match = tuple[Poses, int] | None
+
+_ARM_KINDS = ("shoulder", "elbow", "wrist")
+
+
+class Found(NamedTuple):
+    """All the poses in one picture, whether or not they are of a labelled subject."""
+
+    keypoints: NDArray[np.float64]  # (poses, joints, 2)
+    scores: NDArray[np.float64]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,6 +50,10 @@ class Predictions:
     limbs: NDArray[np.float64]  # (examples, limbs, 2, 2)
     seconds: float | None = None
     """CPU time per subject, without reading a still picture, but with decoding a video."""
+    knows_sides: bool = False
+    """True for the subject's own left and right. The classical methods take everybody to face the camera."""
+    found: Mapping[PictureKey, Found] | None = None
+    """None if the subjects' boxes were given."""
 
     @classmethod
     def gather(
@@ -75,77 +89,59 @@ class Predictions:
         keypoints: NDArray[np.float64],
         confidence: NDArray[np.float64],
         seconds: float | None = None,
+        *,
+        names: tuple[str, ...] = UPPER_BODY.names,
+        found: Mapping[PictureKey, Found] | None = None,
     ) -> "Predictions":
-        """Another tool's joints, in the order of `UPPER_BODY`. Limbs are the lines between them.
-
-        Such tools may know a back view when they see one, so FLIC's exchange of arms is applied.
-        """
-        names = UPPER_BODY.names
-        ends = [[names.index(joint) for joint in joints] for joints in ARM_LIMBS.values()]
-        predictions = cls(
+        """Another tool's joints. A person's limbs are the lines between them."""
+        limbs = ARM_LIMBS if set(names) >= ARM_JOINTS else {}
+        ends = np.array([[names.index(joint) for joint in joints] for joints in limbs.values()], int)
+        return cls(
             name=name,
             names=names,
-            limb_names=tuple(ARM_LIMBS),
+            limb_names=tuple(limbs),
             keypoints=keypoints,
             confidence=confidence,
-            limbs=keypoints[:, ends],
+            limbs=keypoints[:, ends.reshape(-1, 2)],
             seconds=seconds,
+            knows_sides=True,
+            found=found,
         )
-        return predictions.facing_camera(("shoulder", "elbow", "wrist"))
 
-    def facing_camera(self, kinds: Sequence[str]) -> "Predictions":
-        """With sides exchanged wherever the left joints of all these kinds are on the image's left."""
+    def sided_by(self, rule: Sides) -> "Predictions":
+        """With the sides of people who face away renamed, as a data set renames them in its labels."""
+        if rule == "own" or not set(self.names) >= ARM_JOINTS:
+            return self
+        deciding = _ARM_KINDS if rule == "arms" else ["shoulder"]
         left, right = (
-            self.keypoints[:, [self.names.index(f"{side}_{kind}") for kind in kinds], 0]
-            for side in ("left", "right")
+            [self.names.index(f"{side}_{kind}") for kind in deciding] for side in ("left", "right")
         )
-        turned = (left < right).all(axis=1)
+        kinds = (*_ARM_KINDS, "upper_arm", "forearm") if rule == "arms" else None
 
-        def exchanged(values: NDArray[np.float64], names: tuple[str, ...]) -> NDArray[np.float64]:
+        def exchanged(values: Floats, names: Sequence[str], keypoints: Floats) -> Floats:
+            turned = (keypoints[:, left, 0] < keypoints[:, right, 0]).all(axis=1)
             result = values.copy()
-            order = [names.index(_opposite(name) if _opposite(name) in names else name) for name in names]
-            result[turned] = values[turned][:, order]
+            result[turned] = values[turned][:, mirror_order(names, kinds)]
             return result
 
+        found = self.found and {
+            picture: Found(exchanged(keypoints, self.names, keypoints), scores)
+            for picture, (keypoints, scores) in self.found.items()
+        }
         return replace(
             self,
-            keypoints=exchanged(self.keypoints, self.names),
-            confidence=exchanged(self.confidence, self.names),
-            limbs=exchanged(self.limbs, self.limb_names),
+            keypoints=exchanged(self.keypoints, self.names, self.keypoints),
+            confidence=exchanged(self.confidence, self.names, self.keypoints),
+            limbs=exchanged(self.limbs, self.limb_names, self.keypoints),
+            found=found,
         )
 
 
-def _opposite(name: str) -> str:
-    side, joiner, kind = name.partition("_")
-    return {"left": "right", "right": "left"}.get(side, side) + joiner + kind
-
-
-def _assign(affinity: NDArray[np.float64], least: float) -> list[int | None]:
-    """For each row a column of its own with at least that affinity, best pairs first."""
-    columns: list[int | None] = [None] * len(affinity)
-    for row, column in sorted(np.argwhere(affinity >= least).tolist(), key=lambda at: -affinity[*at]):
-        if columns[row] is None and column not in columns:
-            columns[row] = column
-    return columns
-
-
-def assign_subjects(
-    subjects: Sequence[Example], affinity: NDArray[np.float64], least: float
-) -> list[int | None]:
-    """As `_assign`, but records of one person may share a column: FLIC lists some people with two boxes."""
-    columns = _assign(affinity, least)
-    for row, other in itertools.permutations(range(len(subjects)), 2):
-        column = columns[other]
-        may_share = columns[row] is None and column is not None and affinity[row, column] >= least
-        if may_share and _same_person(subjects[row], subjects[other]):
-            columns[row] = column
-    return columns
-
-
-def _same_person(first: Example, second: Example) -> bool:
-    names = [name for name in first.joints if name in second.joints]
-    gaps = np.linalg.norm(first.points(names) - second.points(names), axis=1)
-    return bool(names and gaps.mean() <= _SAME_PERSON * first.size(UPPER_BODY.size_joints))
+def rows_by_picture(examples: Sequence[Example]) -> dict[PictureKey, list[int]]:
+    rows = defaultdict(list)
+    for row, example in enumerate(examples):
+        rows[picture_key(example)].append(row)
+    return rows
 
 
 def predict_examples(
@@ -153,63 +149,75 @@ def predict_examples(
     examples: Sequence[Example],
     *,
     name: str | None = None,
+    scenes: Sequence[Scene] = (),
     detect: bool = False,
     smooth: int = 0,
     per_frame: bool = False,
 ) -> Predictions:
-    """Run a model on the examples' boxes, or with `detect` on what its detector finds.
+    """Run a model on the examples' boxes or, with `detect`, on whole pictures and on the other `scenes` too.
 
     Labelled video goes through `track`, unless `per_frame` asks for each frame as a still.
     """
-    name = name or model.method
-    clips = [] if per_frame else [rows for rows in clips_of(examples) if len(rows) > 1]
-    stills = sorted(set(range(len(examples))).difference(*clips))
     given = model.boxes_of(examples) or []
     detect = detect or not given
+    names, in_picture = model.skeleton.names, rows_by_picture(examples)
+    clips = [] if per_frame else [rows for rows in clips_of(examples) if len(rows) > 1]
+    stills = sorted(set(range(len(examples))).difference(*clips))
+    empty = [scene for scene in scenes if detect and picture_key(scene) not in in_picture]
+    shown: list[Any] = [*(examples[row] for row in stills), *empty]
+    matches: dict[int, Match] = {}
+    found: dict[PictureKey, Found] = {}
 
-    def matched(rows: Sequence[int], poses: Poses) -> dict[int, Match]:
-        whole = model.box_kind == "subject"  # Such a model finds one subject, who counts wherever it is.
-        boxes = np.array([examples[row].outline() if whole else examples[row].box for row in rows])
-        least = 0.0 if whole else MIN_OVERLAP
-        subjects = [examples[row] for row in rows]
-        found = assign_subjects(subjects, overlaps(boxes, poses.boxes), least) if detect else range(len(rows))
-        return {row: None if i is None else (poses, i) for row, i in zip(rows, found, strict=True)}
+    def keep(picture: PictureKey, rows: Sequence[int], poses: Poses) -> None:
+        if not detect:
+            matches.update((row, (poses, i)) for i, row in enumerate(rows))
+            return
+        found[picture] = Found(poses.keypoints, poses.scores)
+        everyone = in_picture.get(picture, [])
+        subjects = [examples[row] for row in everyone]
+        if scenes or model.box_kind == "subject":
+            alone = model.box_kind == "subject" and len(subjects) == 1
+            columns = match_by_joints(subjects, names, *found[picture], anywhere=alone)
+        else:
+            columns = match_by_boxes(subjects, poses.boxes)
+        pairs = zip(everyone, columns, strict=True)
+        matches.update((row, None if i is None else (poses, i)) for row, i in pairs if row in rows)
 
-    def predict_still(picture: Picture) -> tuple[dict[int, Match], float]:
-        image, rows = picture.read(), [stills[row] for row in picture.rows]
+    def predict_still(picture: Picture) -> float:
+        image, first = picture.read(), shown[picture.rows[0]]
+        rows = [stills[row] for row in picture.rows if row < len(stills)]
         boxes = None if detect else np.array([given[row] for row in rows])
         started = time.thread_time()
-        with _naming(examples[rows[0]]):
+        with _naming(first.image):
             poses = model.predict(image, boxes=boxes)
-        return matched(rows, poses), time.thread_time() - started
+        spent = time.thread_time() - started
+        keep(picture_key(first), rows, poses)
+        return spent
 
-    def predict_clip(rows: list[int]) -> tuple[dict[int, Match], float]:
+    def predict_clip(rows: list[int]) -> float:
         clip = [examples[row] for row in rows]
         boxes = None if detect else [[given[row]] for row in rows]
         started = time.process_time()
-        with _naming(clip[0]):
+        with _naming(clip[0].image):
             results = list(track(frames_of(clip), model=model, boxes=boxes, smooth=smooth))
-        found = {row: matched([row], poses)[row] for row, poses in zip(rows, results, strict=True)}
-        return found, time.process_time() - started
+        spent = time.process_time() - started
+        for row, poses in zip(rows, results, strict=True):
+            keep(picture_key(examples[row]), [row], poses)
+        return spent
 
-    matches: dict[int, Match] = {}
-    seconds = 0.0
-    outcomes = itertools.chain(
-        map_parallel(predict_still, pictures_of([examples[row] for row in stills])), map(predict_clip, clips)
-    )
-    pictures = len({(examples[row].image, examples[row].frame) for row in stills})
-    for found, spent in progress(outcomes, name, pictures + len(clips)):
-        matches |= found
-        seconds += spent
+    name = name or model.method
+    times = itertools.chain(map_parallel(predict_still, pictures_of(shown)), map(predict_clip, clips))
+    seconds = sum(progress(times, name, len({*map(picture_key, shown)}) + len(clips)))
     in_order = [matches[row] for row in range(len(examples))]
-    return Predictions.gather(name, model.skeleton.names, model.limb_names, in_order, seconds / len(examples))
+    predictions = Predictions.gather(name, names, model.limb_names, in_order, seconds / len(examples))
+    return replace(predictions, knows_sides=model.any_skeleton, found=found if detect else None)
 
 
 @contextmanager
-def _naming(example: Example) -> Iterator[None]:
+def _naming(picture: Path) -> Iterator[None]:
     try:
         yield
     except FormatError:
         raise
     except InputError as error:
-        raise InputError(f"{example.image}: {error}") from error
+        raise InputError(f"{picture}: {error}") from error

@@ -1,30 +1,23 @@
 """Predictions held against labels: every metric, with its bootstrap interval."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from slempose.errors import InputError
 from slempose.evaluation.pose import metrics
+from slempose.evaluation.pose.intervals import Measured, bootstrap, plain
 from slempose.evaluation.pose.metrics import Floats
 from slempose.evaluation.pose.predictions import Predictions
+from slempose.evaluation.pose.whole_body import WholeBody, has_legs
 from slempose.pose.calibration import TOLERANCE
 from slempose.pose.clips import clips_of
-from slempose.pose.examples import Example
+from slempose.pose.examples import Example, Scene, Sides
+from slempose.pose.joint_names import kind_of
 from slempose.pose.skeleton import UPPER_BODY
 
-_RESAMPLES = 1000
 _CONFIDENCE_BINS = 10
-
-
-class Measured(NamedTuple):
-    """A mean, and its 95% bootstrap interval over subjects, or in video over clips."""
-
-    value: float
-    low: float
-    high: float
 
 
 class PoseResult:
@@ -44,9 +37,19 @@ class PoseResult:
     limb_kinds: list[str]
     seconds: float | None
     """CPU time per subject; None for another tool's predictions."""
+    sides: Sides
+    """How left and right were told apart, in labels and predictions alike."""
+    whole_body: WholeBody | None
+    """More figures, if the labels are of people with legs."""
 
     def __init__(
-        self, predictions: Predictions, examples: Sequence[Example], *, unordered_sticks: bool = False
+        self,
+        predictions: Predictions,
+        examples: Sequence[Example],
+        *,
+        scenes: Sequence[Scene] = (),
+        sides: Sides = "own",
+        unordered_sticks: bool = False,
     ) -> None:
         if len(predictions.keypoints) != len(examples):
             raise InputError(
@@ -54,7 +57,7 @@ class PoseResult:
             )
         self.name, self.names, self.examples = predictions.name, predictions.names, examples
         self.confidence, self.seconds = predictions.confidence, predictions.seconds
-        self._predictions = predictions
+        self.predictions = predictions
         truth = np.array([example.points(self.names) for example in examples])
         sizes = np.array([example.size(UPPER_BODY.size_joints) for example in examples])
         if np.isnan(sizes).all():
@@ -73,6 +76,10 @@ class PoseResult:
         self.limb_kinds = _kinds(predictions.limb_names, ~np.isnan(self._sticks).all((0, 2, 3)))
         if not self.joint_kinds:
             raise InputError(f"the data set labels none of the joints of {self.name}, or no torso")
+        self.sides = sides
+        self.whole_body = (
+            WholeBody(predictions, examples, scenes, self._units) if has_legs(examples) else None
+        )
 
     @property
     def scored(self) -> int:
@@ -82,7 +89,7 @@ class PoseResult:
     @property
     def found(self) -> float:
         """The percentage of subjects for which there is a pose."""
-        return float(100 * np.isfinite(self._predictions.keypoints).any((1, 2)).mean())
+        return float(100 * np.isfinite(self.predictions.keypoints).any((1, 2)).mean())
 
     def accuracy(self, joint: str, *, threshold: float = 100 * TOLERANCE) -> Measured:
         """The percentage within `threshold` percent of torso size; by default PCK@0.2."""
@@ -109,7 +116,7 @@ class PoseResult:
         return self._mean(np.where(np.isinf(errors), np.nan, errors))
 
     @property
-    def _is_video(self) -> bool:
+    def is_video(self) -> bool:
         return bool(self._clips)
 
     def acceleration_error(self, joint: str) -> Measured:
@@ -122,9 +129,9 @@ class PoseResult:
     def pcp(self, limb: str, variant: str) -> Measured:
         """The percentage of correct parts: "strict", "loose" or "public"."""
         correct = metrics.correct_parts(
-            self._predictions.limbs, self._sticks, variant, unordered=self._unordered_sticks
+            self.predictions.limbs, self._sticks, variant, unordered=self._unordered_sticks
         )
-        return self._mean(100 * correct[:, _columns(limb, self._predictions.limb_names)])
+        return self._mean(100 * correct[:, _columns(limb, self.predictions.limb_names)])
 
     def reliability(self) -> list[dict[str, float]]:
         """For each tenth of the confidence range: mean "confidence", "accuracy" and number of "joints"."""
@@ -151,17 +158,17 @@ class PoseResult:
         """Every figure as plain values, ready for JSON."""
         joints = {
             kind: {
-                "accuracy": _plain(self.accuracy(kind)),
-                "area": _plain(self.area(kind)),
-                "mean_error": _plain(self.mean_error(kind)),
-                "acceleration_error": _plain(self.acceleration_error(kind)),
+                "accuracy": plain(self.accuracy(kind)),
+                "area": plain(self.area(kind)),
+                "mean_error": plain(self.mean_error(kind)),
+                "acceleration_error": plain(self.acceleration_error(kind)),
                 "curve": self.curve(kind).round(3).tolist(),
                 "pixel_curve": self.pixel_curve(kind).round(3).tolist(),
             }
             for kind in self.joint_kinds
         }
         pcp = {
-            kind: {variant: _plain(self.pcp(kind, variant)) for variant in metrics.PCP_VARIANTS}
+            kind: {variant: plain(self.pcp(kind, variant)) for variant in metrics.PCP_VARIANTS}
             for kind in self.limb_kinds
         }
         return {
@@ -173,17 +180,16 @@ class PoseResult:
             "joints": joints,
             "pcp": pcp,
             "reliability": self.reliability(),
+            "calibration_error": self.calibration_error(),
+            "sides": self.sides,
+            "whole_body": self.whole_body and self.whole_body.to_dict(),
         }
 
     def _mean(self, values: Floats) -> Measured:
-        return _bootstrap(values, self._units)
+        return bootstrap(values, self._units)
 
     def _of(self, joint: str, errors: Floats) -> Floats:
         return errors[:, _columns(joint, self.names)]
-
-
-def kind_of(name: str) -> str:
-    return name.removeprefix("left_").removeprefix("right_")
 
 
 def _kinds(names: Sequence[str], labelled: Any) -> list[str]:
@@ -195,20 +201,3 @@ def _columns(kind: str, names: Sequence[str]) -> list[int]:
     if not columns:
         raise InputError(f"there is no {kind!r} among {', '.join(names)}")
     return columns
-
-
-def _bootstrap(values: Floats, units: NDArray[np.intp]) -> Measured:
-    """The mean of (subjects, sides). Whole units are resampled: sides and frames are not independent."""
-    totals = np.bincount(units, np.nansum(values, axis=1))
-    counts = np.bincount(units, (~np.isnan(values)).sum(axis=1))
-    totals, counts = totals[counts > 0], counts[counts > 0]
-    if not len(counts):
-        return Measured(np.nan, np.nan, np.nan)
-    random = np.random.default_rng(0)
-    draws = (random.integers(len(counts), size=len(counts)) for _ in range(_RESAMPLES))
-    low, high = np.quantile([totals[draw].sum() / counts[draw].sum() for draw in draws], [0.025, 0.975])
-    return Measured(float(totals.sum() / counts.sum()), float(low), float(high))
-
-
-def _plain(measured: Measured) -> dict[str, float] | None:
-    return None if np.isnan(measured.value) else {k: round(v, 3) for k, v in measured._asdict().items()}

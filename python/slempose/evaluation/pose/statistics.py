@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from slempose.datasets.pose import as_pose_dataset
 from slempose.errors import SlemposeWarning
 from slempose.evaluation.figures import figure_file, literal
-from slempose.evaluation.pose.result import kind_of
 from slempose.io.atomic import PathLike
 from slempose.io.images import Rgb, write_image
 from slempose.pose.boxes import squared
 from slempose.pose.crop import Framing
 from slempose.pose.examples import Example, PoseDataset
+from slempose.pose.joint_names import kind_of
 from slempose.pose.pictures import Picture, pictures_of
 from slempose.runtime import map_parallel, progress
 

@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from slempose.evaluation.pose.intervals import Measured
 from slempose.evaluation.pose.metrics import PCP_VARIANTS
-from slempose.evaluation.pose.result import Measured, PoseResult
+from slempose.evaluation.pose.result import PoseResult
+from slempose.evaluation.pose.whole_body import WholeBody
 
 
 class Table(NamedTuple):
@@ -21,7 +23,7 @@ def tables(results: Sequence[PoseResult]) -> Iterator[Table]:
         "area under the accuracy curve": PoseResult.area,
         "mean error, pixels": PoseResult.mean_error,
     }
-    if any(result._is_video for result in results):
+    if any(result.is_video for result in results):
         joint_metrics["acceleration error, % of torso size per frame²"] = PoseResult.acceleration_error
     joints = list(dict.fromkeys(kind for result in results for kind in result.joint_kinds))
     for title, metric in joint_metrics.items():
@@ -36,7 +38,10 @@ def tables(results: Sequence[PoseResult]) -> Iterator[Table]:
             for r in results
         ]
         yield Table("correct parts (PCP), %", ["model", "variant", *limbs], rows)
-    header = ["model", "subjects scored", "found, %", "confidence off by, points", "CPU ms each"]
+    if rows := [[r.name, *_whole_body(r.whole_body)] for r in results if r.whole_body]:
+        header = ["model", "boxes", "people", "limb accuracy", "sides swapped", "COCO AP", "false alarms"]
+        yield Table("whole bodies, %", header, rows)
+    header = ["model", "subjects scored", "sides", "found, %", "confidence off by, points", "CPU ms each"]
     yield Table("coverage, calibration and time", header, [_overview(result) for result in results])
 
 
@@ -46,11 +51,24 @@ def _cell(measured: Measured) -> str:
     return f"{measured.value:.1f} ±{(measured.high - measured.low) / 2:.1f}"
 
 
+def _whole_body(figures: WholeBody) -> list[str]:
+    precision = figures.average_precision_if_possible()
+    return [
+        "found" if figures.end_to_end else "given",
+        str(figures.people),
+        _cell(figures.limb_accuracy()),
+        _cell(figures.swapped_sides()),
+        "" if precision is None else f"{precision['AP']:.1f}",
+        _cell(figures.false_alarms()),
+    ]
+
+
 def _overview(result: PoseResult) -> list[str]:
     gap, seconds = result.calibration_error(), result.seconds
     return [
         result.name,
         f"{result.scored} of {len(result.examples)}",
+        "own" if result.sides == "own" else "as if facing",
         f"{result.found:.1f}",
         "" if gap is None else f"{gap:.1f}",
         "" if seconds is None else f"{1000 * seconds:.1f}",

@@ -1,15 +1,11 @@
-"""What the readers have in common: finding pictures, and deriving sticks and boxes from joints."""
+"""Sides, sticks and torso boxes, derived from labelled joints."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from slempose.errors import FormatError
-from slempose.io.images import IMAGE_SUFFIXES
 from slempose.pose.boxes import TORSO_ASPECT, torso_boxes
 from slempose.pose.examples import Point
 from slempose.pose.skeleton import ARM_LIMBS
@@ -18,48 +14,6 @@ from slempose.pose.skeleton import ARM_LIMBS
 _SHOULDER_SPAN = 1.3
 # Where chin and crown lie on the line from the neck (0) to the middle of the face (1), as in Buffy's labels.
 _HEAD_SPAN = np.array([[0.4], [1.53]])
-
-
-class Pictures:
-    """The images below a folder, found by name whatever their extension, since copies get re-encoded."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._listings: dict[Path, dict[str, Path]] = {}
-
-    def named(self, name: str) -> Path:
-        """A missing picture keeps its own name, and fails only when it is opened."""
-        path = self._folder / name.replace("\\", "/")
-        if path.exists() or not path.parent.is_dir():
-            return path
-        if path.parent not in self._listings:
-            images = (file for file in sorted(path.parent.iterdir()) if file.suffix.lower() in IMAGE_SUFFIXES)
-            self._listings[path.parent] = {file.stem: file for file in images}
-        return self._listings[path.parent].get(path.stem, path)
-
-
-def label_files(path: Path, patterns: Iterable[str]) -> list[Path]:
-    """The file itself, or in a folder those of the first pattern that fits any."""
-    return next(filter(None, (sorted(path.glob(each)) for each in patterns))) if path.is_dir() else [path]
-
-
-@contextmanager
-def expecting(path: Path, content: str) -> Iterator[None]:
-    """Turns what goes wrong in picking a file's structure apart into an error that names the file."""
-    try:
-        yield
-    except FormatError:
-        raise
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
-        problem = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise FormatError(f"{path} does not hold {content}: {problem}") from error
-
-
-def matlab_box(corners: ArrayLike) -> NDArray[np.float64]:
-    box = np.array(corners, np.float64).reshape(4) - 1
-    if not (np.isfinite(box).all() and (box[2:] > box[:2]).all()):
-        raise ValueError(f"the box {(box + 1).tolist()} is empty")
-    return box
 
 
 def labelled(points: Mapping[str, ArrayLike]) -> dict[str, Point]:
