@@ -15,7 +15,10 @@ from slempose.pose.limbs.windows import crop_subject
 ROOT = Path(__file__).parents[1]
 # As CMakeLists.txt compiles cpp/inference.
 FLAGS = ["-std=c++17", "-O3", "-DNDEBUG", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
-SOURCES = ["inference/max_plus.cpp", "inference/block_search.cpp", "base/simd.cpp", "base/parallel.cpp"]
+SOURCES = [
+    *(f"inference/{name}.cpp" for name in ("dense", "max_plus", "block_search", "distance_transform")),
+    *(f"base/{name}.cpp" for name in ("simd", "parallel")),
+]
 SUBJECTS = 4
 
 
@@ -49,8 +52,10 @@ def peer(tmp_path_factory):
 @pytest.mark.parametrize(("springs", "at_least"), [("learnt", 8), ("weak", 4)])
 def test_max_marginals(springs, at_least, peer, vlfeat, people, compare):
     model = slempose.load_model("ps")
-    structure = model._structure
-    maps = [structure.unaries(model._score(crop_subject(image, e.box))) for image, e in people[:SUBJECTS]]
+    structure = model.structure
+    maps = [
+        structure.unaries(model.score_states(crop_subject(image, e.box))) for image, e in people[:SUBJECTS]
+    ]
     edges = structure.prior.edges(1 if springs == "learnt" else 1e-3, structure.weights.angle)
     if springs == "weak":
         # Even across the whole grid, no spring costs as much as the scores' range.

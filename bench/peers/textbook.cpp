@@ -86,13 +86,17 @@ extern "C" void max_marginals(const float* scores, const std::int64_t* shape, co
       edge.x.push_back({springs[0], springs[1]});
       edge.y.push_back({springs[2], springs[3]});
     }
+    edge.types = types;
     edge.type_scores.assign(type_scores, type_scores + types * types);
     type_scores += types * types;
   }
-  const Tree tree({parents, parents + parts});
+  const DenseModel model(in, Tree({parents, parents + parts}), edges);
   WithTransform algebra(in, transform ? transform : lower_envelopes);
-  Propagation propagation(algebra, tree, edges, out);
+  Propagation propagation(algebra, model, out);
   propagation.pass_down();
-  for (int part = 0; part < parts; ++part)
-    algebra.unload(propagation.belief(part), View4<float>{out, in.shape}[part]);
+  for (int part = 0; part < parts; ++part) {
+    float* marginals = out + part * in[0].size();
+    algebra.unload(propagation.belief(part), {marginals, in[0].shape});
+    algebra.shift(marginals, -(model.offset + propagation.offset()));
+  }
 }

@@ -18,7 +18,10 @@ namespace {
 std::atomic<int> thread_count{1};
 std::atomic<void (*)()> interrupt_check{nullptr};
 thread_local bool runs_serially = false;
-thread_local bool is_worker = false;
+constexpr std::chrono::milliseconds kPollInterval{50};
+
+class Job;
+thread_local const Job* served_job = nullptr;  ///< Set on the pool's workers only.
 
 /// One parallel_for call: threads claim task numbers until none is left.
 class Job {
@@ -26,16 +29,26 @@ class Job {
   Job(Index count, const std::function<void(Index)>& task) : count_(count), task_(task) {}
 
   void work() {
-    try {
+    attempt([this] {
       for (Index i = next_++; i < count_; i = next_++) {
         poll_interrupt();
         task_(i);
       }
+    });
+  }
+
+  /// Runs `step`. If it throws, the job has failed.
+  template <class Step>
+  void attempt(Step step) {
+    try {
+      step();
     } catch (...) {
       next_ = count_;
       if (!failed_.exchange(true)) error_ = std::current_exception();
     }
   }
+
+  bool failed() const { return failed_; }
 
   void rethrow() const {
     if (error_) std::rethrow_exception(error_);
@@ -65,20 +78,25 @@ class Pool {
 
     lock.lock();
     vacancies_ = 0;
-    all_idle_.wait(lock, [this] { return busy_ == 0; });
+    while (!all_idle_.wait_for(lock, kPollInterval, [this] { return busy_ == 0; })) {
+      lock.unlock();
+      job.attempt(poll_interrupt);
+      lock.lock();
+    }
     job_ = nullptr;
     return true;
   }
 
  private:
   void serve() {
-    is_worker = runs_serially = true;
+    runs_serially = true;
     std::unique_lock lock(mutex_);
     for (;;) {
       has_vacancy_.wait(lock, [this] { return vacancies_ > 0; });
       --vacancies_;
       ++busy_;
       Job* job = job_;
+      served_job = job;
       lock.unlock();
       job->work();
       lock.lock();
@@ -128,10 +146,12 @@ void poll_interrupt() {
   using Clock = std::chrono::steady_clock;
   thread_local Clock::time_point next_check{};
   const auto check = interrupt_check.load(std::memory_order_relaxed);
-  if (is_worker || check == nullptr) return;
+  // Only the caller's thread can see a signal. The first error is the one that the job reports.
+  if (served_job != nullptr && served_job->failed()) throw std::runtime_error("the job has stopped");
+  if (served_job != nullptr || check == nullptr) return;
   const auto now = Clock::now();
   if (now < next_check) return;
-  next_check = now + std::chrono::milliseconds(50);
+  next_check = now + kPollInterval;
   check();
 }
 

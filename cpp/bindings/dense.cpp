@@ -9,25 +9,36 @@
 namespace slempose {
 namespace {
 
-/// Stiffness and rest, each (types, 2) in x, y order; whether the parent's type chooses; the type scores.
-using EdgeArrays = std::tuple<Array<float>, Array<float>, bool, Array<float>>;
-using OptionalEdges = std::vector<std::optional<EdgeArrays>>;
+/// Stiffness and rest, each (springs, 2) in x, y order; a SpringsOf; the type scores.
+using EdgeArrays = std::tuple<Array<float>, Array<float>, int, Array<float>>;
+using ModelArrays = std::tuple<Array<float>, std::vector<int>, std::vector<std::optional<EdgeArrays>>>;
 
-std::vector<Edge> to_edges(const OptionalEdges& given) {
-  std::vector<Edge> edges(given.size());
-  for (std::size_t part = 0; part < given.size(); ++part) {
-    if (!given[part]) continue;
-    const auto stiffness = view<2>(std::get<0>(*given[part])), rest = view<2>(std::get<1>(*given[part]));
-    const auto table = view<2>(std::get<3>(*given[part]));
-    require(stiffness.shape == rest.shape && rest.shape[1] == 2, "springs must be shaped (types, 2)");
-    for (Index type = 0; type < rest.shape[0]; ++type) {
-      edges[part].x.push_back({stiffness(type, 0), rest(type, 0)});
-      edges[part].y.push_back({stiffness(type, 1), rest(type, 1)});
-    }
-    edges[part].springs_of_parent = std::get<2>(*given[part]);
-    edges[part].type_scores.assign(table.begin(), table.end());
+Edge to_edge(const EdgeArrays& given) {
+  const auto stiffness = view<2>(std::get<0>(given)), rest = view<2>(std::get<1>(given));
+  const int springs_of = std::get<2>(given);
+  const auto table = view<3>(std::get<3>(given));
+  require(stiffness.shape == rest.shape && rest.shape[1] == 2, "springs must be shaped (springs, 2)");
+  require(springs_of >= 0 && springs_of <= static_cast<int>(SpringsOf::kPair), "unknown kind of springs");
+  Edge edge{table.shape[1], static_cast<SpringsOf>(springs_of), {table.begin(), table.end()}, {}, {}};
+  for (Index i = 0; i < rest.shape[0]; ++i) {
+    edge.x.push_back({stiffness(i, 0), rest(i, 0)});
+    edge.y.push_back({stiffness(i, 1), rest(i, 1)});
   }
-  return edges;
+  return edge;
+}
+
+DenseModel to_model(const ModelArrays& given) {
+  const auto& [scores, parents, arrays] = given;
+  std::vector<Edge> edges;
+  for (const auto& each : arrays) edges.push_back(each ? to_edge(*each) : Edge{});
+  return {view<4>(scores), Tree(parents), std::move(edges)};
+}
+
+Array<std::int64_t> to_array(const std::vector<DenseState>& states) {
+  Array<std::int64_t> array({static_cast<Index>(states.size()), Index{3}});
+  std::int64_t* out = array.mutable_data();
+  for (const auto& [type, row, column] : states) *out++ = type, *out++ = row, *out++ = column;
+  return array;
 }
 
 py::tuple transform(const Array<float>& scores, std::array<float, 2> stiffness, std::array<float, 2> rest) {
@@ -42,33 +53,26 @@ py::tuple transform(const Array<float>& scores, std::array<float, 2> stiffness, 
   return py::make_tuple(best, source);
 }
 
-py::tuple best_pose(const Array<float>& scores, std::vector<int> parents, const OptionalEdges& given,
-                    bool with_max_marginals) {
-  const auto in = view<4>(scores);
-  const Tree tree(std::move(parents));
-  const auto edges = to_edges(given);
-  Array<float> max_marginals(with_max_marginals ? in.shape : std::array<Index, 4>{});
-  const auto out = mutable_view<4>(max_marginals);
-  const DensePose pose = without_gil([&] { return max_product(in, tree, edges, out); });
-  std::vector<std::array<Index, 3>> states;
-  for (const DenseState& state : pose.states) states.push_back({state.type, state.row, state.column});
-  return py::make_tuple(states, pose.score, max_marginals);
+py::tuple best_pose(const ModelArrays& given, bool with_max_marginals) {
+  const DenseModel model = to_model(given);
+  Array<float> max_marginals(with_max_marginals ? model.scores.shape : std::array<Index, 4>{});
+  const MaxProduct found =
+      without_gil([&, out = mutable_view<4>(max_marginals)] { return max_product(model, out); });
+  return py::make_tuple(to_array(found.pose.states), found.pose.score, max_marginals, found.offset);
 }
 
-py::tuple marginals_of(const Array<float>& scores, std::vector<int> parents, const OptionalEdges& given) {
-  const auto in = view<4>(scores);
-  const Tree tree(std::move(parents));
-  const auto edges = to_edges(given);
-  Array<float> marginals(in.shape);
-  const auto out = mutable_view<4>(marginals);
-  const double log_partition = without_gil([&] { return sum_product(in, tree, edges, out); });
+py::tuple marginals_of(const ModelArrays& given) {
+  const DenseModel model = to_model(given);
+  Array<float> marginals(model.scores.shape);
+  const double log_partition =
+      without_gil([&, out = mutable_view<4>(marginals)] { return sum_product(model, out); });
   return py::make_tuple(marginals, log_partition);
 }
 
 const Submodule registered("dense", [](py::module_& module) {
   module.def("distance_transform", transform, "scores"_a, "stiffness"_a, "rest"_a);
-  module.def("max_product", best_pose, "scores"_a, "parents"_a, "edges"_a, "max_marginals"_a);
-  module.def("sum_product", marginals_of, "scores"_a, "parents"_a, "edges"_a);
+  module.def("max_product", best_pose, "model"_a, "max_marginals"_a);
+  module.def("sum_product", marginals_of, "model"_a);
 });
 
 }  // namespace

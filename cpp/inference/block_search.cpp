@@ -5,6 +5,7 @@
 
 #include "base/aligned.hpp"
 #include "base/lane_bits.hpp"
+#include "base/parallel.hpp"
 #include "base/simd.hpp"
 
 #if defined(__clang__)
@@ -20,6 +21,8 @@ constexpr int kBlock = kSearchBlock;
 constexpr int kGroup = 4;
 /// So many groups are nearly always needed, and testing them first would only cost time.
 constexpr int kSureGroups = 3;
+/// With more than so many groups for the average block, lower envelopes are faster.
+constexpr Index kMostGroups = 80;
 
 /// Writes lane i of the 8 vectors to the 8 floats at out + i * stride.
 template <int Lanes>
@@ -91,9 +94,9 @@ SLEMPOSE_INLINE inline void try_children(const float* children, Index stride, co
   }
 }
 
-/// Transforms every column of `scores`, and writes it as a row of `transposed`.
+/// Transforms every column of `scores`, and writes it as a row of `transposed`. False if it gave up.
 template <int Lanes>
-SLEMPOSE_INLINE inline void search_columns(View2<const float> scores, const SpringScores& spring,
+SLEMPOSE_INLINE inline bool search_columns(View2<const float> scores, const SpringScores& spring,
                                            float* transposed) {
   using V = Floats<Lanes>;
   const Index rows = scores.shape[0], columns = scores.shape[1], groups = rows / kGroup;
@@ -113,7 +116,7 @@ SLEMPOSE_INLINE inline void search_columns(View2<const float> scores, const Spri
       store(from_group + group * Lanes, onwards = maximum(onwards, best));
     }
 
-    Index first = 0;
+    Index first = 0, visited = 0;
     for (Index parent = 0; parent < rows; parent += kBlock) {
       V best[kBlock];
       for (V& each : best) each = nothing;
@@ -133,12 +136,16 @@ SLEMPOSE_INLINE inline void search_columns(View2<const float> scores, const Spri
         if (any_greater(load<V>(in_group + end * Lanes) + most_in[end], last)) try_group(end);
         store(so_far + end * Lanes, last);
       }
+      visited += end - first;
       // A column with no allowed child must not hold the others back.
       const V found = maximum(last, broadcast<V>(std::numeric_limits<float>::lowest()));
       while (first + 1 < end && all_greater(found, load<V>(so_far + first * Lanes))) ++first;
       store_transposed<Lanes>(best, transposed + column * rows + parent, rows);
     }
+    if (visited > kMostGroups * rows / kBlock) return false;
+    if (groups > kMostGroups) poll_interrupt();
   }
+  return true;
 }
 
 }  // namespace
@@ -151,10 +158,13 @@ void block_search(View2<const float> scores, Spring x, Spring y, View2<float> be
   require(rows > 0 && columns > 0 && rows % kBlock == 0 && columns % kBlock == 0, "the grid must be padded");
   const SpringScores down(y, rows), across(x, columns);
   const auto halfway = aligned_array<float>(scores.size());
-  dispatch([&](auto lanes) SLEMPOSE_INLINE {
-    search_columns<lanes>(scores, down, halfway.get());
-    search_columns<lanes>({halfway.get(), {columns, rows}}, across, best.data);
+  const bool finished = dispatch([&](auto lanes) SLEMPOSE_INLINE {
+    return search_columns<lanes>(scores, down, halfway.get()) &&
+           search_columns<lanes>({halfway.get(), {columns, rows}}, across, best.data);
   });
+  if (finished) return;
+  const auto source = aligned_array<std::int32_t>(scores.size());
+  distance_transform(scores, x, y, best, {source.get(), scores.shape});
 }
 
 }  // namespace slempose

@@ -3,8 +3,8 @@
 // Along a line, a later parent's best child is never an earlier one. So each block of 8 parents starts at the
 // previous block's best child, and tries groups of 4 children until a bound shows that no later one can help
 // its last parent, and hence any. That holds for every spring, pruned cells included. Neighbouring lines
-// share a vector, and all try what any needs. The worst case is thus quadratic per line, but on grids of
-// image size it is several times faster than lower envelopes.
+// share a vector, and all try what any needs. On grids of image size that is several times faster
+// than lower envelopes. Its worst case is quadratic per line, so envelopes take over where it is slow.
 #pragma once
 
 #include "base/view.hpp"
@@ -19,7 +19,6 @@ constexpr Index padded_to_blocks(Index length) {
 }
 
 /// As distance_transform. Both sides must be multiples of kSearchBlock: pad `scores` with -inf.
-/// `best` may be `scores` itself.
 void block_search(View2<const float> scores, Spring x, Spring y, View2<float> best);
 
 }  // namespace slempose

@@ -8,15 +8,21 @@
 
 namespace slempose {
 
+/// Scores whose best is further than this from 0 are moved back to it, before they cost precision.
+inline constexpr float kMostDrift = 64;
+
 /// Penalty stiffness * (child - parent - rest)^2 along one axis, in grid cells.
 struct Spring {
   float stiffness = 1.0f;  ///< Must be positive.
   float rest = 0.0f;       ///< Offset from parent to child that costs nothing.
+  double waived = 0;       ///< Taken off every penalty.
 
-  double cost(Index offset) const { return stiffness * (offset - double{rest}) * (offset - double{rest}); }
+  double cost(Index offset) const {
+    return stiffness * (offset - double{rest}) * (offset - double{rest}) - waived;
+  }
 
   /// The same spring, with parent and child exchanged.
-  Spring reversed() const { return {stiffness, -rest}; }
+  Spring reversed() const { return {stiffness, -rest, waived}; }
 
   void check() const {
     require(stiffness > 0 && stiffness <= 1e12f, "a spring's stiffness must be above 0 and at most 1e12");

@@ -5,16 +5,6 @@
 #include "base/parallel.hpp"
 
 namespace slempose {
-namespace {
-
-Scores with_best_at_zero(Scores scores) {
-  const float best = scores[best_state(scores)];
-  if (best == kForbidden) return scores;
-  for (float& score : scores) score -= best;
-  return scores;
-}
-
-}  // namespace
 
 Forest::Forest(Graph graph)
     : graph_(std::move(graph)),

@@ -59,11 +59,22 @@ Scores message_across(const PairTerm& pair, int sender, const Scores& scores) {
 
 int best_state_given(const PairTerm& pair, int variable, const Scores& scores, int other_state) {
   Scores totals = scores;
-  for (std::size_t state = 0; state < totals.size(); ++state) {
-    totals[state] +=
+  add_pair(totals, pair, variable, other_state);
+  return best_state(totals);
+}
+
+void add_pair(Scores& scores, const PairTerm& pair, int variable, int other_state) {
+  for (std::size_t state = 0; state < scores.size(); ++state) {
+    scores[state] +=
         variable == pair.first ? pair.scores(state, other_state) : pair.scores(other_state, state);
   }
-  return best_state(totals);
+}
+
+Scores with_best_at_zero(Scores scores) {
+  const float best = scores[best_state(scores)];
+  if (best == kForbidden) return scores;
+  for (float& score : scores) score -= best;
+  return scores;
 }
 
 void add_to(Scores& sum, const Scores& term) {

@@ -34,6 +34,11 @@ Scores message_across(const PairTerm& pair, int sender, const Scores& scores);
 /// The best state of `variable`, whose states have these scores, given the other end's state.
 int best_state_given(const PairTerm& pair, int variable, const Scores& scores, int other_state);
 
+/// Adds to the scores of `variable` the pair's, given the other end's state.
+void add_pair(Scores& scores, const PairTerm& pair, int variable, int other_state);
+
+Scores with_best_at_zero(Scores scores);
+
 void add_to(Scores& sum, const Scores& term);
 
 /// The lowest index of the highest score.

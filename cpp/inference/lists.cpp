@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/parallel.hpp"
 #include "base/simd.hpp"
 
 namespace slempose {
@@ -68,6 +69,24 @@ void add(std::vector<float>& sum, const float* term) {
   std::transform(sum.begin(), sum.end(), term, sum.begin(), std::plus<>());
 }
 
+void subtract(std::vector<float>& values, float amount) {
+  for (float& value : values) value -= amount;
+}
+
+/// Calls serve(child, total) for each child, where `total` is `outside` plus its siblings' messages.
+/// Subtracting its own from the sum of all would meet -inf minus -inf, so each half gets the other's.
+template <class Serve>
+void serve_children(const int* first, const int* end, std::vector<float> outside,
+                    const std::vector<std::vector<float>>& messages, const Serve& serve) {
+  if (end - first == 1) return serve(*first, outside);
+  const int* middle = first + (end - first) / 2;
+  std::vector<float> for_first_half = outside;
+  std::for_each(middle, end, [&](int child) { add(for_first_half, messages[child].data()); });
+  serve_children(first, middle, std::move(for_first_half), messages, serve);
+  std::for_each(first, middle, [&](int child) { add(outside, messages[child].data()); });
+  serve_children(middle, end, std::move(outside), messages, serve);
+}
+
 void check(const Tree& tree, const ListScores& scores) {
   const std::size_t parts = tree.size();
   require(scores.states.size() == parts && scores.pairs.size() == parts, "every part needs its scores");
@@ -83,20 +102,26 @@ void check(const Tree& tree, const ListScores& scores) {
 
 }  // namespace
 
-ListDecoding decode_lists(const Tree& tree, const ListScores& scores, bool with_max_marginals) {
+ListDecoding decode_lists(const Tree& tree, const ListScores& scores, bool with_max_marginals, bool centred) {
   check(tree, scores);
   const int root = tree.root();
   ListDecoding result;
   std::vector<std::vector<float>> below(tree.size()), upward(tree.size());
+  std::vector<float> drifts(tree.size());
   result.best_child.resize(tree.size());
   for (auto at = tree.order().rbegin(); at != tree.order().rend(); ++at) {
     const int part = *at;
+    poll_interrupt();
     below[part].assign(scores.states[part].begin(), scores.states[part].end());
     for (int child : tree.children(part)) add(below[part], upward[child].data());
     if (part == root) break;
     upward[part].resize(scores.pairs[part].shape[0]);
     result.best_child[part].resize(upward[part].size());
     pass_up(scores.pairs[part], below[part].data(), upward[part].data(), result.best_child[part].data());
+    if (!centred) continue;
+    const float best = *std::max_element(upward[part].begin(), upward[part].end());
+    if (best > kForbidden) result.offset += drifts[part] = best;
+    subtract(upward[part], drifts[part]);
   }
 
   const auto best = std::max_element(below[root].begin(), below[root].end());
@@ -110,18 +135,18 @@ ListDecoding decode_lists(const Tree& tree, const ListScores& scores, bool with_
   std::vector<std::vector<float>> downward(tree.size());
   downward[root].assign(below[root].size(), 0.0f);
   result.best_parent.resize(tree.size());
+  const auto serve = [&](int child, const std::vector<float>& outside) {
+    poll_interrupt();
+    downward[child].assign(below[child].size(), kForbidden);
+    result.best_parent[child].resize(below[child].size());
+    pass_down(scores.pairs[child], outside.data(), downward[child].data(), result.best_parent[child].data());
+    subtract(downward[child], drifts[child]);
+  };
   for (int part : tree.order()) {
-    for (int child : tree.children(part)) {
-      // Summed anew without the child's own message: subtracting it would meet -inf minus -inf.
+    if (const std::vector<int>& children = tree.children(part); !children.empty()) {
       std::vector<float> outside = downward[part];
       add(outside, scores.states[part].data);
-      for (int sibling : tree.children(part)) {
-        if (sibling != child) add(outside, upward[sibling].data());
-      }
-      downward[child].assign(below[child].size(), kForbidden);
-      result.best_parent[child].resize(below[child].size());
-      pass_down(scores.pairs[child], outside.data(), downward[child].data(),
-                result.best_parent[child].data());
+      serve_children(children.data(), children.data() + children.size(), std::move(outside), upward, serve);
     }
     add(below[part], downward[part].data());
   }

@@ -17,6 +17,7 @@ struct ListScores {
 /// Every vector but `states` is indexed by part, then by state.
 struct ListDecoding {
   float score = kForbidden;
+  double offset = 0;                 ///< What the score and the max-marginals lack.
   std::vector<std::int32_t> states;  ///< The best pose. Meaningless if the score is kForbidden.
   /// For each of the parent's states, this part's best state. Empty for the root.
   std::vector<std::vector<std::int32_t>> best_child;
@@ -28,6 +29,8 @@ struct ListDecoding {
 
 /// Exact, in O(pairs). Scores may be kForbidden but not NaN. Ties go to the lowest index.
 /// Throws if a list is empty or the shapes disagree.
-ListDecoding decode_lists(const Tree& tree, const ListScores& scores, bool with_max_marginals);
+/// With `centred`, each message's best is moved into the offset, which keeps large trees precise.
+ListDecoding decode_lists(const Tree& tree, const ListScores& scores, bool with_max_marginals,
+                          bool centred = false);
 
 }  // namespace slempose

@@ -1,6 +1,7 @@
 #include "inference/max_plus.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/aligned.hpp"
 #include "base/lane_bits.hpp"
@@ -123,6 +124,51 @@ void MaxPlus::spread(const Edge& edge, bool upward, const float* in, float* out)
       block_search(view(in)[type], upward ? x : x.reversed(), upward ? y : y.reversed(), view(out)[type]);
     }
   });
+}
+
+void MaxPlus::cross(const Edge& edge, bool upward, const float* in, float* out) const {
+  const Index plane = shape_[1] * shape_[2];
+  parallel_ranges(shape_[0], per_task(shape_[0] * plane), [&](Index first, Index end) {
+    const auto spread = aligned_array<float>(plane);
+    for (Index receiver = first; receiver < end; ++receiver) {
+      float* best = out + receiver * plane;
+      std::fill_n(best, plane, kForbidden);
+      for_each_link(edge, upward, receiver, [&](Index sender, const Link& link) {
+        poll_interrupt();
+        block_search(view(in)[sender], link.x, link.y, {spread.get(), {shape_[1], shape_[2]}});
+        dispatch([=, scores = spread.get(), bonus = link.score](auto lanes) SLEMPOSE_INLINE {
+          using V = Floats<lanes>;
+          for (Index i = 0; i < plane; i += lanes)
+            store(best + i, maximum(slempose::load<V>(best + i), slempose::load<V>(scores + i) + bonus));
+        });
+      });
+    }
+  });
+}
+
+float MaxPlus::drift(const float* volume) const {
+  const Index rows = scores_.shape[2], columns = scores_.shape[3];
+  const float best = dispatch([&](auto lanes) SLEMPOSE_INLINE {
+    using V = Floats<lanes>;
+    // Messages mean nothing in the padding.
+    const Index whole = (columns - 1) / lanes * lanes;
+    V all = broadcast<V>(kForbidden), last_lanes;
+    for (int lane = 0; lane < lanes; ++lane) last_lanes[lane] = whole + lane < columns ? 0 : kForbidden;
+    for (Index type = 0; type < shape_[0]; ++type) {
+      const float* line = view(volume)[type].data;
+      for (Index row = 0; row < rows; ++row, line += shape_[2]) {
+        V in_row = slempose::load<V>(line + whole) + last_lanes;
+        for (Index x = 0; x < whole; x += lanes) in_row = maximum(in_row, slempose::load<V>(line + x));
+        all = maximum(all, in_row);
+      }
+    }
+    return horizontal_max(all);
+  });
+  return best > kForbidden && std::abs(best) > kMostDrift ? best : 0;
+}
+
+void MaxPlus::shift(float* volume, float drift) const {
+  if (drift != 0) std::for_each(volume, volume + volume_size(), [=](float& value) { value -= drift; });
 }
 
 }  // namespace slempose

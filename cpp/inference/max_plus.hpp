@@ -28,6 +28,9 @@ class MaxPlus {
   void combine(const float* a, const float* b, float* out) const;
   void mix(const Edge& edge, bool upward, const float* in, float* out) const;
   void spread(const Edge& edge, bool upward, const float* in, float* out) const;
+  void cross(const Edge& edge, bool upward, const float* in, float* out) const;
+  float drift(const float* volume) const;
+  void shift(float* volume, float drift) const;
 
  private:
   View4<const float> scores_;

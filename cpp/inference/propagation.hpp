@@ -6,8 +6,12 @@
 //   combine(a, b, out)               the elementwise product, which for log scores is a sum
 //   mix(edge, upward, in, out)       crosses the edge's table of type scores
 //   spread(edge, upward, in, out)    crosses its springs
+//   cross(edge, upward, in, out)     crosses both at once, where each pair of types has its own springs
+//   drift(volume)                    what to take off a message whose best has strayed far from 0; else 0
+//   shift(volume, drift)             takes it off
 #pragma once
 
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -17,24 +21,22 @@
 
 namespace slempose {
 
-inline void check_model(View4<const float> scores, const Tree& tree, const std::vector<Edge>& edges) {
-  require(scores.size() > 0, "the scores are empty");
-  require(scores.shape[0] == tree.size() && scores.shape[0] == static_cast<Index>(edges.size()),
-          "scores, parents and edges must each have one entry per part");
-  const std::size_t types = scores.shape[1];
-  for (int part = 0; part < tree.size(); ++part) {
-    if (part == tree.root()) continue;
-    const Edge& edge = edges[part];
-    require(edge.x.size() == types && edge.y.size() == types, "an edge needs a spring per type");
-    require(edge.type_scores.size() == types * types, "an edge needs a score per pair of types");
-    for (std::size_t type = 0; type < types; ++type) edge.x[type].check(), edge.y[type].check();
-  }
-}
-
 /// The score between the receiving and the sending part's types.
 inline float type_score(const Edge& edge, bool upward, Index receiver, Index sender) {
-  const Index types = edge.x.size();
-  return edge.type_scores[upward ? receiver * types + sender : sender * types + receiver];
+  return edge.type_scores[upward ? receiver * edge.types + sender : sender * edge.types + receiver];
+}
+
+/// Calls visit(sender, link) for each allowed link to a type of the receiver, taken as the parent.
+template <class Visit>
+void for_each_link(const Edge& edge, bool upward, Index receiver, Visit visit) {
+  for (Index component = 0; component < edge.components(); ++component) {
+    for (Index sender = 0; sender < edge.types; ++sender) {
+      const Link link =
+          upward ? edge.link(component, receiver, sender) : edge.link(component, sender, receiver);
+      if (link.score > kForbidden)
+        visit(sender, upward ? link : Link{link.x.reversed(), link.y.reversed(), link.score});
+    }
+  }
 }
 
 template <class Algebra>
@@ -43,44 +45,53 @@ class Propagation {
   using Value = typename Algebra::Value;
 
   /// Passes messages from the leaves to the root. `beliefs` may offer room for one volume per part.
-  Propagation(Algebra& algebra, const Tree& tree, const std::vector<Edge>& edges, Value* beliefs = nullptr)
+  Propagation(Algebra& algebra, const DenseModel& model, Value* beliefs = nullptr)
       : algebra_(algebra),
-        tree_(tree),
-        edges_(edges),
-        storage_(((beliefs ? 1 : 2) * tree.size() + 2) * algebra.volume_size()),
-        beliefs_(tree.size()),
-        messages_(tree.size()) {
-    const Index parts = tree.size(), size = algebra.volume_size();
+        tree_(model.tree),
+        edges_(model.edges),
+        storage_(((beliefs ? 1 : 2) * tree_.size() + 2) * algebra.volume_size()),
+        beliefs_(tree_.size()),
+        messages_(tree_.size()),
+        drifts_(tree_.size()) {
+    const Index parts = tree_.size(), size = algebra.volume_size();
     halfway_ = storage_.get(), spare_ = halfway_ + size;
     rooms_ = beliefs ? beliefs : spare_ + (1 + parts) * size;
-    for (auto part = tree.order().rbegin(); part != tree.order().rend(); ++part) {
-      messages_[*part] = spare_ + (1 + *part) * size;
+    for (auto part = tree_.order().rbegin(); part != tree_.order().rend(); ++part) {
+      Value* message = messages_[*part] = spare_ + (1 + *part) * size;
       beliefs_[*part] = algebra_.load(*part, room(*part));
-      for (int child : tree.children(*part)) absorb(*part, messages_[child]);
-      if (*part != tree.root()) send(edges_[*part], true, belief(*part), messages_[*part]);
+      for (int child : tree_.children(*part)) absorb(*part, messages_[child]);
+      if (*part == tree_.root()) break;
+      send(edges_[*part], true, belief(*part), message);
+      algebra_.shift(message, drifts_[*part] = algebra_.drift(message));
     }
   }
 
   /// Covers the part's subtree, or after pass_down the whole tree.
   const Value* belief(int part) const { return beliefs_[part]; }
 
+  /// Before pass_down, what the part told its parent, less `drift(part)`.
+  const Value* message(int part) const { return messages_[part]; }
+  Value drift(int part) const { return drifts_[part]; }
+
+  /// What the beliefs that cover the whole tree lack.
+  double offset() const { return std::accumulate(drifts_.begin(), drifts_.end(), 0.0); }
+
   /// Passes messages from the root to the leaves.
   void pass_down() {
     for (int parent : tree_.order()) {
-      const std::vector<int>& children = tree_.children(parent);
       // What a child hears excludes its own message. That cannot be divided out again where it is -inf,
       // so the parent's belief is rebuilt from its scores and the children already served.
-      if (!children.empty()) beliefs_[parent] = algebra_.load(parent, room(parent));
+      beliefs_[parent] = algebra_.load(parent, room(parent));
       if (parent != tree_.root()) absorb(parent, messages_[parent]);
-      for (auto child = children.begin(); child != children.end(); ++child) {
-        const Value* others = belief(parent);
-        for (auto later = child + 1; later != children.end(); ++later) {
-          algebra_.combine(others, messages_[*later], spare_);
-          others = spare_;
-        }
-        send(edges_[*child], false, others, spare_);
-        absorb(parent, messages_[*child]);
-        std::swap(messages_[*child], spare_);
+      const std::vector<int>& children = tree_.children(parent);
+      const std::vector<const Value*> later = later_messages(children);
+      for (std::size_t i = 0; i < children.size(); ++i) {
+        const int child = children[i];
+        if (later[i]) algebra_.combine(belief(parent), later[i], room(child));
+        send(edges_[child], false, later[i] ? room(child) : belief(parent), spare_);
+        algebra_.shift(spare_, drifts_[child]);
+        absorb(parent, messages_[child]);
+        std::swap(messages_[child], spare_);
       }
     }
   }
@@ -93,10 +104,23 @@ class Propagation {
     beliefs_[part] = room(part);
   }
 
+  /// For each child, its later siblings' messages combined, in its own room, which is free until its turn.
+  std::vector<const Value*> later_messages(const std::vector<int>& children) {
+    std::vector<const Value*> later(children.size());
+    for (int i = static_cast<int>(children.size()) - 2; i >= 0; --i) {
+      const Value* next = messages_[children[i + 1]];
+      if (later[i + 1]) algebra_.combine(later[i + 1], next, room(children[i]));
+      later[i] = later[i + 1] ? room(children[i]) : next;
+    }
+    return later;
+  }
+
   /// The springs are crossed while the volume is indexed by the types that choose them.
   void send(const Edge& edge, bool upward, const Value* in, Value* out) {
     poll_interrupt();
-    if (edge.springs_of_parent == upward) {
+    if (edge.springs_of == SpringsOf::kPair) {
+      algebra_.cross(edge, upward, in, out);
+    } else if ((edge.springs_of == SpringsOf::kParent) == upward) {
       algebra_.mix(edge, upward, in, halfway_);
       algebra_.spread(edge, upward, halfway_, out);
     } else {
@@ -112,6 +136,7 @@ class Propagation {
   Value *halfway_, *spare_, *rooms_;
   std::vector<const Value*> beliefs_;
   std::vector<Value*> messages_;  ///< From each part to its parent, and later the other way.
+  std::vector<Value> drifts_;
 };
 
 }  // namespace slempose

@@ -15,10 +15,12 @@ namespace {
 /// become 0, which avoids slow denormals and changes the mean over all poses by about kTiny at most.
 struct Probabilities {
   static constexpr double kTiny = 1e-150, kLogTrusted = -310;
+  static constexpr Index kProductsPerPoll = 1 << 16;
 
   static double flushed(double value) { return value < kTiny ? 0 : value; }
   static double from_log(double score) { return score < -346 ? 0 : std::exp(score); }
   static double times(double a, double b) { return flushed(a * b); }
+  static double plus(double a, double b) { return a + b; }
 
   /// out = left x right
   static void multiply(View2<const double> left, const double* right, Index stride, Index columns,
@@ -29,6 +31,7 @@ struct Probabilities {
       using V = typename VectorOf<double, kWidth>::type;
       const Index vector_columns = columns / (kVectors * kWidth) * (kVectors * kWidth);
       for (Index row = 0; row < rows; ++row) {
+        if (inner * columns > kProductsPerPoll) poll_interrupt();
         const double* weights = left[row].data;
         double* target = out + row * stride;
         for (Index start = 0; start < vector_columns; start += kVectors * kWidth) {
@@ -59,6 +62,9 @@ struct Probabilities {
 struct Logarithms {
   static double from_log(double score) { return score; }
   static double times(double a, double b) { return a + b; }
+  static double plus(double a, double b) {
+    return log_sum(2, [&](Index k) { return k ? a : b; });
+  }
 
   template <class Term>
   static double log_sum(Index count, Term term) {
@@ -84,10 +90,13 @@ struct Logarithms {
   }
 
   static double normalise(const double* belief, View3<float> out) {
-    const double total = log_sum(out.size(), [&](Index k) { return belief[k]; });
+    // The largest is taken off first: beside a huge one, the log of the sum would be rounded away.
+    const double largest = *std::max_element(belief, belief + out.size());
+    if (!(largest > kForbidden)) return kForbidden;
+    const double total = log_sum(out.size(), [&](Index k) { return belief[k] - largest; });
     std::transform(belief, belief + out.size(), out.data,
-                   [&](double value) { return value > kForbidden ? std::exp(value - total) : 0; });
-    return total;
+                   [&](double value) { return std::exp(value - largest - total); });
+    return largest + total;
   }
 };
 
@@ -136,16 +145,41 @@ class Averaging {
 
   void spread(const Edge& edge, bool upward, const double* in, double* out) const {
     parallel_for(types_, [&](Index type) {
+      const Spring x = edge.x[type], y = edge.y[type];
       const Index start = type * rows_ * columns_;
-      const auto down = kernel(upward ? edge.y[type] : edge.y[type].reversed(), rows_);
-      const auto across = kernel(upward ? edge.x[type].reversed() : edge.x[type], columns_);
-      std::vector<double> halfway(rows_ * columns_);
-      Numbers::multiply({down.data(), {rows_, rows_}}, in + start, columns_, columns_, halfway.data());
-      Numbers::multiply({halfway.data(), {rows_, columns_}}, across.data(), columns_, columns_, out + start);
+      blur(in + start, upward ? x : x.reversed(), upward ? y : y.reversed(), out + start);
     });
   }
 
+  void cross(const Edge& edge, bool upward, const double* in, double* out) const {
+    const double shift = ceiling(edge.type_scores) + std::log(types_);
+    const Index plane = rows_ * columns_;
+    parallel_for(types_, [&](Index receiver) {
+      std::vector<double> blurred(plane);
+      double* sum = out + receiver * plane;
+      std::fill_n(sum, plane, Numbers::from_log(kForbidden));
+      for_each_link(edge, upward, receiver, [&](Index sender, const Link& link) {
+        poll_interrupt();
+        blur(in + sender * plane, link.x, link.y, blurred.data());
+        const double weight = Numbers::from_log(link.score - shift);
+        for (Index i = 0; i < plane; ++i) sum[i] = Numbers::plus(sum[i], Numbers::times(weight, blurred[i]));
+      });
+    });
+  }
+
+  /// Double precision has digits to spare.
+  double drift(const double*) const { return 0; }
+  void shift(double*, double) const {}
+
  private:
+  /// Sends one plane from the child's end of the springs to the parent's.
+  void blur(const double* in, Spring x, Spring y, double* out) const {
+    const auto down = kernel(y, rows_), across = kernel(x.reversed(), columns_);
+    std::vector<double> halfway(rows_ * columns_);
+    Numbers::multiply({down.data(), {rows_, rows_}}, in, columns_, columns_, halfway.data());
+    Numbers::multiply({halfway.data(), {rows_, columns_}}, across.data(), columns_, columns_, out);
+  }
+
   /// Entry (i, j) weighs the offset j - i.
   static std::vector<double> kernel(Spring spring, Index length) {
     std::vector<double> by_offset(2 * length), matrix(length * length);
@@ -162,31 +196,27 @@ class Averaging {
 
 /// Returns the log of the mean, over all poses, of the product of the scaled factors.
 template <class Numbers>
-double propagate(View4<const float> scores, const Tree& tree, const std::vector<Edge>& edges,
-                 View4<float> marginals) {
-  Averaging<Numbers> algebra(scores);
-  Propagation propagation(algebra, tree, edges);
+double propagate(const DenseModel& model, View4<float> marginals) {
+  Averaging<Numbers> algebra(model.scores);
+  Propagation propagation(algebra, model);
   propagation.pass_down();
   double log_total = 0;
-  for (int part = 0; part < tree.size(); ++part)
+  for (int part = 0; part < model.tree.size(); ++part)
     log_total = Numbers::normalise(propagation.belief(part), marginals[part]);
   return log_total - std::log(algebra.volume_size());
 }
 
 }  // namespace
 
-double sum_product(View4<const float> scores, const Tree& tree, const std::vector<Edge>& edges,
-                   View4<float> marginals) {
-  check_model(scores, tree, edges);
-  require(marginals.shape == scores.shape, "marginals have the scores' shape");
-  double log_partition = propagate<Probabilities>(scores, tree, edges, marginals);
-  if (!(log_partition > Probabilities::kLogTrusted))
-    log_partition = propagate<Logarithms>(scores, tree, edges, marginals);
-  for (int part = 0; part < tree.size(); ++part) {
-    log_partition += ceiling(scores[part]) + std::log(scores[part].size());
-    if (part != tree.root()) log_partition += ceiling(edges[part].type_scores);
+double sum_product(const DenseModel& model, View4<float> marginals) {
+  require(marginals.shape == model.scores.shape, "marginals have the scores' shape");
+  double log_partition = propagate<Probabilities>(model, marginals);
+  if (!(log_partition > Probabilities::kLogTrusted)) log_partition = propagate<Logarithms>(model, marginals);
+  for (int part = 0; part < model.tree.size(); ++part) {
+    log_partition += ceiling(model.scores[part]) + std::log(model.scores[part].size());
+    if (part != model.tree.root()) log_partition += ceiling(model.edges[part].type_scores);
   }
-  return log_partition;
+  return log_partition + model.offset;
 }
 
 }  // namespace slempose

@@ -13,32 +13,8 @@ from slempose.inference import (
     max_product_on_lists,
     sum_product,
 )
+from tests.inference.models import random_model
 from tests.reference import dense as reference
-
-
-def random_model(seed, parts, shape, *, stiffness=1.0, spread=3.0, pruned=0.3):
-    rng = np.random.default_rng(seed)
-    types, rows, columns = shape
-    order = rng.permutation(parts)
-    parents = np.full(parts, -1)
-    for i in range(1, parts):
-        parents[order[i]] = order[rng.integers(i)]
-    scores = rng.normal(0, spread, (parts, *shape)).astype(np.float32)
-    scores[rng.random(scores.shape) < pruned] = -np.inf
-    scores[:, 0, rng.integers(rows), rng.integers(columns)] = 0
-
-    def edge():
-        table = np.where(rng.random((types, types)) < 0.2, -np.inf, rng.normal(size=(types, types)))
-        table[0, 0] = 0
-        return Edge(
-            stiffness=np.float32(stiffness * rng.uniform(0.2, 2, (types, 2))),
-            rest=np.float32(rng.normal(0, 0.5, (types, 2)) * (columns, rows)),
-            springs_of=rng.choice(["parent", "child"]),
-            type_scores=table,
-        )
-
-    return scores, parents, [None if parent < 0 else edge() for parent in parents]
-
 
 SMALL = [(1, (2, 3, 2)), (2, (1, 1, 1)), (3, (3, 3, 4)), (4, (2, 2, 3)), (6, (2, 1, 3))]
 WIDE = [(2, (2, 19, 17)), (2, (1, 5, 70)), (2, (1, 41, 8))]
@@ -105,6 +81,15 @@ def test_the_two_transforms_agree_on_a_large_grid(rng, instruction_set, stiffnes
     np.testing.assert_allclose(message, distance_transform(child, **spring).best, rtol=1e-5, atol=1e-4)
 
 
+@pytest.mark.parametrize("shape", [(900, 3), (3, 900)])
+def test_weak_springs_on_long_lines_give_the_same_messages(rng, shape):
+    child = rng.normal(0, 0.01, shape) + np.linspace(0, 5, 2700).reshape(shape)
+    scores = np.stack([np.zeros(shape), child])[:, None]
+    found = max_product(scores, [-1, 0], [None, Edge(stiffness=1e-6, rest=2.5)], max_marginals=True)
+    expected = distance_transform(child, stiffness=1e-6, rest=2.5).best
+    np.testing.assert_allclose(found.max_marginals[0, 0], expected, atol=1e-5)
+
+
 def test_results_are_identical_for_any_threads_and_instruction_set(threads, instruction_set):
     model = random_model(0, 4, (12, 64, 64), stiffness=0.05)
     threads(3)
@@ -153,6 +138,7 @@ def test_no_allowed_pose_is_an_error(infer):
         (np.zeros((2, 1, 3, 3)), [-1, 0], Edge(stiffness=0), "above 0"),
         (np.zeros((2, 1, 3, 3)), [-1, 0], Edge(rest=np.nan), "rest"),
         (np.zeros((2, 3, 3, 3)), [-1, 0], Edge(rest=np.zeros((4, 2))), r"shape \(3, 2\)"),
+        (np.zeros((2, 3, 3, 3)), [-1, 0], Edge(rest=np.zeros((3, 2)), springs_of="pair"), r"\(3, 3, 2\)"),
         (np.zeros((2, 2, 3, 3)), [-1, 0], Edge(type_scores=[0, 1]), "type_scores"),
         (np.zeros((2, 1, 3, 3)), [-1, 0], Edge(springs_of="both"), "springs_of"),
     ],

@@ -6,6 +6,7 @@ import pytest
 import slempose as sp
 from slempose.pose.heatmaps.maps import HeatMaps
 from slempose.pose.heatmaps.springs import Springs
+from tests.reference import heat_maps as reference
 
 CHAIN = sp.Skeleton(names=["nose", "back", "tail"], parents=[-1, 0, 1])
 POSE = np.array([[8.3, 15.6], [15.5, 16.2], [22.7, 15.1]])
@@ -28,6 +29,58 @@ def test_joints_are_found_between_cells(poses, logits):
     decoded = sp.decode_heat_maps(maps, CHAIN, poses, logits=logits)
     np.testing.assert_allclose(decoded.keypoints, POSE, atol=0.05)
     assert decoded.confidence.shape == (3,) and decoded.confidence.min() > 0.6
+
+
+@pytest.mark.parametrize("logits", [False, True])
+@pytest.mark.parametrize("spread", [1.0, 2.5])
+@pytest.mark.parametrize("gap", [0, 0.4, 1, 1.7])
+def test_peaks_at_the_border_stay(poses, logits, spread, gap):
+    for pose in (POSE - POSE.min(axis=0) + gap, POSE - POSE.max(axis=0) + (COLUMNS - 1, ROWS - 1) - gap):
+        maps = np.log(blobs(pose, spread) + 1e-12) if logits else blobs(pose, spread)
+        decoded = sp.decode_heat_maps(maps, CHAIN, poses, logits=logits)
+        np.testing.assert_allclose(decoded.keypoints, pose, atol=0.2)
+
+
+def test_refinement_and_certainty_match_their_twins(rng, instruction_set):
+    maps = HeatMaps.from_logits(np.log(blobs(POSE) + 1e-12) + rng.normal(0, 0.5, (3, ROWS, COLUMNS)))
+    cells = np.rint(POSE[:, None] + rng.normal(0, 1, (3, 4, 2))).astype(int)
+    np.testing.assert_allclose(
+        maps.refined(cells, 1.8), reference.mean_shift(maps.chances, cells, 1.8), atol=1e-6
+    )
+    for points in (POSE + 1, POSE - 14):
+        expected = reference.mass_near(maps.chances, points, 12.3)
+        np.testing.assert_allclose(maps.mass_near(points, 12.3), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.int8, np.uint16])
+def test_integer_maps_are_scaled_by_their_type(poses, kind):
+    maps = blobs(POSE.round()) * np.array([0.9, 0.5, 0.1])[:, None, None]
+    decoded = sp.decode_heat_maps((maps * np.iinfo(kind).max).round().astype(kind), CHAIN, poses)
+    np.testing.assert_allclose(decoded.confidence, [0.9, 0.5, 0.1], atol=0.01)
+
+
+@pytest.mark.parametrize("offset", [-1e9, 1e6])
+def test_an_offset_of_logits_changes_nothing(poses, offset):
+    decoded = sp.decode_heat_maps(np.log(blobs(POSE) + 1e-12) + offset, CHAIN, poses, logits=True)
+    np.testing.assert_allclose(decoded.keypoints, POSE, atol=0.05)
+
+
+def test_labels_in_pixels_need_their_stride(poses):
+    maps = 0.7 * blobs(POSE)
+    maps[2] += 0.75 * blobs([[35, 15]])[0]
+    with pytest.raises(sp.InputError, match=r"exceed the maps.*stride="):
+        sp.decode_heat_maps(maps, CHAIN, 3 * poses)
+    for labels, stride in ((3 * poses, 3), (poses + 500, 1)):
+        np.testing.assert_allclose(
+            sp.decode_heat_maps(maps, CHAIN, labels, stride=stride).keypoints, POSE, atol=0.1
+        )
+
+
+def test_tensors_are_taken_as_they_come(poses):
+    torch = pytest.importorskip("torch")
+    maps = torch.tensor(blobs(POSE), dtype=torch.bfloat16, requires_grad=True)
+    decoded = sp.decode_heat_map_clip([maps, maps], CHAIN, torch.tensor(poses, requires_grad=True))
+    np.testing.assert_allclose(decoded.keypoints, [POSE, POSE], atol=0.05)
 
 
 def test_the_tree_overrules_a_higher_peak_that_no_pose_has(poses):
@@ -114,6 +167,35 @@ def test_a_clip_keeps_a_real_leap(poses):
     np.testing.assert_allclose(decoded.keypoints, path, atol=0.1)
 
 
+@pytest.mark.parametrize(("logits", "noise"), [(False, 0), (False, 0.01), (True, 0)])
+@pytest.mark.parametrize("period", [2, 6])
+def test_a_lone_sure_peak_wins_however_fast_it_moves(rng, poses, logits, noise, period):
+    path = np.tile(POSE, (12, 1, 1))
+    path[:, 2, 1] += 10 * np.cos(2 * np.pi * np.arange(12) / period)
+    maps = np.array([0.8 * blobs(pose, 2) for pose in path])
+    maps = np.log(maps + 1e-12) if logits else maps + rng.normal(0, noise, maps.shape)
+    np.testing.assert_allclose(
+        sp.decode_heat_map_clip(maps, CHAIN, poses, logits=logits).keypoints, path, atol=0.2
+    )
+
+
+def test_a_faint_lone_peak_is_not_sure(poses):
+    maps = np.array([blobs(POSE)] * 5)
+    maps[2, 2] = 0.05 * blobs([POSE[2] + (0, 10)])[0]
+    assert np.abs(sp.decode_heat_map_clip(maps, CHAIN, poses).keypoints - POSE).max() < 1
+
+
+def test_a_clip_may_have_many_joints(rng):
+    skeleton = sp.Skeleton(
+        names=[f"joint{i}" for i in range(133)], parents=[-1, *(np.arange(132) // 3).tolist()]
+    )
+    pose = rng.uniform(4, 27, (133, 2))
+    maps = np.array([blobs(pose)] * 4)
+    maps[2, ::2] = 0
+    decoded = sp.decode_heat_map_clip(maps, skeleton, pose + rng.normal(0, 0.3, (5, 133, 2)))
+    assert np.abs(decoded.keypoints - pose).max() < 1
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -121,6 +203,11 @@ def test_a_clip_keeps_a_real_leap(poses):
         ({"maps": np.full((3, 4, 4), np.nan)}, "maps holds nan"),
         ({"maps": np.full((3, 4, 4), -7.0)}, "logits=True"),
         ({"maps": np.full((3, 4, 4), -np.inf), "logits": True}, "-inf everywhere"),
+        ({"maps": 255 * blobs(POSE)}, "full scale.*logits=True"),
+        ({"maps": (255 * blobs(POSE)).astype(int)}, "full scale.*logits=True"),
+        ({"maps": np.broadcast_to(0.0, (3, 8193, 10**6))}, "8192 cells a side"),
+        ({"labels": POSE[None] / (COLUMNS, ROWS)}, "fractions of the picture"),
+        ({"stride": 0}, "stride must be"),
         ({"labels": np.zeros((5, 4, 2))}, "labels must be shaped"),
         ({"labels": np.full((5, 3, 2), np.nan)}, "two labelled joints"),
         ({"labels": np.empty((0, 3, 2))}, "two labelled joints"),

@@ -6,8 +6,11 @@ def pair_scores(edge, shape):
     """(parent states, child states), for states numbered in row-major order."""
     types, rows, columns = np.indices(shape).reshape(3, -1)
     points = np.stack([columns, rows], axis=1)
-    owner = types[:, None] if edge.springs_of == "parent" else types[None, :]
-    stiffness, rest = (np.broadcast_to(each, (shape[0], 2))[owner] for each in (edge.stiffness, edge.rest))
+    springs = (shape[0], shape[0], 2) if edge.springs_of == "pair" else (shape[0], 2)
+    owner = {"parent": types[:, None], "child": types[None], "pair": (types[:, None], types[None])}
+    stiffness, rest = (
+        np.broadcast_to(each, springs)[owner[edge.springs_of]] for each in (edge.stiffness, edge.rest)
+    )
     penalty = (stiffness * (points[None] - points[:, None] - rest) ** 2).sum(-1)
     return np.broadcast_to(edge.type_scores, (shape[0], shape[0]))[types[:, None], types[None]] - penalty
 

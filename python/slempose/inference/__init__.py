@@ -1,7 +1,6 @@
 """Exact inference on trees, for any scores. Higher is better, and -inf forbids a state."""
 
 from slempose.inference.dense import (
-    Edge,
     GridResult,
     SumProductResult,
     TransformResult,
@@ -10,6 +9,7 @@ from slempose.inference.dense import (
     sum_product,
 )
 from slempose.inference.ensemble import EnsembleResult, TimeTree, cover_with_trees, decode_ensemble
+from slempose.inference.grid_model import Edge
 from slempose.inference.lists import ListResult, max_product_on_lists
 from slempose.inference.tree import NoAllowedPoseError
 

@@ -1,5 +1,6 @@
 """Decoding a clip with an ensemble of trees over time (Sapp, Weiss and Taskar, CVPR 2011)."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from slempose._core import ensemble as _kernels
 from slempose.errors import InputError
-from slempose.inference.tree import NO_POSE, NoAllowedPoseError, check_length, check_scores
+from slempose.inference.scores import Centred, centred
+from slempose.inference.tree import NO_POSE, NoAllowedPoseError, check_length
 
 EnsembleMethod = Literal["independent", "single_variable", "single_frame", "dual_decomposition"]
 ENSEMBLE_METHODS: tuple[EnsembleMethod, ...] = get_args(EnsembleMethod)
@@ -80,7 +82,9 @@ def decode_ensemble(
     if not (isinstance(trees, Sequence) and trees and all(isinstance(tree, TimeTree) for tree in trees)):
         raise InputError("trees must be a list of one or more TimeTree")
     clip = _Clip(trees[0].scores)
-    flat = [clip.flattened(tree, f"trees[{number}].") for number, tree in enumerate(trees)]
+    flat, offsets = zip(
+        *(clip.flattened(tree, f"trees[{number}].") for number, tree in enumerate(trees)), strict=True
+    )
     states, score, bound, tree_states, marginals = _kernels.decode(
         flat, clip.joints, ENSEMBLE_METHODS.index(method), rounds, bool(max_marginals)
     )
@@ -89,8 +93,8 @@ def decode_ensemble(
     by_frame = [marginals[start : start + clip.joints] for start in range(0, len(marginals), clip.joints)]
     return EnsembleResult(
         states=np.reshape(states, (-1, clip.joints)),
-        score=score,
-        bound=max(bound, score),
+        score=score + math.fsum(offsets),
+        bound=max(bound, score) + math.fsum(offsets),
         tree_states=np.reshape(tree_states, (len(trees), -1, clip.joints)),
         max_marginals=by_frame if max_marginals else None,
     )
@@ -112,13 +116,18 @@ def cover_with_trees(
         check_length(steps, clip.joints, f"time_scores[{frame}]", "joint")
     forests = _spanning_forests(edges, clip.joints)
     uses = Counter(edge for forest in forests for edge in forest)
-    shared_pairs = [[table / uses[edge] for edge, table in enumerate(frame)] for frame in pairs]
+    shared_pairs = [[_share(table, 1 / uses[edge]) for edge, table in enumerate(frame)] for frame in pairs]
     kept = _OWN_SHARE if len(forests) > 1 else 1
-    lent = [[values * ((1 - _OWN_SHARE) / max(len(forests) - 1, 1)) for values in frame] for frame in own]
+    lent = [
+        [_share(values, (1 - _OWN_SHARE) / max(len(forests) - 1, 1)) for values in frame] for frame in own
+    ]
     return [
         TimeTree(
             scores=[
-                [kept * own[frame][joint] if joint == tree else values for joint, values in enumerate(row)]
+                [
+                    _share(own[frame][joint], kept) if joint == tree else values
+                    for joint, values in enumerate(row)
+                ]
                 for frame, row in enumerate(lent)
             ],
             edges=[edges[edge] for edge in forest],
@@ -128,6 +137,10 @@ def cover_with_trees(
         )
         for tree, forest in enumerate(forests)
     ]
+
+
+def _share(scores: Centred, share: float) -> NDArray[np.floating]:
+    return share * (scores.values + np.float64(scores.offset) if scores.offset else scores.values)
 
 
 def _spanning_forests(edges: Sequence[tuple[int, int]], joints: int) -> list[list[int]]:
@@ -162,27 +175,24 @@ class _Clip:
         if not (self._counts and all(frame and all(frame) for frame in self._counts)):
             raise InputError("scores needs a frame, a joint, and a candidate for each joint in each frame")
         self.joints = len(self._counts[0])
-        self._seen: dict[int, tuple[ArrayLike, _Scores]] = {}
+        self._seen: dict[int, tuple[ArrayLike, Centred]] = {}
 
-    def flattened(self, tree: TimeTree, name: str) -> tuple[Any, Any, Any, int | None, Any]:
+    def flattened(self, tree: TimeTree, name: str) -> tuple[tuple[Any, Any, Any, int | None, Any], float]:
+        """The tree as the kernel takes it, and what centring has taken off its score."""
         states = self.states(tree.scores, f"{name}scores")
         edges = self.checked_edges(tree.edges, f"{name}edges")
         if len(_without_loops(edges, range(len(edges)), self.joints)) < len(edges):
             raise InputError(f"{name}edges form a loop; cover_with_trees splits such a model into trees")
         pairs = self.pairs(tree.pair_scores, edges, f"{name}pair_scores")
-        steps = self._steps(tree, name)
-        return (
-            [a for row in states for a in row],
-            edges,
-            [a for row in pairs for a in row],
-            tree.tracked,
-            steps,
-        )
+        terms = [a for row in states for a in row], [a for row in pairs for a in row], self._steps(tree, name)
+        own, tables, steps = ([each.values for each in group] for group in terms)
+        offset = math.fsum(each.offset for group in terms for each in group)
+        return (own, edges, tables, tree.tracked, steps), offset
 
-    def states(self, scores: PerFrame, name: str) -> list[list[_Scores]]:
+    def states(self, scores: PerFrame, name: str) -> list[list[Centred]]:
         return self._table(scores, [(joint,) for joint in range(self.joints)], name, "joint")
 
-    def pairs(self, scores: PerFrame, edges: Sequence[tuple[int, int]], name: str) -> list[list[_Scores]]:
+    def pairs(self, scores: PerFrame, edges: Sequence[tuple[int, int]], name: str) -> list[list[Centred]]:
         if not edges and not len(scores):
             return [[] for _ in self._counts]
         return self._table(scores, edges, name, "edge")
@@ -198,7 +208,7 @@ class _Clip:
     def _is_joint(self, joint: Any) -> bool:
         return hasattr(joint, "__index__") and 0 <= joint < self.joints
 
-    def _steps(self, tree: TimeTree, name: str) -> list[_Scores]:
+    def _steps(self, tree: TimeTree, name: str) -> list[Centred]:
         if tree.tracked is None and not len(tree.time_scores):
             return []
         if tree.tracked is None or not self._is_joint(tree.tracked):
@@ -212,7 +222,7 @@ class _Clip:
 
     def _table(
         self, given: PerFrame, axes: Sequence[Sequence[int]], name: str, each: str
-    ) -> list[list[_Scores]]:
+    ) -> list[list[Centred]]:
         check_length(given, len(self._counts), name, "frame")
         checked = []
         for frame, (row, counts) in enumerate(zip(given, self._counts, strict=True)):
@@ -223,12 +233,12 @@ class _Clip:
             )
         return checked
 
-    def _array(self, given: ArrayLike, shape: tuple[int, ...], name: str) -> _Scores:
+    def _array(self, given: ArrayLike, shape: tuple[int, ...], name: str) -> Centred:
         if id(given) not in self._seen:  # Holding on to `given` keeps its id from being used again.
-            self._seen[id(given)] = given, check_scores(given, name)
+            self._seen[id(given)] = given, centred(given, name)
         checked = self._seen[id(given)][1]
-        if checked.shape != shape:
+        if checked.values.shape != shape:
             raise InputError(
-                f"{name} must have shape {shape}, by the numbers of candidates, not {checked.shape}"
+                f"{name} must have shape {shape}, by the numbers of candidates, not {checked.values.shape}"
             )
         return checked

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
-from slempose.inference import cover_with_trees, decode_ensemble
+from slempose.inference.loops import decode_loops
 from slempose.pose.calibration import TOLERANCE
 from slempose.pose.crop import Placement, Points
 from slempose.pose.heatmaps.maps import HeatMaps, values_at
@@ -18,6 +18,7 @@ STEADINESS = 2.0
 """The weight of the edges between frames."""
 
 _PEAKS = 4
+_SURE_ODDS = 200  # against any other peak
 _PAN_FRAMES = 5
 _USUAL_STEP = 0.1  # of a joint between frames, in subject sizes
 _LEAST_RADIUS = 1.5
@@ -47,12 +48,16 @@ class MapPose:
 
 
 def decode_together(
-    poses: Sequence[MapPose], springs: Springs, steadiness: float = STEADINESS
+    poses: Sequence[MapPose],
+    springs: Springs,
+    steadiness: float = STEADINESS,
+    sure: NDArray[np.bool_] | None = None,
 ) -> list[MapPose]:
     """Consecutive frames, revised so that a joint leaps only where its maps insist.
 
     Each joint chooses among its own best place, its map's other peaks, and its places in the frames on
-    either side. Springs and time edges make loops, so an ensemble of trees decodes them.
+    either side. Joints that are `sure`, (frames, joints), stay however far they have moved. By default
+    those are the ones whose maps have a lone peak.
     """
     if len(poses) < 2:
         return list(poses)
@@ -62,6 +67,9 @@ def decode_together(
     earlier = np.concatenate([keypoints[:1], keypoints[:-1] + drifts[:, None]])
     later = np.concatenate([keypoints[1:] - drifts[:, None], keypoints[-1:]])
     candidates = np.array([_candidates(springs, *each) for each in zip(poses, earlier, later, strict=True)])
+    if sure is None:
+        sure = np.array([pose.maps.has_lone_peak(_SURE_ODDS) for pose in poses])
+    candidates[sure] = candidates[sure, :1]
     scores = [
         np.log(values_at(pose.maps.chances, pose.maps.nearest_cells(points)))
         for pose, points in zip(poses, candidates, strict=True)
@@ -77,13 +85,26 @@ def decode_together(
     steps = placed[1:, :, None, :] - placed[:-1, :, :, None] - drifts[:, None, None, None]
     cell = np.median([np.sqrt(abs(np.linalg.det(pose.placement.to_source[:, :2]))) for pose in poses])
     time_scores = -steadiness * np.log1p((steps**2).sum(-1) / (_USUAL_STEP * springs.size * cell) ** 2)
-    trees = cover_with_trees(np.array(scores), edges, pair_scores, time_scores)
-    states = decode_ensemble(trees, method="dual_decomposition").states
+    states = _best_states(np.array(scores), edges, pair_scores, time_scores)
     joints = np.arange(len(springs.parents))
     return [
         replace(pose, points=points[joints, chosen])
         for pose, points, chosen in zip(poses, candidates, states, strict=True)
     ]
+
+
+def _best_states(
+    scores: Points, edges: Sequence[tuple[int, int]], pair_scores: Points, time_scores: Points
+) -> NDArray[np.int64]:
+    """(frames, joints), from scores by frame and joint, by frame and edge, and by step and joint."""
+    frames, joints, count = scores.shape
+    variables = np.arange(frames * joints).reshape(frames, joints)
+    ends = [variables[:, edges], np.stack([variables[:-1], variables[1:]], axis=-1)]
+    return decode_loops(
+        scores.reshape(-1, count),
+        np.concatenate([each.reshape(-1, 2) for each in ends]),
+        np.concatenate([each.reshape(-1, count, count) for each in (pair_scores, time_scores)]),
+    ).reshape(frames, joints)
 
 
 def _candidates(springs: Springs, pose: MapPose, *neighbours: Points) -> Points:

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.errors import InputError
-from slempose.inference import Edge, max_product
+from slempose.inference.dense import best_pose
+from slempose.inference.grid_model import EdgeArrays, GridModel
 from slempose.io.archive import State, Stored
 from slempose.learning.clustering import k_means_from
 from slempose.pose.crop import Points
@@ -61,9 +62,7 @@ class Springs:
 
     def best_cells(self, log_maps: NDArray[np.float32]) -> NDArray[np.int64]:
         """The x and y of each joint in the best pose, which is exact."""
-        joints, rows, columns = log_maps.shape
-        scores = np.broadcast_to(log_maps[:, None], (joints, self.rests.shape[1], rows, columns))
-        return max_product(scores, self.parents, self._edges).points
+        return best_pose(GridModel(log_maps[:, None], self.parents, self._edges)).points
 
     def pair_scores(self, joint: int, offsets: Points) -> NDArray[np.float64]:
         """The score of (..., 2) offsets from the joint's parent, under the best type."""
@@ -75,17 +74,13 @@ class Springs:
         return np.append(np.zeros(self.rests.shape[1] - 1), _SLACK_PRICE)
 
     @cached_property
-    def _edges(self) -> list[Edge | None]:
-        edges = [
-            Edge(
-                stiffness=self.strength / (2 * self.variances[joint]),
-                rest=self.rests[joint],
-                springs_of="child",
-                type_scores=np.tile(-self.strength * self._prices, (len(self._prices), 1)),
-            )
-            for joint in range(len(self.parents))
+    def _edges(self) -> list[EdgeArrays | None]:
+        return [
+            EdgeArrays.mixture(self.strength / (2 * variances), rests, -self.strength * self._prices)
+            if parent >= 0
+            else None
+            for parent, rests, variances in zip(self.parents, self.rests, self.variances, strict=True)
         ]
-        return [None if parent < 0 else edge for parent, edge in zip(self.parents, edges, strict=True)]
 
     def state(self) -> State:
         return {"rests": self.rests, "variances": self.variances, "size": self.size}
