@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose._core import local_matching
-from slempose.retrieval.local.features import Floats, scaled_size
-from slempose.retrieval.local.stored import StoredFeatures
+from slempose.retrieval.local.features import LENGTH, Floats, scaled_size
+from slempose.retrieval.local.stored import MOST_FEATURES, StoredFeatures
 
-_WORDS_IN_CODES = 3
-_MOST_SQUARED_DISTANCE = 0.3
-_TOLERANCE_PIXELS = 6.0
+_WORDS_IN_CODES = 5
+_MOST_SQUARED_DISTANCE = 0.35
+_TOLERANCE_PIXELS = 10.0
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,11 @@ class Alignment:
     map: NDArray[np.float64]
     """(3, 3), from the query's own pixels to the picture's own, with (0, 0) at the top left corner."""
     inliers: int
+
+    def box(self, query_size: tuple[int, int], size: tuple[int, int]) -> list[float]:
+        """The x1, y1, x2, y2 around the query's corners, cut to a picture of `size`."""
+        mapped = mapped_corners(self.map, query_size).clip(0, size)
+        return [*mapped.min(axis=0).tolist(), *mapped.max(axis=0).tolist()]
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,11 @@ class QueryFeatures:
 
     def codes(self) -> tuple[NDArray[np.uint16], NDArray[np.uint8]]:
         """The distinct words and their aggregated codes, for `asmk_scores`."""
-        residuals = self.residuals[:, :_WORDS_IN_CODES].reshape(-1, self.residuals.shape[2])
-        return local_matching.aggregate(self.words[:, :_WORDS_IN_CODES].ravel(), residuals)
+        # Weaker features help to verify, but here they would only add noise to the codes.
+        chosen = np.s_[:MOST_FEATURES, :_WORDS_IN_CODES]
+        return local_matching.aggregate(
+            self.words[chosen].ravel(), self.residuals[chosen].reshape(-1, LENGTH)
+        )
 
     def align(self, stored: StoredFeatures) -> Alignment:
         matches = local_matching.match_features(
@@ -70,6 +78,12 @@ class QueryFeatures:
         order = np.argsort(self.words, axis=None, kind="stable")
         features, places = np.unravel_index(order, self.words.shape)
         return self.words[features, places], features.astype(np.int32), self.residuals[features, places]
+
+
+def mapped_corners(affine: NDArray[np.float64], size: tuple[int, int]) -> NDArray[np.float64]:
+    """(4, 2): where a map takes the corners of a picture of `size`, in their order around it."""
+    width, height = size
+    return np.array([[0, 0, 1], [width, 0, 1], [width, height, 1], [0, height, 1]]) @ affine[:2].T
 
 
 def _scaling(size: tuple[int, int]) -> NDArray[np.float64]:

@@ -25,6 +25,10 @@ ROW = np.dtype(
 _STEPS_PER_PIXEL, _STEPS_PER_OCTAVE, _STEPS_PER_RADIAN, _STEPS_PER_LENGTH = 32, 24, 128 / math.pi, 200
 
 
+def feature_count(row: NDArray[np.uint8]) -> int:
+    return int(np.count_nonzero(row.view(ROW)[0]["lengths"]))
+
+
 @dataclass(frozen=True)
 class StoredFeatures:
     """As `Features`, but each descriptor is its word, and the length and signs of its residual."""
@@ -54,7 +58,7 @@ class StoredFeatures:
     @classmethod
     def from_row(cls, row: NDArray[np.uint8]) -> Self:
         fields = row.view(ROW)[0]
-        used = slice(np.count_nonzero(fields["lengths"]))
+        used = slice(feature_count(row))
         points = np.empty((used.stop, 4), np.float32)
         points[:, :2] = fields["positions"][used] / _STEPS_PER_PIXEL
         points[:, 2] = np.exp2(fields["diameters"][used] / _STEPS_PER_OCTAVE)
