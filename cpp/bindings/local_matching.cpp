@@ -1,5 +1,6 @@
 #include "bindings/binding.hpp"
 #include "retrieval/local/asmk.hpp"
+#include "retrieval/local/close_codes.hpp"
 #include "retrieval/local/matching.hpp"
 #include "retrieval/local/signs.hpp"
 #include "retrieval/local/verification.hpp"
@@ -51,6 +52,13 @@ py::tuple fitted(const Array<float>& source, const Array<float>& target, double 
                         Array<Index>(fit.inliers.size(), fit.inliers.data()));
 }
 
+Array<Index> paired(const Words& groups, const Bytes& codes, int most_distance) {
+  const auto pairs =
+      without_gil([&, g = view<1>(groups), c = view<2>(codes)] { return close_codes(g, c, most_distance); });
+  return Array<Index>({static_cast<Index>(pairs.size()), Index{2}},
+                      reinterpret_cast<const Index*>(pairs.data()));
+}
+
 void bind(py::module_& module) {
   module.def("aggregate", aggregated, "words"_a, "residuals"_a);
   module.def("invert", inverted, "words"_a, "lengths"_a, "signs"_a, "starts"_a.noconvert(),
@@ -59,6 +67,7 @@ void bind(py::module_& module) {
              "pictures"_a, "codes"_a);
   module.def("match_features", matched, "words"_a, "features"_a, "residuals"_a, "stored_words"_a, "lengths"_a,
              "signs"_a, "limit"_a);
+  module.def("close_codes", paired, "groups"_a, "codes"_a, "most_distance"_a);
   module.def("fit_affine", fitted, "source"_a, "target"_a, "tolerance"_a);
 }
 

@@ -34,3 +34,6 @@ def match_features(
 def fit_affine(
     source: NDArray[np.float32], target: NDArray[np.float32], tolerance: float
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]: ...
+def close_codes(
+    groups: NDArray[np.uint16], codes: NDArray[np.uint8], most_distance: int
+) -> NDArray[np.intp]: ...

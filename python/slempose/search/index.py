@@ -15,12 +15,13 @@ from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike
 from slempose.retrieval.rows import check_whole
 from slempose.retrieval.slem import Slem
-from slempose.search.duplicates import find_duplicates
+from slempose.search.duplicates import Group, find_duplicates
 from slempose.search.ingest.images import AddOptions, OnProgress, add_images
 from slempose.search.ingest.local_features import add_local_features
 from slempose.search.ingest.shortlist import add_shortlist
 from slempose.search.ingest.vectors import add_vectors
 from slempose.search.listing import browse, describe_index, entry_of
+from slempose.search.local_stages import LOCAL_STAGES
 from slempose.search.pose_descriptor import PoseDescriber
 from slempose.search.pose_stages import POSE_STAGES
 from slempose.search.records import Changes, Hit, Id, Info, Page
@@ -263,12 +264,15 @@ class Index:
     def info(self) -> Info:
         return describe_index(self.snapshot())
 
-    def duplicates(self, *, threshold: float | None = None) -> list[list[Hit]]:
-        """Groups linked by scores of at least `threshold`, largest first. A hit's score is its best link.
+    def duplicates(self, *, threshold: float | None = None, similar: bool = False) -> list[Group]:
+        """Groups of files with the same bytes or picture, largest first, each with its best copy first.
 
-        The default is 0.7 with a SLEM, 0.95 without, and 0.999 for poses.
+        Args:
+            threshold: Group by cosines of at least this instead. Vectors and poses always are: by default at
+                0.7 with a SLEM, 0.95 without, and 0.999 for poses.
+            similar: Also group separate shots of one scene.
         """
-        return find_duplicates(self.snapshot(), threshold)
+        return find_duplicates(self.snapshot(), threshold=threshold, similar=similar)
 
     def build_shortlist(self, *, queries: ArrayLike | None = None) -> float:
         """Keep compressed vectors, from which faiss picks the few entries that a search then scores.
@@ -337,7 +341,7 @@ def _own_stages(encoder: Encoder, from_pictures: bool) -> Stages:
     if isinstance(encoder.describer, PoseDescriber):
         keeps_joints_apart = encoder.slem is None and encoder.dimensions is None
         return POSE_STAGES if keeps_joints_apart and encoder.describer.embedding.skips_unasked else Stages()
-    return Stages()
+    return LOCAL_STAGES if from_pictures and encoder.local else Stages()
 
 
 def _narrowed(

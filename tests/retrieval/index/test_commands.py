@@ -13,7 +13,7 @@ from slempose.cli import main
 from tests.retrieval.index.pictures import Thumbnails, picture
 
 
-def test_index_search_and_duplicates_with_the_bundled_descriptor(slempose, path, photos, tmp_path):
+def test_index_and_search_with_the_bundled_descriptor(slempose, path, photos, tmp_path):
     Image.fromarray(cv2.resize(picture(0), (120, 90))).save(photos / "smaller a.jpg", quality=85)
     Image.new("RGB", (50, 50), "grey").save(photos / "blank.png")
     (photos / "cut.jpg").write_bytes(b"\xff\xd8\xff")
@@ -29,12 +29,6 @@ def test_index_search_and_duplicates_with_the_bundled_descriptor(slempose, path,
     assert Image.open(tmp_path / "hits.png").size == (656, 188)
     hits = json.loads(slempose("search", path, "--id", "a.png", "--json").out)["hits"]
     assert (len(hits), hits[0]["path"]) == (5, str(photos / "smaller a.jpg"))
-
-    groups = json.loads(
-        slempose("duplicates", path, "--threshold", 0.95, "--json", "--sheet", tmp_path / "same.png").out
-    )["groups"]
-    assert [[hit["id"] for hit in group] for group in groups] == [["a.png", "smaller a.jpg"]]
-    assert Image.open(tmp_path / "same.png").size == (440, 188)
 
 
 def test_missing_files_stay_until_pruned(slempose, path, photos, tmp_path):

@@ -1,5 +1,7 @@
 """ASMK's inverted file, in blocks of a fixed size, so that it can grow on disk and be read by mapping."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -36,6 +38,16 @@ def asmk_scores(block: NDArray[np.uint8], words: NDArray[np.uint16], codes: NDAr
     return local_matching.asmk_scores(words, codes, _WEIGHTS, **_parts(block))
 
 
-def _parts(block: NDArray[np.uint8]) -> dict[str, NDArray[np.generic]]:
+def postings(block: NDArray[np.uint8], words: range) -> tuple[NDArray[Any], ...]:
+    """The word, the picture and the code of each posting of some consecutive words."""
+    parts = _parts(block)
+    starts = parts["starts"][words.start : words.stop + 1].astype(np.int64)
+    if (np.diff(starts, append=len(parts["pictures"])) < 0).any():
+        raise ValueError("a word's postings lie outside the inverted file")
+    chosen = slice(starts[0], starts[-1])
+    return np.repeat(words, np.diff(starts)), parts["pictures"][chosen], parts["codes"][chosen]
+
+
+def _parts(block: NDArray[np.uint8]) -> dict[str, NDArray[Any]]:
     fields = block.view(_BLOCK)[0]
     return {name: fields[name] for name in ("starts", "word_counts", "pictures", "codes")}
