@@ -1,58 +1,39 @@
-"""Finding a network by Hub name, folder or ONNX file, and loading it once."""
+"""Loading a network once, from the Hub, a folder or an ONNX file."""
 
 import functools
+import importlib
 import threading
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from types import ModuleType
 
 from slempose.backbones.network import Network
-from slempose.backbones.onnx import PIXEL_CONVENTIONS, OnnxNetwork
-from slempose.errors import InputError, MissingExtraError
+from slempose.backbones.spec import NetworkSpec
+from slempose.errors import MissingExtraError
 
 _loading = threading.Lock()
 
 
-@dataclass(frozen=True)
-class NetworkSpec:
-    name: str
-    layer: str | None = None
-    pixels: str = "imagenet"
-    precision: str = "float32"
-
-    def __post_init__(self) -> None:
-        if self.pixels not in PIXEL_CONVENTIONS:
-            raise InputError(f"pixels must be one of {', '.join(PIXEL_CONVENTIONS)}, not {self.pixels!r}")
-        if not self.is_onnx and (self.layer is not None or self.pixels != "imagenet"):
-            raise InputError(f"layer and pixels apply to ONNX files, and {self.name} is not one")
-        if self.precision not in (allowed := ["float32"] if self.is_onnx else ["float32", "bfloat16"]):
-            raise InputError(f"precision must be {' or '.join(allowed)}, not {self.precision!r}")
-
-    @classmethod
-    def find(cls, name: str, **options: str) -> Self:
-        """A path becomes absolute, so that a stored descriptor works from any folder."""
-        found = str(Path(name).absolute()) if Path(name).exists() else name
-        return cls(found, **options)
-
-    @property
-    def is_onnx(self) -> bool:
-        return self.name.lower().endswith(".onnx")
-
-
 def load_network(spec: NetworkSpec) -> Network:
-    weights = Path(spec.name) if spec.is_onnx else Path(spec.name, "model.safetensors")
-    changed = weights.stat().st_mtime_ns if weights.exists() else None
-    with _loading:
-        return _load(spec, changed)
+    """Store the network's own `spec`, which is pinned, to be given the same network again."""
+    path = Path(spec.name)
+    files = path.iterdir() if path.is_dir() else (path, Path(f"{path}.data"))
+    changed = tuple(file.stat().st_mtime_ns for file in files if file.is_file())
+    try:
+        with _loading:
+            return _load(_pin(spec, changed))
+    except ModuleNotFoundError as error:
+        raise MissingExtraError.needed_for(f"the network {spec.name}", "cnn") from error
+
+
+@functools.lru_cache(maxsize=32)
+def _pin(spec: NetworkSpec, _changed: tuple[int, ...]) -> NetworkSpec:
+    return _backend(spec).pin(spec)
 
 
 @functools.lru_cache(maxsize=8)
-def _load(spec: NetworkSpec, _changed: int | None) -> Network:
-    if spec.is_onnx:
-        return OnnxNetwork(Path(spec.name), spec.layer, spec.pixels)
-    try:
-        from slempose.backbones.hub import load_pretrained
+def _load(pinned: NetworkSpec) -> Network:
+    return _backend(pinned).load(pinned)
 
-        return load_pretrained(spec.name, spec.precision)
-    except ModuleNotFoundError as error:
-        raise MissingExtraError.needed_for(f"the network {spec.name}", "cnn") from error
+
+def _backend(spec: NetworkSpec) -> ModuleType:
+    return importlib.import_module(f"slempose.backbones.{'onnx' if spec.is_onnx else 'hub'}")

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from slempose.backbones.spec import IMAGENET, NetworkSpec, Normalisation
 from slempose.io.images import Rgb
-
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
 
 _latest = threading.local()
 
@@ -23,19 +21,21 @@ class Activations(NamedTuple):
     grid: NDArray[np.float32]
     """(rows, columns, channels): the last convolutional map, or a transformer's patch tokens."""
     summary: NDArray[np.float32]
-    """What a classifier would be given: the map's mean, or a transformer's class token."""
+    """What a classifier is given: a fully connected layer, the map's mean, or a class token."""
 
 
 class Network(ABC):
     """Safe to share between threads."""
 
-    checksum: str
-    """Identifies the weights, so that vectors from different ones are never mixed."""
     is_transformer: bool = False
     patch: int = 1
     """An image's sides should be multiples of this."""
     size: tuple[int, int] | None = None
-    """The width and height that an image must have, if the network takes only one size."""
+    """The width and height of the input that the network declares, if it declares one."""
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        assert spec.checksum and spec.normalisation, "the spec has been pinned"
+        self.spec, self.checksum, self.normalisation = spec, spec.checksum, spec.normalisation
 
     @abstractmethod
     def run(self, image: Rgb) -> Activations: ...
@@ -49,15 +49,19 @@ class Network(ABC):
         return activations
 
 
-def standardise(
-    image: Rgb, mean: Sequence[float] = IMAGENET_MEAN, std: Sequence[float] = IMAGENET_STD
-) -> NDArray[np.float32]:
+def standardise(image: Rgb, pixels: Normalisation = IMAGENET) -> NDArray[np.float32]:
     """A batch of one, (1, 3, height, width), laid out in memory with the channels last."""
-    levels = (np.arange(256)[:, None, None] / 255 - np.array(mean)) / np.array(std)
+    levels = (np.arange(256)[:, None, None] / 255 - np.array(pixels.mean)) / np.array(pixels.std)
     scaled = np.asarray(cv2.LUT(image, levels.astype(np.float32)), np.float32)
+    if pixels.blue_first:
+        scaled = np.ascontiguousarray(scaled[..., ::-1])
     return scaled.transpose(2, 0, 1)[None]
 
 
-def file_checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def checksum_of(paths: Iterable[Path]) -> str:
+    """The SHA-256 of the files, one after another."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()

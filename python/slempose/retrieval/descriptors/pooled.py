@@ -1,13 +1,14 @@
 """Descriptors that pool a pretrained network's activations."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.backbones.loading import NetworkSpec, load_network
+from slempose.backbones.loading import load_network
 from slempose.backbones.network import Activations, Network
+from slempose.backbones.spec import NetworkSpec
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
@@ -17,7 +18,7 @@ from slempose.retrieval.rows import check_whole, unit_rows
 
 POOLINGS = ("spoc", "fc", "channels")
 _CONVOLUTIONAL_AREA = 320 * 240
-_TRANSFORMER_AREA = 280 * 210
+_PATCHED_AREA = 280 * 210
 
 
 def spoc(grid: NDArray[np.float32]) -> Vector:
@@ -60,7 +61,6 @@ class Pooled(Descriptor):
         self._levels = check_whole(levels, "levels", 0, MAX_LEVELS)
         self._area = None if area is None else check_whole(area, "area", 32 * 32, MAX_AREA)
         self._size = size and (check_whole(size[0], "size", 1, 4096), check_whole(size[1], "size", 1, 4096))
-        self._checksum: str | None = None
         self._dimensions: int | None = None
 
     @property
@@ -76,16 +76,20 @@ class Pooled(Descriptor):
 
     def _network(self) -> Network:
         network = load_network(self._spec)
-        if self._checksum not in (None, network.checksum):
-            raise InputError(f"the weights of {self._spec.name} are not those this descriptor was made with")
-        self._checksum = network.checksum
+        self._spec = network.spec
         return network
 
     def describe_pixels(self, image: Rgb) -> Vector:
         network = self._network()
-        area = self._area or (_TRANSFORMER_AREA if network.is_transformer else _CONVOLUTIONAL_AREA)
-        size = self._size or network.size or size_for_area(image.shape, area, network.patch)
-        return self._pool(network.run_or_recall(resize(image, size)))
+        area = self._area or (_PATCHED_AREA if network.patch > 1 else _CONVOLUTIONAL_AREA)
+        declared = None if self._area else network.size
+        size = self._size or declared or size_for_area(image.shape, area, network.patch)
+        vector = self._pool(network.run_or_recall(resize(image, size)))
+        if self._dimensions not in (None, len(vector)):
+            raise InputError(
+                f"{self.name} gives {len(vector)} values, where it gave {self._dimensions} before"
+            )
+        return vector
 
     def _pool(self, activations: Activations) -> Vector:
         if self._pooling == "fc":
@@ -96,26 +100,21 @@ class Pooled(Descriptor):
 
     def parameters(self) -> State:
         settings = {"levels": self._levels, "area": self._area, "size": self._size and list(self._size)}
-        learnt = {"dimensions": self.dimensions, "checksum": self._checksum}
-        return {"pooling": self._pooling, "source": asdict(self._spec), **settings, **learnt}
+        dimensions = self.dimensions  # Which pins the spec.
+        return {"pooling": self._pooling, "source": self._spec.state(), "dimensions": dimensions, **settings}
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
-        pooling, source = stored.value("pooling", str), stored.section("source")
+        pooling, spec = stored.value("pooling", str), NetworkSpec.from_state(stored.section("source"))
         size: Any = tuple(stored.values("size", int)) if "size" in stored else None
         stored.check(
             pooling in POOLINGS and (size is None or len(size) == 2), "its pooling is not one of ours"
         )
-        layer = source.value("layer", str) if "layer" in source else None
-        restored = cls(
-            pooling,
-            NetworkSpec(
-                source.value("name", str), layer, source.value("pixels", str), source.value("precision", str)
-            ),
-            levels=stored.value("levels", int),
-            area=stored.value("area", int) if "area" in stored else None,
-            size=size,
-        )
-        restored._checksum = stored.value("checksum", str)
+        area = stored.value("area", int) if "area" in stored else None
+        if spec.checksum is None:
+            # slempose 0.1 kept it here, and ran an ONNX file at this area whatever size it declared.
+            spec = replace(spec, checksum=stored.value("checksum", str))
+            area = area or (_CONVOLUTIONAL_AREA if spec.is_onnx else None)
+        restored = cls(pooling, spec, levels=stored.value("levels", int), area=area, size=size)
         restored._dimensions = check_whole(stored.value("dimensions", int), "dimensions")
         return restored

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from slempose.backbones.loading import NetworkSpec
+from slempose.backbones.spec import NetworkSpec
 from slempose.errors import FormatError, InputError
 from slempose.io.archive import Stored, read_archive
 from slempose.io.atomic import PathLike
@@ -23,7 +23,7 @@ _RESNET = "timm/resnet18.a1_in1k"
 # Name: pooling, default network, default levels.
 _POOLED = {
     "spoc": ("spoc", _RESNET, 0),
-    "fc": ("fc", _RESNET, 0),
+    "fc": ("fc", "timm/mobilenetv3_large_100.ra_in1k", 0),
     "dinov2": ("fc", "facebook/dinov2-small", 0),
     "channel-bow": ("channels", _RESNET, 0),
     "channel-pyramid": ("channels", _RESNET, LEVELS),
