@@ -22,6 +22,23 @@ Matrix<const T> matrix(const Array<T>& array) {
   return view<2>(array);
 }
 
+/// `function(x, y)` gets copies of the rows, and returns their kernel matrix.
+Kernel custom_kernel(const py::function& function) {
+  const auto call = [function](Matrix<const double> x, Matrix<const double> y, Matrix<double> values) {
+    if (x.rows == 0 || y.rows == 0) return;
+    const py::gil_scoped_acquire acquired;
+    const auto copy = [](Matrix<const double> rows) {
+      constexpr Index kBytes = sizeof(double);
+      return py::array_t<double>({rows.rows, rows.cols}, {rows.stride * kBytes, kBytes}, rows.data);
+    };
+    const auto result = function(copy(x), copy(y)).cast<Doubles>();
+    const auto found = matrix(result);
+    require(found.rows == x.rows && found.cols == y.rows, "the kernel matrix has the wrong shape");
+    for (Index i = 0; i < x.rows; ++i) std::copy_n(found[i], y.rows, values[i]);
+  };
+  return {Kernel::Kind::kCustom, 1.0, std::make_shared<const Kernel::Function>(call)};
+}
+
 template <class T>
 Doubles kernel_matrix(Kernel kernel, const Array<T>& x_array, const Array<T>& y_array) {
   const auto x = matrix(x_array), y = matrix(y_array);
@@ -145,7 +162,10 @@ void bind_precision(py::module_& module) {
 }
 
 void bind(py::module_& module) {
-  py::class_<Kernel>(module, "Kernel").def(py::init(&Kernel::named), "name"_a, "gamma"_a);
+  py::class_<Kernel>(module, "Kernel")
+      .def(py::init(&Kernel::named), "name"_a, "gamma"_a)
+      .def_static("custom", custom_kernel);
+  module.attr("FAR_FROM_ORIGIN") = kFarFromOrigin;
   bind_precision<double>(module);
   bind_precision<float>(module);
   module.def("triangle_size", triangle_size);

@@ -19,6 +19,7 @@ void fit_full_rank(Kernel kernel, Matrix<const T> pool, double ridge, View1<doub
   std::fill(means.begin(), means.end(), 0.0);
   KernelColumns<T> columns(kernel, pool);
   for (Index first = 0; first < n; first += kPanelRows) {
+    poll_interrupt();
     const auto panel = factor.panel(first);
     columns.evaluate(pool.row_range(first, panel.rows), panel);
     for (Index i = 0; i < panel.rows; ++i) {

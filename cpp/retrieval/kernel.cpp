@@ -91,7 +91,27 @@ Kernel Kernel::named(std::string_view name, double gamma) {
 
 template <class T>
 KernelColumns<T>::KernelColumns(Kernel kernel, Matrix<const T> y) : kernel_(kernel), y_(y) {
-  if (kernel.kind == Kernel::Kind::kGaussian) squared_norms_ = squared_norms(y);
+  if (kernel.kind != Kernel::Kind::kGaussian) return;
+  squared_norms_ = squared_norms(y);
+  if (kernel.gamma * std::reduce(squared_norms_.begin(), squared_norms_.end()) <= kFarFromOrigin * y.rows)
+    return;
+  std::vector<double> offsets(y.cols);
+  for (Index i = 0; i < y.rows; ++i) {
+    for (Index j = 0; j < y.cols; ++j) offsets[j] += double{y[i][j]} - y[0][j];
+  }
+  for (Index j = 0; j < y.cols; ++j) centre_.push_back(static_cast<T>(y[0][j] + offsets[j] / y.rows));
+  y_ = centred(y, centred_y_);
+  squared_norms_ = squared_norms(y_);
+}
+
+template <class T>
+Matrix<const T> KernelColumns<T>::centred(Matrix<const T> rows, std::vector<T>& storage) const {
+  storage.resize(rows.rows * rows.cols);
+  for (Index i = 0; i < rows.rows; ++i) {
+    std::transform(centre_.begin(), centre_.end(), rows[i], &storage[i * rows.cols],
+                   [](T centre, T value) { return value - centre; });
+  }
+  return {storage.data(), rows.rows, rows.cols};
 }
 
 template <class T>
@@ -100,6 +120,11 @@ void KernelColumns<T>::evaluate(Matrix<const T> x, Matrix<double> values) {
   require(values.rows == x.rows && values.cols <= y_.rows, "the kernel matrix has the wrong shape");
   const auto y = y_.row_range(0, values.cols);
   if (kernel_.kind == Kernel::Kind::kIntersection) return intersect(x, y, values);
+  if (kernel_.kind == Kernel::Kind::kCustom) {
+    if constexpr (std::is_same_v<T, double>) return (*kernel_.function)(x, y, values);
+    throw std::invalid_argument("a custom kernel needs rows in double precision");
+  }
+  if (!centre_.empty()) x = centred(x, centred_x_);
 
   const Matrix<T> products = [&]() -> Matrix<T> {
     if constexpr (std::is_same_v<T, double>) {
@@ -132,7 +157,16 @@ void KernelColumns<T>::evaluate(Matrix<const T> x, Matrix<double> values) {
 template <class T>
 std::vector<double> kernel_diagonal(Kernel kernel, Matrix<const T> x) {
   std::vector<double> values(x.rows, 1.0);
-  if (kernel.kind == Kernel::Kind::kIntersection) {
+  if (kernel.kind == Kernel::Kind::kCustom) {
+    // A call for each row would cost more than the values beside the diagonal do.
+    constexpr Index kSide = 64;
+    std::vector<double> square(kSide * kSide);
+    for (Index first = 0; first < x.rows; first += kSide) {
+      const auto block = x.row_range(first, std::min(kSide, x.rows - first));
+      KernelColumns<T>(kernel, block).evaluate(block, {square.data(), block.rows, block.rows});
+      for (Index i = 0; i < block.rows; ++i) values[first + i] = square[i * (block.rows + 1)];
+    }
+  } else if (kernel.kind == Kernel::Kind::kIntersection) {
     for (Index i = 0; i < x.rows; ++i) values[i] = std::accumulate(x[i], x[i] + x.cols, 0.0);
   } else if (kernel.kind != Kernel::Kind::kGaussian) {
     values = squared_norms(x);

@@ -40,9 +40,10 @@ void add_scatter(Matrix<const T> x, View1<const double> centre, Matrix<double> s
   const Index d = x.cols;
   require(centre.size() == d && scatter.rows == d && scatter.cols == d, "the moments do not match the rows");
   std::vector<T> storage, block_scatter(std::is_same_v<T, double> ? 0 : d * d);
-  for (Index first = 0; first < x.rows; first += 2 * kBlockRows) {
+  const Index step = d > 4096 ? kBlockRows / 2 : 2 * kBlockRows;  // Ctrl-C waits for one product.
+  for (Index first = 0; first < x.rows; first += step) {
     poll_interrupt();
-    const auto block = centred(x.row_range(first, std::min(2 * kBlockRows, x.rows - first)), centre, storage);
+    const auto block = centred(x.row_range(first, std::min(step, x.rows - first)), centre, storage);
     if constexpr (std::is_same_v<T, double>) {
       Blas<T>::syrk(1, block, Transpose::kYes, 1, scatter);
     } else {
@@ -66,8 +67,11 @@ void solve_primal(Matrix<const double> scatter, double shift, Matrix<double> map
     std::fill_n(map[i], d, 0.0);
     map[i][i] = shift;
   }
-  solve_lower(factor, map);
-  solve_upper(factor, map);
+  for (Index first = 0; first < d; first += 2 * kBlockRows) {
+    const auto rows = map.row_range(first, std::min(2 * kBlockRows, d - first));
+    solve_lower(factor, rows);
+    solve_upper(factor, rows);
+  }
 }
 
 template <class T>
@@ -78,6 +82,7 @@ void solve_dual(Matrix<const T> root, double shift, Matrix<T> basis) {
   const Triangle<double> factor({storage.data(), {triangle_size(n)}}, n);
   KernelColumns<T> products(Kernel{}, root);
   for (Index first = 0; first < n; first += kPanelRows) {
+    poll_interrupt();
     products.evaluate(root.row_range(first, factor.panel(first).rows), factor.panel(first));
   }
   factor_shifted(factor, shift);

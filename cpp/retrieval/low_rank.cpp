@@ -45,7 +45,10 @@ std::vector<Index> thin(Matrix<const double> residual, Index limit, double toler
   for (Index i = 0; i < residual.rows; ++i) diagonal[i] = residual[i][i];
   std::vector<Index> kept;
   for (Index column = 0; column < limit; ++column) {
-    const Index best = std::max_element(diagonal.begin(), diagonal.end()) - diagonal.begin();
+    // A Gaussian kernel's diagonal is all ties, which rounding must not break.
+    const double top = *std::max_element(diagonal.begin(), diagonal.end());
+    const auto ties = [&](double value) { return !(value < top - 1e-9 * std::abs(top)); };
+    const Index best = std::find_if(diagonal.begin(), diagonal.end(), ties) - diagonal.begin();
     if (!(diagonal[best] > std::max(tolerance, kMinNovelty * residual[best][best]))) break;
     const double pivot = std::sqrt(diagonal[best]);
     for (Index i = 0; i < residual.rows; ++i) {

@@ -5,6 +5,8 @@ import numpy as np
 
 def kernel_matrix(kernel, gamma, x, y):
     x, y = np.asarray(x, float), np.asarray(y, float)
+    if callable(kernel):
+        return kernel(x, y)
     if kernel == "intersection":
         return np.minimum(x[:, None], y[None]).sum(axis=2)
     if kernel == "gaussian":

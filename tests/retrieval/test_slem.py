@@ -1,17 +1,24 @@
 import copy
 import pickle
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
+from sklearn.utils.estimator_checks import check_estimator
 
-from slempose import FormatError, InputError
+from slempose import ExemplarSvm, FormatError, InputError, Whitening
 from slempose.io.archive import write_archive
 from slempose.retrieval import rows as rows_module
 from slempose.retrieval.slem import ARCHIVE_KIND, Slem
+from slempose.retrieval.solvers import moments
 
 SETTINGS = [
     {"kernel": "linear"},
@@ -19,6 +26,7 @@ SETTINGS = [
     {"kernel": "poly"},
     {"kernel": "gaussian", "rank": 16},
     {"kernel": "intersection"},
+    {"kernel": "poly", "normalise": True},
 ]
 
 
@@ -152,6 +160,72 @@ def test_the_linear_machine_works_in_a_pipeline(rng):
     np.testing.assert_allclose(np.linalg.norm(machines, axis=1), 1, atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "estimator",
+    [Slem(), Slem(kernel="linear"), Slem(kernel="intersection", rank=4), Whitening(), ExemplarSvm(steps=50)],
+    ids=repr,
+)
+def test_scikit_learns_own_checks_pass(estimator):
+    assert "passed" in {result["status"] for result in check_estimator(estimator)}
+
+
+def test_a_pipeline_can_give_data_frames(pool, x):
+    frame = pytest.importorskip("pandas").DataFrame(x, index=range(10, 16))
+    pipeline = clone(make_pipeline(Normalizer(), Slem(kernel="linear")).set_output(transform="pandas"))
+    found = pipeline.fit(pool).transform(frame)
+    assert list(found.index) == list(frame.index)
+    assert list(found.columns) == list(pipeline.get_feature_names_out()) == [f"slem{i}" for i in range(8)]
+    slem = Slem(kernel="linear", normalise=True).fit(pool)
+    np.testing.assert_allclose(found, slem.transform(x), atol=1e-6)
+    with config_context(transform_output="pandas"):
+        assert slem.transform(x).columns[0] == "slem0"
+        assert isinstance(slem.similarity(x, x), np.ndarray)
+
+
+def test_tensors_and_data_frames_are_rows(slem, pool, x):
+    torch, pandas = pytest.importorskip("torch"), pytest.importorskip("pandas")
+    expected = clone(slem).fit(pool).similarity(x, x)
+    for hold in [
+        lambda rows: torch.tensor(rows).bfloat16(),
+        lambda rows: torch.tensor(rows, requires_grad=True),
+        lambda rows: pandas.Series(list(rows)),
+        lambda rows: pandas.DataFrame(rows).assign(id=np.arange(len(rows))),
+    ]:
+        np.testing.assert_allclose(slem.fit(hold(pool)).similarity(hold(x), hold(x)), expected, atol=1e-4)
+
+
+def test_normalised_rows_may_have_any_length(slem, pool, x, rng):
+    expected = slem.set_params(normalise=True).fit(pool).similarity(x, x)
+    pool, x = (rows * rng.lognormal(0, 3, (len(rows), 1)) for rows in (pool, x))
+    np.testing.assert_allclose(slem.fit(pool).similarity(x, x), expected, atol=1e-5)
+
+
+def test_batches_from_several_threads_all_count(slem, rng):
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(slem.partial_fit, rng.random((24, 10, 8))))
+    assert slem.n_samples_seen_ == 240
+
+
+def test_ctrl_c_does_not_wait_for_an_eigendecomposition(pool, monkeypatch):
+    finished, main = threading.Event(), threading.get_ident()
+
+    def deaf_as_lapack(*_):
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        time.sleep(0.05)
+        signal.pthread_kill(main, signal.SIGINT)
+        time.sleep(5)
+        finished.set()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+
+    monkeypatch.setattr(moments, "_eigenpairs", deaf_as_lapack)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        Slem(kernel="linear", rank=2).fit(pool)
+    signal.signal(signal.SIGINT, before)
+    assert not finished.is_set()
+
+
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
@@ -181,6 +255,7 @@ def test_bad_rows_are_refused_by_name_and_change_nothing(slem, pool, x, bad, mes
         ("gamma", 0),
         ("kernel", "rbf"),
         ("seed", -1),
+        ("normalise", "yes"),
     ],
 )
 def test_impossible_parameters_are_refused_by_name(name, value, pool):

@@ -68,6 +68,95 @@ def test_single_precision_rows_in_the_pool_survive_any_ridge(kernel, rank, ridge
     np.testing.assert_allclose(slem.similarity(exemplars, exemplars), expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("kernel", ["linear", "gaussian"])
+@pytest.mark.parametrize(("count", "rank"), [(120, None), (120, 5), (5, None)])
+@pytest.mark.parametrize(("dtype", "shift"), [("f8", 2e6), ("f8", -(2.0**36)), ("f4", 4096), ("i8", 10**9)])
+@pytest.mark.parametrize("columns", [0, slice(None)], ids=["one column", "all"])
+def test_linear_and_gaussian_scores_ignore_a_shift(kernel, count, rank, dtype, shift, columns, rng):
+    rows = rng.integers(0, 64, (count + 6, 8)).astype(dtype)
+    near = Slem(kernel=kernel, rank=rank).fit(rows[6:])
+    expected = near.similarity(rows[:9], rows[:9])
+    rows[:, columns] += shift
+    far = Slem(kernel=kernel, rank=rank).fit(rows[6:])
+    assert far.ridge_ == pytest.approx(near.ridge_)
+    np.testing.assert_allclose(far.similarity(rows[:9], rows[:9]), expected, atol=1e-3)
+
+
+def test_double_precision_queries_keep_their_digits_beside_a_single_precision_pool(rng):
+    pool, x = rng.integers(0, 64, (50, 8)).astype("f4"), 64 * rng.random((4, 8))
+    near, far = (Slem(kernel="linear").fit(pool + shift).transform(x + shift) for shift in (0, 2**22))
+    np.testing.assert_allclose(far, near, atol=1e-5)
+
+
+@pytest.mark.parametrize("rank", [None, 30])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("mean", [0, 10, 1e2, 1e3, 1e4, 1e5, 1e6])
+def test_polynomial_scores_at_a_large_mean_are_right_or_refused(rank, dtype, mean, rng):
+    rows = (mean + rng.normal(size=(905, 3))).astype(dtype)
+    try:
+        slem = Slem(rank=rank).fit(rows[5:])
+        scores = slem.similarity(rows[:8], rows[:8])
+    except InputError as error:
+        assert mean > 100 and "subtract the pool's mean" in str(error)
+        return
+    # The features less those of the point (mean, mean, mean), written so that nothing cancels.
+    u = rows.astype(float) - mean
+    squares = u[:, :, None] * u[:, None] + mean * (u[:, :, None] + u[:, None])
+    features = np.hstack([u, np.sqrt(slem.gamma_) * squares.reshape(len(u), -1)])
+    w = reference.machines(features[:8], features[5:], slem.ridge_)
+    np.testing.assert_allclose(scores, w @ w.T, atol=2e-3)
+
+
+def laplacian(rows, others):
+    return np.exp(-np.abs(rows[:, None] - others).sum(axis=2))
+
+
+@pytest.mark.parametrize("rank", [None, 450])
+def test_a_kernel_function_gives_the_scores_of_a_direct_solve(rank, rng, threads):
+    threads(2)
+    pool, x = rng.random((400, 4), np.float32), rng.random((3, 4))
+    slem = Slem(kernel=laplacian, rank=rank).fit(pool)
+    expected = reference.similarity(laplacian, None, slem.ridge_, pool, x)
+    np.testing.assert_allclose(slem.similarity(x, x), expected, atol=1e-5)
+    assert slem.similarity(x[:0], x).shape == (0, 3)
+
+
+@pytest.mark.parametrize("rank", [None, 12])
+def test_a_function_equals_the_kernel_that_it_spells_out(rank, rng):
+    def scribbling(rows, others):
+        values = reference.kernel_matrix("gaussian", 2, rows, others)
+        rows[:] = others[:] = 0
+        return values
+
+    pool, x = rng.random((2, 90, 5))
+    built_in, own = (
+        Slem(kernel=kernel, gamma=2, ridge=0.01, rank=rank).fit(pool[:60]).partial_fit(pool[60:])
+        for kernel in ("gaussian", scribbling)
+    )
+    np.testing.assert_allclose(own.similarity(x, x), built_in.similarity(x, x), atol=1e-6)
+
+
+def test_a_machine_with_a_function_is_not_saved(rng, tmp_path):
+    with pytest.raises(InputError, match="kernel is a function cannot be saved"):
+        Slem(kernel=laplacian).fit(rng.random((9, 2))).save(tmp_path / "pool.slem")
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("function", "error", "cause"),
+    [
+        (lambda x, y: (x * y).sum(), InputError, r"must give a matrix.*\(20, 20\)"),
+        (lambda x, y: x @ y.T * np.nan, InputError, "NaN"),
+        (lambda x, y: x @ y.T + x[:, :1], InputError, "symmetric"),
+        (lambda x, y: 1 - laplacian(x, y), InputError, "not a distance"),
+        (lambda x, y: 1 / 0, ZeroDivisionError, "division"),
+    ],
+)
+def test_a_function_that_is_no_kernel_is_refused(function, error, cause, rng):
+    with pytest.raises(error, match=cause):
+        Slem(kernel=function).fit(rng.random((20, 3)))
+
+
 @pytest.mark.parametrize("shape", [(60, 10), (10, 60), (420, 400), (400, 420)])
 def test_linear_machines_are_the_least_squares_weights_in_both_forms(shape, rng):
     pool, exemplars = rng.normal(1, size=shape), rng.normal(1, size=(2, shape[1]))
@@ -117,7 +206,7 @@ def test_solving_the_sums_is_as_good_as_solving_each_row(kernel, clusters, leadi
     centres = rng.normal(size=(clusters, 200)) * (clusters > 1)
     rows = (centres[rng.integers(clusters, size=1800)] + 0.13 * rng.normal(size=(1800, 200))).astype("f4")
     slem = Slem(kernel=kernel, rank=400).fit(rows[50:])
-    pivots, scores = slem._solver.pivots, slem.similarity(rows[:50], rows[:50])
+    pivots, scores = slem.solver.pivots, slem.similarity(rows[:50], rows[:50])
     assert (pivots.rows.dtype, pivots._leading()) == (np.float32, leading)
     slem.fit_summary(Moments.of(pivots.coordinates(rows[50:].astype(np.float64))))
     np.testing.assert_allclose(scores, slem.similarity(rows[:50], rows[:50]), atol=1e-5)

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -6,8 +7,12 @@ from numpy.typing import NDArray
 _Rows = NDArray[np.floating[Any]]
 _Doubles = NDArray[np.float64]
 
+FAR_FROM_ORIGIN: float
+
 class Kernel:
     def __init__(self, name: str, gamma: float) -> None: ...
+    @staticmethod
+    def custom(function: Callable[[_Doubles, _Doubles], _Doubles], /) -> Kernel: ...
 
 def kernel_matrix(kernel: Kernel, x: _Rows, y: _Rows, /) -> _Doubles: ...
 def kernel_diagonal(kernel: Kernel, x: _Rows, /) -> _Doubles: ...

@@ -35,7 +35,7 @@ class Whitening(Estimator):
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._require_fit(self._learnt)[0])
+        return len(self.require_fit(self._learnt)[0])
 
     def fit(self, negatives: ArrayLike, y: object = None) -> Self:
         moments = Moments.of(check_pool(negatives))
@@ -45,9 +45,9 @@ class Whitening(Estimator):
         self._learnt = moments.mean, (axes[kept].T / np.sqrt(variances[kept])).astype(np.float32)
         return self
 
-    def transform(self, x: ArrayLike) -> Floats:
-        mean, projection = self._require_fit(self._learnt)
-        centred = (block - mean for block in blocks(self._checked(x, "x"), np.float64))
+    def encode(self, x: ArrayLike) -> Floats:
+        mean, projection = self.require_fit(self._learnt)
+        centred = (block - mean for block in blocks(self.checked(x, "x"), np.float64))
         return np.concatenate([unit_rows(block.astype(np.float32) @ projection) for block in centred])
 
 
@@ -73,11 +73,11 @@ class ExemplarSvm(Estimator):
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._require_fit(self._stages)[0].mean)
+        return len(self.require_fit(self._stages)[0].mean)
 
     @property
     def ridge_(self) -> float:
-        return self._require_fit(self._stages)[0].ridge
+        return self.require_fit(self._stages)[0].ridge
 
     def fit(self, negatives: ArrayLike, y: object = None) -> Self:
         order, steps = check_whole(self.order, "order", 1, 2), check_whole(self.steps, "steps", 1, 1 << 24)
@@ -92,9 +92,9 @@ class ExemplarSvm(Estimator):
         self._stages = stages
         return self
 
-    def transform(self, x: ArrayLike) -> Floats:
-        rows = self._checked(x, "x")
-        for stage in self._require_fit(self._stages):
+    def encode(self, x: ArrayLike) -> Floats:
+        rows = self.checked(x, "x")
+        for stage in self.require_fit(self._stages):
             rows = stage.encode(rows)
         return rows
 

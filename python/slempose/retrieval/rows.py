@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from slempose.errors import InputError
+from slempose.io.arrays import as_array
 
 Rows = NDArray[Any]
 
@@ -17,17 +18,34 @@ _LARGEST = 1e15
 _BLOCK_VALUES = 1 << 22
 
 
+class NotNumbersError(InputError, TypeError):
+    """Also a TypeError, as scikit-learn expects."""
+
+
 def check_rows(values: ArrayLike, name: str, dimensions: int | None = None) -> Rows:
-    """`values` as a finite, real matrix. An array keeps its type and layout, and is not copied."""
+    """`values` as a finite, real matrix. An array keeps its type and layout, and is not copied.
+
+    Some of the messages hold phrases that scikit-learn's estimator checks look for.
+    """
+    if hasattr(values, "tocsr"):
+        raise InputError(f"{name} is sparse, and must be a dense array: call toarray()")
     try:
-        rows = np.asarray(values)
+        rows = as_array(values)
+    except InputError:
+        raise
     except ValueError as error:
         raise InputError(f"{name} must be a matrix with rows of one length") from error
     if rows.dtype.kind not in "biuf":
         kind = type(values).__name__ if rows.ndim == 0 else rows.dtype
-        raise InputError(f"{name} must be a dense array of real numbers, not {kind}")
-    if rows.ndim != 2 or rows.shape[1] == 0:
-        raise InputError(f"{name} must have the shape (rows, dimensions), not {rows.shape}")
+        hint = {"c": ". Complex data not supported", "O": ". Each argument must be no string, but a number"}
+        raise NotNumbersError(
+            f"{name} must be an array of real numbers, not {kind}{hint.get(rows.dtype.kind, '')}"
+        )
+    if rows.ndim != 2:
+        hint_1d = ". Reshape your data: one vector is [vector]" * (rows.ndim == 1)
+        raise InputError(f"{name} must have the shape (rows, dimensions), not {rows.shape}{hint_1d}")
+    if rows.shape[1] == 0:
+        raise InputError(f"{name} has 0 feature(s) (shape={rows.shape}) while a minimum of 1 is required.")
     if dimensions is not None and rows.shape[1] != dimensions:
         raise InputError(f"{name} has {rows.shape[1]} dimensions, but {dimensions} are expected")
     if rows.dtype.kind == "f" and len(rows) and not max(-float(rows.min()), float(rows.max())) <= _LARGEST:

@@ -29,7 +29,9 @@ def test_streaming_equals_ranking_everything_at_once(labelled, rng, monkeypatch)
         )
     for method, curve in result.maps.items():
         assert list(curve) == [0, 100, 300, 700]
-        similarity = cosine if method == "base" else sp.Slem(kernel=method).fit(negatives).similarity
+        similarity = (
+            cosine if method == "base" else sp.Slem(kernel=method, normalise=True).fit(negatives).similarity
+        )
         for count in (0, 700):
             scores = similarity(labelled.queries, np.concatenate([labelled.database, distractors[:count]]))
             assert curve[count] == pytest.approx(

@@ -5,6 +5,7 @@ import pytest
 
 import slempose as sp
 from slempose.datasets.retrieval import from_groups
+from slempose.datasets.retrieval.holidays import holidays
 from slempose.retrieval.solvers.kernel import Kernel
 from slempose.retrieval.solvers.spectrum import Spectrum
 from tests.scenes import write_scenes
@@ -45,7 +46,7 @@ def test_one_decomposition_gives_slem_at_every_ridge(pool, rows, kernel, count, 
     pool, rows = np.abs(pool[:count]).astype(dtype), np.abs(rows[:9]).astype(dtype)
     settings = Kernel.for_pool(kernel, "auto", pool)
     comparison = Spectrum.of(settings, pool, rank, 0).compare(rows[:4], rows)
-    for ridge in settings.ridge("auto") * np.array([1, 100]):
+    for ridge in settings.ridge("auto", pool.shape) * np.array([1, 100]):
         slem = sp.Slem(kernel=kernel, ridge=ridge, rank=rank).fit(pool)
         np.testing.assert_allclose(comparison.similarity(ridge), slem.similarity(rows[:4], rows), atol=3e-3)
 
@@ -58,6 +59,52 @@ def test_tuning_finds_a_ridge_that_removes_the_clutter(pool, rows, kernel):
     assert tuning.by_ridge[tuning.slem.ridge] == pytest.approx(map_of(tuning.slem, rows), abs=1e-3)
     assert tuning.by_ridge[tuning.slem.ridge] > max(tuning.by_ridge.values()) - 0.02
     assert given.ridge == "auto" and not hasattr(given, "ridge_")
+
+
+@pytest.mark.parametrize("kernel", ["linear", "gaussian"])
+@pytest.mark.parametrize("count", [8, 200])
+def test_tuning_ignores_a_shift(pool, rows, kernel, count):
+    near, far = (
+        sp.tune_slem(sp.Slem(kernel=kernel), pool[:count] + shift, rows + shift, groups=GROUPS).by_ridge
+        for shift in (0, 1e8)
+    )
+    np.testing.assert_allclose([*far.items()], [*near.items()], rtol=1e-3)
+
+
+def test_the_lengths_of_vectors_change_no_score(pool, rows, rng):
+    def maps(pool, rows):
+        methods = ["base", "whitening", "linear", "gaussian", "poly"]
+        return [
+            s.map for s in sp.evaluate_retrieval(rows, groups=GROUPS, negatives=pool, methods=methods).scores
+        ]
+
+    stretched = [each * rng.lognormal(size=(len(each), 1)) for each in (pool, rows)]
+    np.testing.assert_allclose(maps(*stretched), maps(pool, rows), atol=1e-3)
+
+
+def test_tensors_and_data_frames_are_vectors(pool, rows):
+    torch, pandas = pytest.importorskip("torch"), pytest.importorskip("pandas")
+    maps = {
+        sp.evaluate_retrieval(hold(rows), groups=label(GROUPS), negatives=hold(pool), methods="poly")
+        .scores[0]
+        .map
+        for hold, label in [(np.array, list), (torch.tensor, torch.tensor), (pandas.DataFrame, pandas.Series)]
+    }
+    assert len(maps) == 1
+
+
+@pytest.mark.parametrize("chosen", ["first", "last", "even", "odd"])
+def test_automatic_settings_beat_plain_cosines_on_published_vectors(data, chosen):
+    vectors = sp.read_vectors(data / "holidays/Holidays128D.mat")
+    names = np.array(vectors.ids)
+    groups = np.array([int(name[1:4]) for name in names])
+    test = {"first": groups < 300, "last": groups >= 250, "even": groups % 2 == 0, "odd": groups % 2 == 1}[
+        chosen
+    ]
+    methods = ["base", "linear", "gaussian", "poly"]
+    dataset = holidays(vectors.values[test], list(names[test]))
+    base, *others = sp.evaluate_retrieval(dataset, negatives=vectors.values[~test], methods=methods).scores
+    assert min(score.map for score in others) > base.map
 
 
 def test_tuning_keeps_what_was_given(pool, rows):
@@ -97,8 +144,8 @@ def test_every_method_on_vectors_with_plots(pool, rows, slempose, tmp_path):
     result = json.loads(slempose("eval", "retrieval", *files, "--plots", tmp_path / "plots", "--json").out)
     found = {score["method"]: score["map"] for score in result["scores"]}
     assert list(found) == ["base", "whitening", "svm", "linear", "gaussian", "poly"]
-    assert min(found["whitening"], found["svm"], found["linear"]) > found["base"] + 0.2
-    assert found["poly"] == pytest.approx(map_of(sp.Slem().fit(pool[:70]), rows))
+    assert min(found["whitening"], found["svm"], found["linear"]) > found["base"] + 0.1
+    assert found["poly"] == pytest.approx(map_of(sp.Slem(normalise=True).fit(pool[:70]), rows))
     assert [s["negatives"] for s in result["by_pool_size"] if s["method"] == "poly"] == [2, 4, 8, 17, 35, 70]
     assert [s["rank"] for s in result["by_rank"] if s["method"] == "poly"] == [16, 64]
     assert sorted(path.name for path in (tmp_path / "plots").iterdir()) == ["pool-size.png", "rank.png"]
@@ -108,7 +155,8 @@ def test_parameters_come_from_the_other_set_alone(pool, rows, rng):
     validation = from_groups("validation", rows, GROUPS)
     noise = from_groups("noise", rng.normal(size=rows.shape), GROUPS)
     (score,) = sp.evaluate_retrieval(noise, negatives=pool, methods="linear", tune_on=validation).scores
-    assert score.parameters == {"ridge": sp.tune_slem(sp.Slem(kernel="linear"), pool, validation).slem.ridge}
+    tuned = sp.tune_slem(sp.Slem(kernel="linear", normalise=True), pool, validation).slem
+    assert score.parameters == {"ridge": pytest.approx(tuned.ridge)}
 
 
 def test_an_array_with_groups_is_a_data_set_and_shared_negatives_are_noticed(rows):
@@ -152,7 +200,7 @@ def test_a_data_set_can_be_built_by_hand():
 def test_the_collection_can_join_the_pool(pool, rows):
     dataset = from_groups("x", rows, GROUPS)
     (score,) = sp.evaluate_retrieval(dataset, negatives=pool, methods="poly", join_collection=True).scores
-    assert score.map == pytest.approx(map_of(sp.Slem().fit(pool).with_collection(rows), rows))
+    assert score.map == pytest.approx(map_of(sp.Slem(normalise=True).fit(pool).with_collection(rows), rows))
 
 
 def test_pictures_give_both_tables_and_a_bad_one_is_reported(pictures, slempose):

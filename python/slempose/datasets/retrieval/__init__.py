@@ -77,7 +77,11 @@ def _read_labelled_vectors(path: PathLike, groups: Groups | None) -> RetrievalDa
 
 
 def labels_of(groups: Groups, count: int) -> Sequence[Hashable]:
-    return _read_groups(groups, count) if isinstance(groups, str | os.PathLike) else list(groups)
+    if isinstance(groups, str | os.PathLike):
+        return _read_groups(groups, count)
+    return (
+        groups.tolist() if hasattr(groups, "tolist") else list(groups)
+    )  # A tensor's items are never equal keys.
 
 
 def _read_groups(path: PathLike, count: int) -> Sequence[Hashable]:

@@ -89,13 +89,16 @@ def evaluate_retrieval(
     scores, by_pool_size = [], []
     by_rank: list[RetrievalScore] = []
     for i, (name, descriptor) in enumerate(named.items()):
-        trial = Trial(name, descriptor, tests[i], pools[i] if pools else None, join_collection)
-        if trial.pool is not None:
-            _warn_if_shared(trial.test.vectors(trial.pool.shape[1])[1], trial.pool)
+        pool = pools[i] if pools else None
+        given_trial = Trial(
+            name, descriptor, tests[i], pool, join_collection, validations[i] if validations else None
+        )
+        if pool is not None:
+            _warn_if_shared(tests[i].vectors(pool.shape[1])[1], pool)
         for method in plans[i]:
             _log.info("%s: %s", name, TITLES[method])
-            parameters = trial.tune(method, validations[i], rank) if validations else {}
-            scores.append(score := trial.score(method, parameters, rank=rank))
+            trial = given_trial.for_method(method)
+            scores.append(score := trial.score(method, trial.tune(method, rank), rank=rank))
             if sweeps and method in ("svm", *KERNELS):
                 by_pool_size += [*_smaller_pools(trial, score), score]
                 by_rank += _lower_ranks(trial, score)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from slempose.datasets.retrieval import Groups, RetrievalDataset
 from slempose.errors import InputError, SlemposeWarning
-from slempose.evaluation.retrieval.inputs import Inputs, Negatives, as_set
+from slempose.evaluation.retrieval.inputs import Inputs, Negatives, as_set, holds_vectors
 from slempose.evaluation.retrieval.methods import check_fitting, choose_methods, cosine, encoder_for
 from slempose.evaluation.retrieval.metrics import average_precision
 from slempose.evaluation.retrieval.synthetic import synthetic_blocks
@@ -21,7 +21,7 @@ from slempose.io.atomic import PathLike
 from slempose.io.vectors import is_vector_file, read_vectors
 from slempose.retrieval.descriptors import Descriptor, load_descriptor
 from slempose.retrieval.descriptors.batch import list_images
-from slempose.retrieval.rows import Rows, check_rows, check_seed, check_whole, row_key
+from slempose.retrieval.rows import Rows, check_rows, check_seed, check_whole, row_key, unit_rows
 from slempose.runtime import progress
 
 _METHODS = ("base", "svm2", "linear", "poly")
@@ -82,12 +82,12 @@ def evaluate_distractors(
         raise InputError(f"among distractors, compare methods such as {', '.join(_METHODS)}")
     inputs = Inputs([chosen] if chosen else [], cache)
     pool = None if negatives is None else inputs.pools(negatives)[0]
-    trial = Trial(test.name, chosen, inputs.labelled(test)[0], pool)
+    validation = None if tune_on is None else inputs.labelled(as_set(tune_on).thinned())[0]
+    trial = Trial(test.name, chosen, inputs.labelled(test)[0], pool, validation=validation)
     database = trial.test.vectors(None if pool is None else pool.shape[1])[1]
     rows = max(256, min(8192, _BLOCK_VALUES // database.shape[1]))
     stream = _Stream(_real_blocks(distractors, inputs, rows, database.shape[1], seed), [database, pool])
-    validation = None if tune_on is None else inputs.labelled(as_set(tune_on).thinned())[0]
-    tallies = {name: _Tally(trial.test, _scorer(trial, name, validation, rank)) for name in names}
+    tallies = {name: _Tally(trial.test, _scorer(trial, name, rank)) for name in names}
 
     maps, seen = {name: {0: tally.map()} for name, tally in tallies.items()}, 0
     for block in progress(stream.blocks(rows, seed, endless=count is not None), "distractors"):
@@ -169,9 +169,7 @@ def _real_blocks(source: Any, inputs: Inputs, rows: int, width: int, seed: int) 
     """In random order, because collections are often sorted by their origin."""
     if isinstance(source, str | os.PathLike) and is_vector_file(source):
         source = read_vectors(source).values
-    items = (
-        check_rows(source, "distractors", width) if isinstance(source, np.ndarray) else list_images(source)
-    )
+    items = check_rows(source, "distractors", width) if holds_vectors(source) else list_images(source)
     order = np.random.default_rng(seed).permutation(len(items))
     parts = (order[first : first + rows] for first in range(0, len(order), rows))
     if isinstance(items, np.ndarray):
@@ -179,14 +177,19 @@ def _real_blocks(source: Any, inputs: Inputs, rows: int, width: int, seed: int) 
     return (inputs.usable([items[i] for i in part])[0] for part in parts)
 
 
-def _scorer(trial: Trial, method: str, validation: RetrievalDataset | None, rank: int | None) -> Scorer:
+def _scorer(trial: Trial, method: str, rank: int | None) -> Scorer:
+    score = _fitted_scorer(trial.for_method(method), method, rank)
+    return (lambda rows: score(unit_rows(rows))) if trial.scales_rows(method) else score
+
+
+def _fitted_scorer(trial: Trial, method: str, rank: int | None) -> Scorer:
     queries = trial.test.vectors()[0]
     encoder = encoder_for(method, rank)
     if method == "stored" and trial.descriptor:
         encoder = trial.descriptor.default_slem()
     elif encoder is not None and trial.pool is not None:
-        encoder.set_params(**trial.tune(method, validation, rank) if validation else {}).fit(trial.pool)
+        encoder.set_params(**trial.tune(method, rank)).fit(trial.pool)
     if encoder is None or getattr(encoder, "kernel", "linear") != "linear":
         return functools.partial(encoder.similarity if encoder else cosine, queries)
-    encoded, transform = encoder.transform(queries), encoder.transform
-    return lambda rows: encoded @ transform(rows).T
+    encoded, encode = encoder.encode(queries), encoder.encode
+    return lambda rows: encoded @ encode(rows).T

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,11 @@ from slempose.retrieval.rows import Rows, check_rows
 Negatives = Images | Rows
 
 
+def holds_vectors(given: object) -> TypeGuard[Rows]:
+    """True of an array, a tensor or a data frame; a data set and pictures are none of these."""
+    return hasattr(given, "shape")
+
+
 def as_set(dataset: PathLike | RetrievalDataset | Rows, groups: Groups | None = None) -> RetrievalDataset:
     if isinstance(dataset, str | os.PathLike):
         return read_retrieval_dataset(dataset, groups=groups)
@@ -37,7 +42,7 @@ def as_set(dataset: PathLike | RetrievalDataset | Rows, groups: Groups | None = 
         given: Any = dataset
         rows = check_rows(given, "the vectors")
         return from_groups("vectors", rows, labels_of(groups, len(rows)))
-    if isinstance(dataset, np.ndarray):
+    if holds_vectors(dataset):
         raise InputError("an array of vectors needs groups=, one label for each row")
     if not isinstance(dataset, RetrievalDataset):
         raise InputError(f"a data set is a path or a RetrievalDataset, not {type(dataset).__name__}")
@@ -63,7 +68,7 @@ class Inputs:
     def pools(self, negatives: Negatives) -> list[Rows]:
         if isinstance(negatives, str | os.PathLike) and is_vector_file(negatives):
             negatives = read_vectors(negatives).values
-        if isinstance(negatives, np.ndarray):
+        if holds_vectors(negatives):
             pool = check_pool(negatives)
             return [pool] * self._count_for(pool, "negatives")
         return require_negatives(self.usable(negatives))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from slempose.datasets.retrieval import RetrievalDataset
 from slempose.datasets.retrieval.holidays import holidays, read_names, read_rankings
 from slempose.errors import FormatError, InputError
+from slempose.io.arrays import as_array
 from slempose.io.atomic import PathLike
 from slempose.retrieval.rows import Rows
 
@@ -33,7 +34,7 @@ def average_precisions(
     scores: ArrayLike, positives: Sequence[ArrayLike], ignored: Sequence[ArrayLike] | None = None
 ) -> NDArray[np.float64]:
     """One for each row of `scores`, (queries, database). Equal scores keep the database's order."""
-    matrix = np.asarray(scores)
+    matrix = as_array(scores)
     left_out: Sequence[ArrayLike] = [[]] * len(positives) if ignored is None else ignored
     if matrix.ndim != 2 or not len(matrix) == len(positives) == len(left_out):
         raise InputError(f"scores of shape {matrix.shape} do not fit the labels of {len(positives)} queries")
@@ -94,7 +95,7 @@ def score_holidays_results(folder: PathLike, results: PathLike) -> float:
 
 
 def _mask(columns: ArrayLike, count: int) -> NDArray[np.bool_]:
-    listed = np.asarray(columns)
+    listed = as_array(columns)
     if listed.size and (listed.dtype.kind not in "iu" or listed.min() < 0 or listed.max() >= count):
         raise InputError(f"labels must be column numbers from 0 to {count - 1}")
     mask = np.zeros(count, bool)

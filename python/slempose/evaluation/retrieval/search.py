@@ -50,8 +50,8 @@ class SlemSearch:
     def __init__(self, slem: Slem, pool: Rows) -> None:
         slem.check_parameters()
         self._slem = slem
-        self._pool = slem.check_sign(pool, "negatives")
-        self._spectrum = functools.cache(functools.partial(_decompose, slem, pool))
+        self._pool = slem.prepared(pool, "negatives")
+        self._spectrum = functools.cache(functools.partial(_decompose, slem, self._pool))
 
     def run(self, validation: RetrievalDataset) -> Curve:
         return self.curve(validation, self.choose_gamma(validation))
@@ -73,10 +73,10 @@ class SlemSearch:
 
     def curve(self, dataset: RetrievalDataset, gamma: float | None, rows: int | None = None) -> Curve:
         spectrum = self._spectrum(gamma, min(rows or len(self._pool), len(self._pool)))
-        auto = spectrum.kernel.ridge(self._slem.ridge)
+        auto = spectrum.kernel.ridge(self._slem.ridge, self._pool.shape)
         ridges = auto * (_RIDGES if is_auto(self._slem.ridge) else np.ones(1))
-        queries, database = dataset.vectors(self._pool.shape[1])
-        comparison = spectrum.compare(queries, self._slem.check_sign(database, dataset.name))
+        sides = (self._slem.prepared(rows, dataset.name) for rows in dataset.vectors(self._pool.shape[1]))
+        comparison = spectrum.compare(*sides)
         precisions = [
             average_precisions(comparison.similarity(ridge), dataset.positives, dataset.ignored)
             for ridge in ridges

@@ -2,17 +2,17 @@
 
 import functools
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from slempose.datasets.retrieval import RetrievalDataset
-from slempose.evaluation.retrieval.methods import cosine, encoder_for, intersection
+from slempose.evaluation.retrieval.methods import HISTOGRAM_METHODS, cosine, encoder_for, intersection
 from slempose.evaluation.retrieval.metrics import Similarity, precisions_by
 from slempose.evaluation.retrieval.search import SlemSearch, svm_curves
 from slempose.retrieval.baselines import ExemplarSvm
 from slempose.retrieval.descriptors import Descriptor
 from slempose.retrieval.estimator import Estimator
-from slempose.retrieval.rows import Rows, spread_sample
+from slempose.retrieval.rows import Rows, spread_sample, unit_rows
 from slempose.retrieval.slem import Slem
 
 _TIMED_ROWS = 128
@@ -41,13 +41,34 @@ class Trial:
     test: RetrievalDataset
     pool: Rows | None = None
     join_collection: bool = False
+    validation: RetrievalDataset | None = None
 
-    def tune(self, method: str, validation: RetrievalDataset, rank: int | None = None) -> dict[str, float]:
+    def scales_rows(self, method: str) -> bool:
+        """The base compares vectors by cosine, so its rivals must not meet their lengths either."""
+        return self.descriptor is None and method not in HISTOGRAM_METHODS
+
+    def for_method(self, method: str) -> "Trial":
+        return self._at_unit_length if self.scales_rows(method) else self
+
+    @functools.cached_property
+    def _at_unit_length(self) -> "Trial":
+        def scaled(dataset: RetrievalDataset) -> RetrievalDataset:
+            queries, database = map(unit_rows, dataset.vectors())
+            return dataset.with_vectors(database, queries)
+
+        pool = None if self.pool is None else unit_rows(self.pool)
+        validation = self.validation and scaled(self.validation)
+        return replace(self, test=scaled(self.test), pool=pool, validation=validation)
+
+    def tune(self, method: str, rank: int | None = None) -> dict[str, float]:
+        """The parameters that do best on `validation`; none without it."""
+        if self.validation is None or self.pool is None:
+            return {}
         encoder = encoder_for(method, rank)
-        if isinstance(encoder, Slem) and self.pool is not None:
-            return SlemSearch(encoder, self.pool).run(validation).parameters
-        if isinstance(encoder, ExemplarSvm) and self.pool is not None:
-            return svm_curves(encoder, self.pool, [validation])[0].parameters
+        if isinstance(encoder, Slem):
+            return SlemSearch(encoder, self.pool).run(self.validation).parameters
+        if isinstance(encoder, ExemplarSvm):
+            return svm_curves(encoder, self.pool, [self.validation])[0].parameters
         return {}
 
     def score(
@@ -69,7 +90,7 @@ class Trial:
             encoder = encoder.with_collection(database)
         accuracy = self._map(encoder.similarity)
         slem = encoder if isinstance(encoder, Slem) else None
-        encode = slem.stored_side if slem and slem.kernel != "linear" else encoder.transform
+        encode = slem.stored_side if slem and slem.kernel != "linear" else encoder.encode
         timed, started = database[:_TIMED_ROWS], time.process_time()
         encode(timed)
         seconds = (time.process_time() - started) / len(timed)

@@ -55,7 +55,7 @@ class Combined(Descriptor):
     def join(self, parts: Sequence[Vector]) -> Vector:
         encoded = [
             math.sqrt(weight / sum(self._weights))
-            * (member.slem.transform(part[None])[0] if member.slem and part.any() else part)
+            * (member.slem.encode(part[None])[0] if member.slem and part.any() else part)
             for member, weight, part in zip(self._members, self._weights, parts, strict=True)
         ]
         return np.concatenate(encoded)

@@ -1,7 +1,7 @@
 """Kernel SLEM on the whole kernel matrix of the pool."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,13 @@ from slempose._core import slem as native
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.retrieval.memory import available_memory
-from slempose.retrieval.rows import Rows
+from slempose.retrieval.rows import Rows, fits_single, spread_sample
 from slempose.retrieval.solvers.kernel import Kernel, Setting, Sides, stored_precision
 
 _ADVISED_RANK = 2048
+_ROWS_TRIED = 8
+# A machine's squared length is a difference of kernel values. Single precision serves down to this share.
+_LEAST_FOR_SINGLE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,23 @@ class FullRank:
 
     @classmethod
     def fit(cls, kernel: Kernel, pool: Rows, setting: Setting) -> Self:
-        ridge = kernel.ridge(setting)
-        dtype = kernel.precision(pool, ridge)
+        ridge = kernel.ridge(setting, pool.shape)
+        solver = cls._factored(kernel, pool, ridge, kernel.precision(pool, ridge))
+        if solver.basis.dtype == np.float32:
+            # The pool's own rows cancel worst.
+            own = solver.sides(spread_sample(solver.basis, _ROWS_TRIED)).own
+            if own.min() < _LEAST_FOR_SINGLE * kernel.scale:
+                del solver
+                return cls._factored(kernel, pool, ridge, np.float64)
+        return solver
+
+    @classmethod
+    def _factored(cls, kernel: Kernel, pool: Rows, ridge: float, dtype: type[np.floating[Any]]) -> Self:
         needed = 8 * native.triangle_size(len(pool)) + pool.size * np.dtype(dtype).itemsize
         check_memory(f"a full-rank fit of {len(pool):,} negatives", needed)
         basis = np.array(pool, dtype, order="C")
         means, factor = native.fit_full_rank(kernel.native, basis, ridge)
-        return cls(kernel, ridge, basis, means, factor, np.can_cast(pool.dtype, np.float32))
+        return cls(kernel, ridge, basis, means, factor, fits_single(pool))
 
     @property
     def count(self) -> int:

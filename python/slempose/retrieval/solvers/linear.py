@@ -19,8 +19,8 @@ class Linear:
         variance = moments.spread / moments.count
         self.moments = moments
         self.kernel = Kernel("linear", 1.0, variance, variance + float(moments.mean @ moments.mean))
-        self.ridge = self.kernel.ridge(ridge)
         self.count, self.dimensions = moments.count, len(moments.mean)
+        self.ridge = self.kernel.ridge(ridge, (self.count, self.dimensions))
         self._rank = rank
         self._compact: Moments | None = None
         self._solution: Rows | None = None
@@ -39,13 +39,18 @@ class Linear:
                 self._solution = native.solve_primal(kept.matrix, shift).astype(dtype, copy=False)
         return self._solution
 
-    def transform(self, rows: Rows) -> NDArray[np.float32]:
+    def encode(self, rows: Rows) -> NDArray[np.float32]:
         solution = self.solve()
         dual = len(solution) < self.dimensions
-        parts = [
-            native.encode_linear(solution, dual, self.moments.mean, block)
-            for block in blocks(rows, solution.dtype)
-        ]
+        mean = self.moments.mean
+        if np.can_cast(rows.dtype, solution.dtype):
+            centred = blocks(rows, solution.dtype)
+        else:  # Rounding them first would lose what lies below a large mean.
+            centred = (
+                (block - self.moments.mean).astype(solution.dtype) for block in blocks(rows, np.float64)
+            )
+            mean = np.zeros_like(mean)
+        parts = [native.encode_linear(solution, dual, mean, block) for block in centred]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def state(self, *, half: bool = False) -> State:

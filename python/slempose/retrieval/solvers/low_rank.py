@@ -35,7 +35,7 @@ class Pivots:
             candidates = pool[np.sort(np.random.default_rng(seed).choice(len(pool), limit, replace=False))]
         candidates = np.ascontiguousarray(candidates, np.float64)
         # A direction whose variance is this far below the ridge would change no machine.
-        tolerance = max(1e-6 * ridge, 1e-13 * kernel.magnitude)
+        tolerance = max(1e-6 * ridge, 1e-13 * kernel.scale)
         chosen, triangle = native.choose_pivots(kernel.native, candidates, rank, tolerance, seed)
         well_conditioned = len(chosen) and triangle.diagonal().min() ** 2 >= 1e-3 * kernel.magnitude
         dtype = kernel.precision(pool, ridge) if well_conditioned else np.float64
@@ -87,7 +87,7 @@ class LowRank:
 
     @classmethod
     def fit(cls, kernel: Kernel, pool: Rows, setting: Setting, rank: int, seed: int) -> Self:
-        ridge = kernel.ridge(setting)
+        ridge = kernel.ridge(setting, pool.shape)
         pivots = Pivots.choose(kernel, pool, ridge, rank, seed)
         return cls(pivots, pivots.summarise(pool), ridge)
 
@@ -108,8 +108,9 @@ class LowRank:
         return self.pivots.rows.shape[1]
 
     def extended(self, rows: Rows, ridge: Setting) -> Self:
+        moments = self.moments + self.pivots.summarise(rows)
         return replace(
-            self, moments=self.moments + self.pivots.summarise(rows), ridge=self.kernel.ridge(ridge)
+            self, moments=moments, ridge=self.kernel.ridge(ridge, (moments.count, self.dimensions))
         )
 
     def solve(self) -> NDArray[np.float64]:

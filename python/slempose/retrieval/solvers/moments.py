@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from slempose._core import slem as native
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
+from slempose.retrieval.interruption import interruptibly
 from slempose.retrieval.rows import Rows, blocks, fits_single
 
 _EXACT_EIGEN_LIMIT = 1536
@@ -31,8 +32,10 @@ class Moments:
 
     @classmethod
     def of(cls, rows: Rows) -> "Moments":
-        parts = map(cls.of_block, blocks(rows, np.float64, at_least=rows.shape[1]))
-        return replace(reduce(add, parts), single=fits_single(rows))
+        origin = rows[0].astype(np.float64)  # Sums about one of the rows lose nothing to a large mean.
+        parts = (cls.of_block(block - origin) for block in blocks(rows, np.float64, at_least=rows.shape[1]))
+        moments = reduce(add, parts)
+        return replace(moments, mean=moments.mean + origin, single=fits_single(rows))
 
     @classmethod
     def of_block(cls, rows: Rows) -> Self:
@@ -80,9 +83,9 @@ class Moments:
     def principal(self, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Up to `count` variances, largest first, and their axes as rows. Empty directions are left out."""
         if len(self.matrix) <= max(_EXACT_EIGEN_LIMIT, 4 * count):
-            values, axes = _eigenpairs(self.matrix, self.is_root)
+            values, axes = interruptibly(_eigenpairs, self.matrix, self.is_root)
         else:
-            values, axes = self._leading_eigenpairs(2 * count + 32)
+            values, axes = interruptibly(self._leading_eigenpairs, 2 * count + 32)
         return values[:count] / self.count, axes[:count]
 
     def truncated(self, rank: int) -> "Moments":

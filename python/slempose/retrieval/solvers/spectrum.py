@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose._core import slem as native
-from slempose.retrieval.rows import Rows, fits_single
+from slempose.retrieval.rows import Rows
 from slempose.retrieval.solvers.full_rank import check_memory
 from slempose.retrieval.solvers.kernel import Kernel
 from slempose.retrieval.solvers.low_rank import Pivots
@@ -38,29 +38,35 @@ class Spectrum:
     """What a row is compared with to give its features: the pool, pivots, or nothing if they are the row."""
     mean: Doubles
     projection: Doubles
+    origin: Doubles | float = 0.0
+    """Subtracted from every row, for the linear kernel."""
 
     @classmethod
     def of(cls, kernel: Kernel, pool: Rows, rank: int | None, seed: int) -> Self:
         if rank is not None or (kernel.name == "linear" and len(pool) >= pool.shape[1]):
-            pivots = None
-            if kernel.name != "linear":
-                pivots = Pivots.choose(kernel, pool, kernel.ridge("auto"), rank or 0, seed)
-            moments = Moments.of(pool) if pivots is None else pivots.summarise(pool)
-            variances, axes = moments.principal(rank or len(moments.mean))
+            if kernel.name == "linear":
+                moments = Moments.of(pool)
+                variances, axes = moments.principal(rank or len(moments.mean))
+                return cls(kernel, variances, None, np.zeros_like(moments.mean), axes.T, moments.mean)
+            pivots = Pivots.choose(kernel, pool, kernel.ridge("auto", pool.shape), rank or 0, seed)
+            moments = pivots.summarise(pool)
+            variances, axes = moments.principal(len(moments.mean))
             return cls(kernel, variances, pivots, moments.mean, axes.T)
         from scipy.linalg import eigh
 
         check_memory(f"a search among {len(pool):,} negatives", 5 * 8 * len(pool) ** 2)
-        basis: Rows = np.ascontiguousarray(pool, np.float32 if fits_single(pool) else np.float64)
+        origin = pool.mean(axis=0, dtype=np.float64) if kernel.name == "linear" else 0.0
+        dtype = kernel.precision(pool, kernel.ridge("auto", pool.shape))
+        basis: Rows = np.ascontiguousarray(pool - origin, dtype)
         gram = native.kernel_matrix(kernel.native, basis, basis)
         means = gram.mean(axis=0)
         gram -= means
         gram -= (means - means.mean())[:, None]
         centred = gram.astype(basis.dtype, copy=False).T
         values, vectors = eigh(centred, overwrite_a=True, check_finite=False, driver="evd")
-        kept = values > len(pool) * np.finfo(basis.dtype).eps * kernel.magnitude / 16
+        kept = values > len(pool) * np.finfo(basis.dtype).eps * kernel.scale / 16
         values = values[kept].astype(np.float64)
-        return cls(kernel, values / len(pool), basis, means, vectors[:, kept] / np.sqrt(values))
+        return cls(kernel, values / len(pool), basis, means, vectors[:, kept] / np.sqrt(values), origin)
 
     def compare(self, queries: Rows, database: Rows) -> "Comparison":
         x, y = self._project(queries), self._project(database)
@@ -71,6 +77,7 @@ class Spectrum:
         return Comparison(self.variances, products, x.axes, y.axes, *own)
 
     def _project(self, given: Rows) -> _Projected:
+        given = given - self.origin
         if isinstance(self.basis, np.ndarray):
             rows = np.ascontiguousarray(given, self.basis.dtype)
             columns = native.kernel_matrix(self.kernel.native, rows, self.basis)
