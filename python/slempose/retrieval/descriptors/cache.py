@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from slempose.errors import InputError, SlemposeWarning, describe
 from slempose.io.atomic import PathLike
+from slempose.io.cache import cache_folder
 from slempose.retrieval.descriptors.base import Descriptor, Vector
 
 # Raise this whenever the same descriptor starts to give other vectors.
@@ -39,7 +40,7 @@ def open_caches(where: bool | PathLike, parts: Sequence[Descriptor]) -> Iterator
     if not rows:
         yield {}
         return
-    folder = _default_folder() if isinstance(where, bool) else Path(where)
+    folder = cache_folder() if isinstance(where, bool) else Path(where)
     with ExitStack() as stack:
         caches = {part: stack.enter_context(closing(Cache(folder, part, rows))) for part in parts}
         yield caches
@@ -61,12 +62,6 @@ def _make_room(folder: Path, limit: int, in_use: set[Path]) -> None:
             if total > limit:
                 path.unlink()
                 total -= files[path].st_size
-
-
-def _default_folder() -> Path:
-    if chosen := os.environ.get("SLEMPOSE_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "slempose")  # noqa: PTH111
 
 
 def content_key(path: PathLike, box: ArrayLike | None) -> bytes:
