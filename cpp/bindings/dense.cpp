@@ -5,6 +5,8 @@
 #include <tuple>
 
 #include "bindings/binding.hpp"
+#include "inference/cascade.hpp"
+#include "inference/k_best.hpp"
 
 namespace slempose {
 namespace {
@@ -27,11 +29,14 @@ Edge to_edge(const EdgeArrays& given) {
   return edge;
 }
 
-DenseModel to_model(const ModelArrays& given) {
-  const auto& [scores, parents, arrays] = given;
+std::vector<Edge> to_edges(const ModelArrays& given) {
   std::vector<Edge> edges;
-  for (const auto& each : arrays) edges.push_back(each ? to_edge(*each) : Edge{});
-  return {view<4>(scores), Tree(parents), std::move(edges)};
+  for (const auto& each : std::get<2>(given)) edges.push_back(each ? to_edge(*each) : Edge{});
+  return edges;
+}
+
+DenseModel to_model(const ModelArrays& given) {
+  return {view<4>(std::get<0>(given)), Tree(std::get<1>(given)), to_edges(given)};
 }
 
 Array<std::int64_t> to_array(const std::vector<DenseState>& states) {
@@ -69,10 +74,38 @@ py::tuple marginals_of(const ModelArrays& given) {
   return py::make_tuple(marginals, log_partition);
 }
 
+py::list best_poses(const ModelArrays& given, Index k, Index radius) {
+  const DenseModel model = to_model(given);
+  py::list poses;
+  for (const DensePose& pose : without_gil([&] { return k_best(model, k, radius); }))
+    poses.append(py::make_tuple(to_array(pose.states), pose.score));
+  return poses;
+}
+
+Array<std::uint8_t> kept_states(const Array<float>& max_marginals, double alpha) {
+  Array<std::uint8_t> kept(view<1>(max_marginals).size());
+  without_gil(
+      [&, values = view<1>(max_marginals), out = mutable_view<1>(kept)] { prune(values, alpha, out); });
+  return kept;
+}
+
+py::tuple coarse_to_fine(const ModelArrays& given, const std::vector<double>& alphas) {
+  const Cascade found = without_gil([&, scores = view<4>(std::get<0>(given)), edges = to_edges(given)] {
+    return cascade(scores, Tree(std::get<1>(given)), edges, alphas);
+  });
+  py::list levels;
+  for (const PrunedLevel& level : found.levels)
+    levels.append(py::make_tuple(level.stride, Array<std::uint8_t>(level.shape, level.survivors.data())));
+  return py::make_tuple(to_array(found.pose.states), found.pose.score, levels);
+}
+
 const Submodule registered("dense", [](py::module_& module) {
   module.def("distance_transform", transform, "scores"_a, "stiffness"_a, "rest"_a);
   module.def("max_product", best_pose, "model"_a, "max_marginals"_a);
   module.def("sum_product", marginals_of, "model"_a);
+  module.def("k_best", best_poses, "model"_a, "k"_a, "radius"_a);
+  module.def("prune", kept_states, "max_marginals"_a, "alpha"_a);
+  module.def("cascade", coarse_to_fine, "model"_a, "alphas"_a);
 });
 
 }  // namespace

@@ -20,6 +20,19 @@ Index per_task(Index values_each) { return 1 + kValuesPerTask / values_each; }
 
 }  // namespace
 
+float highest(View1<const float> values) {
+  return dispatch([&](auto lanes) SLEMPOSE_INLINE {
+    using V = Floats<lanes>;
+    const Index whole = values.size() / (2 * lanes) * (2 * lanes);
+    V all = broadcast<V>(kForbidden);
+    for (Index i = 0; i < whole; i += 2 * lanes)
+      all = maximum(all, maximum(load<V>(&values[i]), load<V>(&values[i + lanes])));
+    float best = horizontal_max(all);
+    for (Index i = whole; i < values.size(); ++i) best = maximum(best, values[i]);
+    return best;
+  });
+}
+
 const float* MaxPlus::load(int part, float* scratch) const {
   const View3<const float> scores = scores_[part];
   if (!is_padded()) return scores.data;

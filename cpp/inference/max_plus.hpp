@@ -6,6 +6,9 @@
 
 namespace slempose {
 
+/// kForbidden if there are none.
+float highest(View1<const float> values);
+
 /// Volumes are padded to whole search blocks. Beliefs are -inf in the padding, since `load` is.
 class MaxPlus {
  public:

@@ -15,7 +15,6 @@ namespace {
 
 constexpr int kBins = 256;
 constexpr int kFeaturesAtOnce = 4;
-constexpr Index kFewestToSplit = 10;  // rows
 constexpr int kMaxLeaves = 1 << kMaxTreeDepth;
 // Weights sum to 1. This keeps the rounding left by subtracted histograms from winning a split.
 constexpr double kTinyWeight = 1e-9;
@@ -204,7 +203,8 @@ class Booster {
 
   /// Splits the node whose histograms are in `slot`. Only the smaller child's are counted anew.
   void grow(const Node& node, int index, int level, int slot) {
-    if (node.size() < kFewestToSplit || node.classes[0].size() == 0 || node.classes[1].size() == 0) return;
+    if (node.size() < options_.fewest_to_split || node.classes[0].size() == 0 || node.classes[1].size() == 0)
+      return;
     const bool is_last = level + 1 == depth_;
     splits_[index] = best_split(histograms_[slot], is_last && options_.discrete);
     if (is_last) return;

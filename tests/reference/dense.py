@@ -32,3 +32,14 @@ def max_marginals(poses):
 def marginals(poses):
     chances = np.exp(poses - logsumexp(poses))
     return np.stack([np.moveaxis(chances, i, 0).reshape(len(poses), -1).sum(1) for i in range(poses.ndim)])
+
+
+def poses_near(states, shape, radius):
+    """Indexes `every_pose` with those that `k_best` does not count as different from `states`."""
+    gaps = np.abs(np.indices(shape).reshape(3, -1).T - states[:, None])
+    return np.ix_(*(gaps[..., 1:].max(-1) < radius if radius else gaps.max(-1) == 0))
+
+
+def prune(values, alpha):
+    live = values[values > -np.inf]
+    return values >= alpha * live.max() + (1 - alpha) * live.mean()

@@ -1,8 +1,10 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+CUTS: int
 WINDOW_RUN: int
 
+def to_bins(rows: ArrayLike, cuts: ArrayLike, /) -> NDArray[np.uint8]: ...
 def fit(
     rows: ArrayLike,
     positive: ArrayLike,
@@ -14,6 +16,7 @@ def fit(
     kept_weight: float,
     feature_share: float,
     seed: int,
+    fewest_to_split: int,
     /,
 ) -> tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.float32]]: ...
 def margins(

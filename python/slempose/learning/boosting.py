@@ -34,17 +34,19 @@ class BoostedTrees:
         kept_weight: float = 1.0,
         feature_share: float = 1.0,
         seed: int = 0,
+        fewest_to_split: int = 10,
     ) -> "BoostedTrees":
         """Boost on `rows` (rows, features); a row is positive if its label is true or above 0.
 
         Each tree is grown on the heaviest rows that hold `kept_weight` of the weight, and on a random
         `feature_share` of the features. With `discrete`, a tree's leaves are plus or minus its vote.
+        A node of fewer than `fewest_to_split` rows is a leaf.
         """
         if rows.dtype != np.uint8:
             raise TypeError(f"trees are fitted on bytes, not {rows.dtype}")
         positive = np.asarray(positive) > 0
         weights = np.ones(positive.shape) if weights is None else weights
-        options = (discrete, learning_rate, kept_weight, feature_share, seed)
+        options = (discrete, learning_rate, kept_weight, feature_share, seed, fewest_to_split)
         return cls(*_kernels.fit(rows, positive, weights, rounds, depth, *options))
 
     def __len__(self) -> int:
