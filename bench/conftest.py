@@ -9,7 +9,7 @@ import pytest
 
 import slempose
 from bench import harness
-from bench.mediapipe import MediaPipe
+from bench.mediapipe import one_mp
 from slempose.datasets import read_pose_dataset
 
 _FIGURES = pytest.StashKey[list]()
@@ -49,11 +49,9 @@ def people(data):
 
 @pytest.fixture(scope="session")
 def mp(people):
-    """One MP in seconds: MediaPipe's CPU time per person on `people`, measured now."""
+    """One MP in seconds, measured now: MediaPipe's whole job on a still picture, finding the person too."""
     _or_skip(harness.mediapipe_python)
-    with MediaPipe() as peer:
-        passes = [sum(peer.estimate(image, e.box)[1] for image, e in people) for _ in range(3)]
-    return min(passes) / len(people)
+    return one_mp([image for image, _ in people])
 
 
 @pytest.fixture
@@ -70,6 +68,21 @@ def report(request):
         return value
 
     return add
+
+
+@pytest.fixture
+def expect(report):
+    """`report` for a result that is the same in every run. It fails unless that is `within` of `near`.
+
+    A gain fails too, so that the figure here and the one in the manual are brought up to date.
+    """
+
+    def check(what, value, unit="", *, near, within=0.5, at_least=None, at_most=None):
+        report(what, value, unit, at_least=at_least, at_most=at_most)
+        assert value == pytest.approx(near, abs=within), what
+        return value
+
+    return check
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ def cached_predictions(model: str, dataset: PoseDataset, *, detect: bool, fresh:
         files = [BUNDLED_FOLDER / f"{model}.model" if model in bundled_models() else Path(model)]
         files += BUNDLED_FOLDER.glob("*detector*") if detect else []
         digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
-    path = cache_folder() / f"{dataset.name}-{digest}.npz"
+    path = cache_folder() / f"{dataset.name}-{digest}-{'found' if detect else 'given'}.npz"
     if fresh or not path.exists():
         if model == "mediapipe":
             framing = FOR_SPORT if dataset.name.lower() in ("jhmdb", "coco") else FOR_FILMS
@@ -43,11 +43,12 @@ def cached_predictions(model: str, dataset: PoseDataset, *, detect: bool, fresh:
         else:
             predictions = predict_examples(load_model(model), dataset.test, detect=detect)
         with replacing(path) as file:
-            np.savez(file, **vars(predictions))
+            np.savez(file, **{field: value for field, value in vars(predictions).items() if field != "found"})
     with np.load(path) as stored:
         return Predictions(
             name=model,
             seconds=stored["seconds"].item(),
+            knows_sides=stored["knows_sides"].item(),
             **{field: tuple(stored[field].tolist()) for field in ("names", "limb_names")},
             **{field: stored[field] for field in ("keypoints", "confidence", "limbs")},
         )

@@ -7,9 +7,11 @@ import time
 import mediapipe
 import numpy as np
 
-with mediapipe.solutions.pose.Pose(static_image_mode=True, model_complexity=1) as pose:
+with mediapipe.solutions.pose.Pose(static_image_mode=sys.argv[1] == "stills", model_complexity=1) as pose:
     while header := sys.stdin.buffer.readline():
-        height, width = map(int, header.split())
+        height, width, new_clip = map(int, header.split())
+        if new_clip:
+            pose.reset()
         image = np.frombuffer(sys.stdin.buffer.read(height * width * 3), np.uint8).reshape(height, width, 3)
         started = time.process_time()
         found = pose.process(image).pose_landmarks
