@@ -1,39 +1,47 @@
-"""The video model on JHMDB's test clips: candidates, decoders, ablations, and per-frame models beside it.
+"""The video model on JHMDB's test clips: candidates, ablations, and per-frame models beside it.
 
 What is measured in each frame is cached, so only the first run takes minutes.
 """
 
 import copy
+import hashlib
 from dataclasses import replace
 
 import click
 import numpy as np
 
-from bench.cps import cached_run
-from bench.harness import data_folder
+from bench.harness import cache_folder, data_folder
 from bench.pose import cached_predictions
 from slempose import load_model
 from slempose.cli._shared import print_table
 from slempose.datasets import read_pose_dataset
 from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.predictions import Predictions
-from slempose.inference import decode_ensemble
-from slempose.inference.ensemble import ENSEMBLE_METHODS
 from slempose.jobs.train import split_examples
 from slempose.pose.calibration import TOLERANCE
 from slempose.pose.clips import clips_of
 from slempose.pose.limbs import grid
 from slempose.pose.methods.stretchable.candidates import from_lattice
 from slempose.pose.methods.stretchable.features import JOINTS, KINDS, STEP_FACTORS
-from slempose.pose.methods.stretchable.model import DUAL_ROUNDS
 from slempose.pose.methods.stretchable.training import Options, fit_weights, observe_clips
 from slempose.pose.methods.stretchable.weights import Tables
+from slempose.pose.registry import BUNDLED_FOLDER
 from slempose.pose.smoothing import median_smoothed
 from slempose.pose.training.run import TrainingRun
-from slempose.runtime import progress, show_progress
+from slempose.runtime import show_progress
 
 MEDIAN_RADII = (1, 2, 4)
 FLOW_FEATURES = {"motion edges", "figure", "figure contrast", "motion hand", "moving contours", "flow error"}
+
+
+def cached_run(fresh: bool = False) -> TrainingRun:
+    """Its checkpoints are kept under the hash of the bundled model's file."""
+    digest = hashlib.sha256((BUNDLED_FOLDER / "stretchable.model").read_bytes()).hexdigest()[:16]
+    folder = cache_folder() / f"stretchable-{digest}"
+    folder.mkdir(exist_ok=True)
+    for stage in folder.glob("*.stage") if fresh else ():
+        stage.unlink()
+    return TrainingRun(checkpoints=folder)
 
 
 def candidate_rows(clips) -> list[list[str]]:
@@ -63,22 +71,6 @@ def decoded(name: str, model, clips, examples) -> Predictions:
     }
     keypoints = np.array([found[example] for example in examples])
     return Predictions.from_joints(name, keypoints, np.ones(keypoints.shape[:2]))
-
-
-def chosen_by_decoders(model, clips) -> list[Predictions]:
-    """Each decoder's own candidates on whole clips, without the averaging and the median that follow."""
-    found = {method: [] for method in ENSEMBLE_METHODS}
-    for clip in progress(clips, "decoding"):
-        trees = model.trees(list(map(model.score, clip.frames)))
-        for method, poses in found.items():
-            states = decode_ensemble(trees, method=method, rounds=DUAL_ROUNDS).states
-            for frame, chosen in zip(clip.frames, states, strict=True):
-                joints = [from_lattice(nodes[i]) for nodes, i in zip(frame.nodes, chosen, strict=True)]
-                poses.append(grid.placement(frame.box).to_image([frame.nose, *joints]))
-    return [
-        Predictions.from_joints(name, np.array(poses), np.ones((len(poses), 7)))
-        for name, poses in found.items()
-    ]
 
 
 def without_time_edges(model, *, median: bool):
@@ -119,20 +111,16 @@ def show(contenders: list[Predictions], dataset) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("table", type=click.Choice(["accuracy", "ablations", "decoders"]), default="accuracy")
-@click.option("--clip-step", default=1, help="For the decoders, use only every so many of the test clips.")
+@click.argument("table", type=click.Choice(["accuracy", "ablations"]), default="accuracy")
 @click.option(
     "--fresh", is_flag=True, help="Measure the frames again, as is needed after a change to the code."
 )
-def main(table: str, clip_step: int, fresh: bool) -> None:
+def main(table: str, fresh: bool) -> None:
     show_progress(True)
     model, dataset = load_model("stretchable"), read_pose_dataset(data_folder() / "jhmdb")
-    run = cached_run("stretchable", fresh)
+    run = cached_run(fresh)
     clips = observe_clips(model.pruner, dataset.test, "test", run)
-    if table == "decoders":
-        dataset = replace(dataset, test=[example for clip in clips[::clip_step] for example in clip.examples])
-        contenders = chosen_by_decoders(model, clips[::clip_step])
-    elif table == "ablations":
+    if table == "ablations":
         no_flow = without_flow(model, run)
         models = {
             "without time edges": without_time_edges(model, median=True),

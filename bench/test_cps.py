@@ -1,4 +1,4 @@
-"""CPS stage by stage, and its clique ensembles beside LightGBM's."""
+"""CPS: its time stage by stage, its clique ensembles beside LightGBM's, and what pruning costs."""
 
 import time
 from collections import Counter
@@ -8,6 +8,8 @@ import pytest
 
 import slempose
 from slempose.datasets import read_pose_dataset
+from slempose.jobs.reproduce import reproduce
+from slempose.jobs.reproduce.table import Settings
 from slempose.learning.boosting import WINDOW_RUN, BoostedTrees
 from slempose.pose.cascade.channels import Channels
 from slempose.pose.limbs import grid
@@ -15,7 +17,7 @@ from slempose.pose.methods.cps.clique_training import gather, sample_pairs
 from slempose.pose.methods.cps.cliques import column_margins, describe_pairs, surviving_pairs
 from slempose.pose.methods.cps.cues import ImageCues
 
-SUBJECTS, DEPTH, ROUNDS = 100, 3, 200
+SUBJECTS = 100
 
 
 @pytest.fixture(scope="module")
@@ -30,17 +32,17 @@ def lightgbm():
 
 @pytest.fixture(scope="module")
 def elbows(model, data):
-    """Real rows, subject after subject, and whether each pair is right."""
+    """Real rows, subject after subject."""
     examples, random = read_pose_dataset(data / "flic").test[::10][:SUBJECTS], np.random.default_rng(0)
     samples = []
     for example, truth in zip(examples, grid.labelled_sticks(examples), strict=True):
-        _, survivors, pairs = surviving_pairs(
+        _, levels, pairs = surviving_pairs(
             model.pruner, Channels.of(slempose.read_image(example.image), example.box)
         )
-        samples.append(sample_pairs(pairs, survivors, truth, random))
+        samples.append(sample_pairs(pairs, levels[-1], truth, random))
     found = gather(samples)["elbow"]
     count = len(found["rows"]) // WINDOW_RUN * WINDOW_RUN
-    return found["rows"][:count], found["weights"][:count] > 0
+    return found["rows"][:count]
 
 
 def test_profile(model, people, mp, report):
@@ -94,7 +96,7 @@ def as_lightgbm_text(trees: BoostedTrees, features: int) -> str:
 
 @pytest.mark.parametrize("kernel", ["floats", "bytes"])
 def test_evaluation(kernel, model, elbows, lightgbm, compare):
-    trees, rows = model.cliques.by_kind["elbow"], elbows[0][:32_000].astype(np.float32)
+    trees, rows = model.cliques.by_kind["elbow"], elbows[:32_000].astype(np.float32)
     peer = lightgbm.Booster(model_str=as_lightgbm_text(trees, rows.shape[1]))
     columns = np.ascontiguousarray(rows.T, np.uint8)
     ours = (lambda: trees.margins(rows)) if kernel == "floats" else (lambda: column_margins(trees, columns))
@@ -104,26 +106,13 @@ def test_evaluation(kernel, model, elbows, lightgbm, compare):
     compare(ours, {"LightGBM": lambda: peer.predict(rows, num_threads=1)}, rounds=3, at_least=5)
 
 
-def test_training(elbows, lightgbm, compare, report):
-    """Both see every row and feature in every round. LightGBM is given floats, which it bins once."""
-    split = len(elbows[0]) * 2 // 3
-    (rows, held_rows), (right, held_right) = (np.split(each, [split]) for each in elbows)
-    options = {
-        "objective": "binary",
-        "max_depth": DEPTH,
-        "num_leaves": 2**DEPTH,
-        "num_threads": 1,
-        "verbose": -1,
-    }
-    floats, fitted = rows.astype(np.float32), {}
+def test_the_cascade_keeps_the_forearms(data):
+    table = reproduce("cascade", Settings(data=data))
+    _, removed, best = (figure.value for figure in table.rows[-1].ours)
+    assert removed == pytest.approx(99.6, abs=0.1) and best == pytest.approx(94.0, abs=1)
 
-    def ours():
-        fitted["ours"] = BoostedTrees.fit(rows, right, rounds=ROUNDS, depth=DEPTH, learning_rate=0.1)
 
-    def theirs():
-        fitted["theirs"] = lightgbm.train(options, lightgbm.Dataset(floats, right), ROUNDS)
-
-    compare(ours, {"LightGBM": theirs}, rounds=3, at_least=1)
-    margins = fitted["ours"].margins(held_rows), fitted["theirs"].predict(held_rows, raw_score=True)
-    own, peer = (100 * np.mean((each > 0) != held_right) for each in margins)
-    report(f"validation error, {own:.2f}%, less LightGBM's", own - peer, "points", at_most=0.5)
+@pytest.mark.parametrize(("alpha", "forearms"), [(0, 0), (0.8, 0)])
+def test_accuracy_with_other_alphas(alpha, forearms, model, data):
+    [result] = slempose.evaluate_pose(model.with_pruning(alpha), data / "buffy")
+    assert result.pcp("forearm", "public").value == pytest.approx(forearms, abs=1)

@@ -1,10 +1,11 @@
-"""The video model's time per person and frame, in all and for each decoder."""
+"""The video model's accuracy, and its time per person and frame: in all, and for each decoder."""
 
 from functools import partial
 
 import pytest
 
 import slempose
+from bench.stretchable import cached_run, decoded
 from slempose.datasets import read_pose_dataset
 from slempose.inference import decode_ensemble
 from slempose.inference.ensemble import ENSEMBLE_METHODS
@@ -30,6 +31,15 @@ def clip(data):
 def trees(model, clip):
     frames = observe_clips(model.pruner, clip, "timed", TrainingRun())[0].frames
     return model.trees([model.score(frame) for frame in frames])
+
+
+def test_accuracy(model, data):
+    jhmdb = read_pose_dataset(data / "jhmdb")
+    clips = observe_clips(model.pruner, jhmdb.test, "test", cached_run())
+    [result] = slempose.evaluate_pose(decoded("stretchable", model, clips, jhmdb.test), jhmdb)
+    assert [result.accuracy(joint).value for joint in ("elbow", "wrist")] == pytest.approx(
+        [66.9, 53.6], abs=1
+    )
 
 
 def test_tracking(model, clip, time_in_mp):

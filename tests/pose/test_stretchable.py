@@ -127,6 +127,13 @@ def test_unused_features_get_no_weights(observed):
     assert "skin" in varying and not varying & unused
 
 
+def test_frames_that_lack_a_joint_are_counted(observed):
+    first, *others = observed.examples
+    wristless = replace(first, joints={name: at for name, at in first.joints.items() if name != "left_wrist"})
+    with pytest.warns(sp.SlemposeWarning, match="1 of 6 frames are left out"):
+        fit_weights([replace(observed, examples=[wristless, *others])], Options(epochs=1), TrainingRun())
+
+
 def test_camera_motion_is_taken_out_of_the_figure(rng):
     scene = cv2.GaussianBlur(rng.integers(256, size=(300, 300, 3), dtype=np.uint8), None, 1.5)
     following = np.roll(scene, 4, axis=1)

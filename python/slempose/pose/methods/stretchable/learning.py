@@ -147,6 +147,8 @@ def fit_tables(
     snippets = [snippet for clip in clips for snippet in clip.snippets()]
     if not snippets:
         raise InputError("every labelled arm is too long for its box; the boxes must frame the torso")
+    total, reached = (sum(len(each.frames) for each in runs) for runs in (clips, snippets))
+    run.report(f"learning from {reached} of {total} frames; in or beside the others, a limb is out of reach")
     binning = Binning.fit(snippets, unused, random)
     samples = [snippet.tree(joint) for snippet in snippets for joint in range(len(JOINTS))]
     # Each epoch gives a snippet to the next of its six trees.

@@ -92,6 +92,12 @@ def fit_weights(
     runs = [each for clip in clips for each in clip.labelled_runs()]
     if not runs:
         raise InputError("stretchable needs frames in which both shoulders, elbows and wrists are labelled")
+    total, complete = sum(len(clip.frames) for clip in clips), sum(len(labels) for _, labels in runs)
+    if complete < total:
+        message = (
+            f"{total - complete} of {total} frames are left out: a shoulder, elbow or wrist has no label"
+        )
+        warnings.warn(message, SlemposeWarning, stacklevel=2)
     filters = hands.fit_filters(
         chain.from_iterable(_true_wrists(*each) for each in runs), run.random("hands")
     )
