@@ -5,7 +5,7 @@ import pytest
 
 import slempose as sp
 from slempose.cli import main
-from slempose.evaluation.pose.result import Measured
+from slempose.evaluation.pose.intervals import Measured
 from slempose.jobs import reproduce
 from slempose.jobs.reproduce import llps, pose_data, stills
 from slempose.jobs.reproduce.table import Row, Settings, Table
@@ -50,7 +50,7 @@ def test_the_command_prints_and_plots(run, capsys):
     shown = capsys.readouterr().out
     assert all(text in shown for text in ("50.0 ±2.5", "a paper", "- Other data.", "buffy.png"))
     assert sp.read_image("buffy.png").std() > 0
-    assert run("buffy", "--json", "--every", "3", "--plot", "other.png") == 0
+    assert run("buffy", "--json", "--every", "3") == 0  # It replaces its own plot.
     result = json.loads(capsys.readouterr().out)
     assert "one example in 3" in result["title"]
     assert result["rows"][0]["figures"]["right, %"] == {"value": 50, "low": 48, "high": 53, "published": 51.5}

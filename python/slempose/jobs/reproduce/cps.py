@@ -6,8 +6,8 @@ from typing import cast
 import numpy as np
 
 from slempose.evaluation.pose import evaluate_pose
+from slempose.evaluation.pose.intervals import bootstrap
 from slempose.evaluation.pose.metrics import correct_parts
-from slempose.evaluation.pose.result import _bootstrap as bootstrap
 from slempose.io.images import Rgb
 from slempose.jobs.reproduce.pose_data import THESIS, read_data, require_training, training_run
 from slempose.jobs.reproduce.table import Row, Settings, Table

@@ -5,9 +5,9 @@ from typing import cast
 import numpy as np
 
 from slempose.evaluation.pose import evaluate_pose
+from slempose.evaluation.pose.intervals import bootstrap
 from slempose.evaluation.pose.metrics import hits, videopose_pixels
 from slempose.evaluation.pose.predictions import Predictions
-from slempose.evaluation.pose.result import _bootstrap as bootstrap
 from slempose.inference.ensemble import EnsembleMethod
 from slempose.jobs.reproduce.pose_data import THESIS, read_data, training_run
 from slempose.jobs.reproduce.table import Row, Settings, Table

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from slempose.evaluation.pose.result import Measured
+from slempose.evaluation.pose.intervals import Measured
 
 Figure = Measured | float | None
 """With its 95% interval, without one, or missing."""

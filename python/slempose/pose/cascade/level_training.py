@@ -19,7 +19,6 @@ from slempose.pose.cascade.levels import (
     Level,
     Scores,
     Survivors,
-    mean_of_live,
     refine,
 )
 from slempose.pose.limbs import grid
@@ -174,7 +173,7 @@ def tune_alphas(
         lists, found = sample.find_truth(level)
         margins = [values - values.max() for values in model.max_marginals(weights, lists)]
         return [
-            np.nan if at is None else 1 - own[at] / min(float(mean_of_live(own)), -1e-3)
+            np.nan if at is None else 1 - own[at] / min(float(own[own > -np.inf].mean()), -1e-3)
             for own, at in zip(margins, found, strict=True)
         ]
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose._core import limb_cascade as _kernels
+from slempose.inference import prune
 from slempose.io.archive import State, Stored
 from slempose.pose.cascade.detectors import ScoreMap, States
 from slempose.pose.limbs import grid
@@ -94,7 +95,7 @@ class Level:
             lists, marginals, self.alphas, self.most_states, strict=True
         ):
             margins = values - values.max()
-            passing = np.count_nonzero(margins >= (1 - alpha) * mean_of_live(margins))
+            passing = np.count_nonzero(prune(margins, alpha))
             count = min(max(passing, _FEWEST_STATES), most, np.count_nonzero(margins > -np.inf))
             kept = np.sort(np.argsort(-margins, kind="stable")[:count])
             survivors.append(Survivors(states[kept], margins[kept]))
@@ -145,11 +146,6 @@ def refine(
         _kernels.refine(states, split.tolist(), COVERED[level].tolist(), own.scores, own.top, own.left)
         for states, own in zip(coarse, maps, strict=True)
     ]
-
-
-def mean_of_live(marginals: Scores) -> np.floating:
-    """States without a partner within reach are left out, or nothing would ever be pruned."""
-    return marginals[marginals > -np.inf].mean()
 
 
 def to_sticks(states: States, level: int, length: float | grid.Array) -> grid.Array:
