@@ -13,6 +13,7 @@ import numpy as np
 from bench.harness import data_folder
 from slempose.datasets import read_pose_dataset
 from slempose.io.images import find_images, read_image
+from slempose.jobs.job import Job
 from slempose.jobs.train import checkpoint_folder, split_examples
 from slempose.pose.boxes import overlaps
 from slempose.pose.locators.hog.detector import BUNDLED_PATH, UpperBodyDetector
@@ -35,14 +36,14 @@ def train(data: Path, out: Path) -> None:
     negatives += [
         path for path in find_images(data / "negatives/imagenet") if FIRST_ANIMAL <= path.name < LAST_ANIMAL
     ]
-    with checkpoint_folder(out, negatives) as checkpoints:
+    with Job() as job, checkpoint_folder(job, out, negatives) as checkpoints:
         run = TrainingRun(checkpoints=checkpoints, negatives=negatives)
         train_detector(*split_examples([data / "flic", data / "buffy"]), run).save(out)
 
 
 def measure(data: Path, detector: UpperBodyDetector) -> None:
     def detect(path: Path) -> np.ndarray:
-        return detector.detect(read_image(path))[0]
+        return detector.locate(read_image(path))[0]
 
     for name in ("flic", "buffy"):
         test = read_pose_dataset(data / name).test

@@ -12,7 +12,7 @@ from slempose.pose.locators.hog.detector import bundled_detector
 def test_detector(people, time_in_mp):
     frames = [cv2.resize(image, (720, 480)) for image, _ in people]
     detector = bundled_detector()
-    time_in_mp(lambda: [detector.detect(frame) for frame in frames], count=len(frames), at_most=3)
+    time_in_mp(lambda: [detector.locate(frame) for frame in frames], count=len(frames), at_most=3)
 
 
 def test_two_threads_on_a_folder(data, tmp_path, compare):

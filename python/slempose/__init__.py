@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from slempose import inference
+from slempose import inference, learning
 from slempose.datasets import read_pose_dataset, read_retrieval_dataset
 from slempose.datasets.retrieval import RetrievalDataset
 from slempose.errors import FormatError, InputError, MissingExtraError, SlemposeWarning
@@ -10,6 +10,7 @@ from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.plots import plot_pose
 from slempose.evaluation.pose.result import Measured, PoseResult
 from slempose.evaluation.pose.statistics import count_labels, plot_dataset
+from slempose.evaluation.pose.whole_body import WholeBody
 from slempose.evaluation.retrieval import (
     DistractorResult,
     RetrievalResult,
@@ -29,8 +30,10 @@ from slempose.jobs.pose import predict_files
 from slempose.jobs.train import train
 from slempose.pose.drawing import draw_poses
 from slempose.pose.examples import Example, Labelling, PoseDataset
+from slempose.pose.explanation import Explanation
 from slempose.pose.heatmaps import DecodedPoses, decode_heat_map_clip, decode_heat_maps
 from slempose.pose.limbs.survivors import CascadeLevel
+from slempose.pose.locators import Detections, Locator
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 from slempose.pose.registry import bundled_models, load_model
@@ -47,7 +50,6 @@ from slempose.retrieval.descriptors import (
 from slempose.retrieval.slem import Slem
 from slempose.runtime import get_num_threads, set_num_threads
 from slempose.search import Changes, Hit, Index, fit_slem, update_index
-from slempose.search import pose_descriptor as _pose_descriptor  # noqa: F401  (makes "pose" known to indexes)
 from slempose.search.sheet import contact_sheet
 
 __version__ = version("slempose")
@@ -57,14 +59,17 @@ __all__ = [
     "Changes",
     "DecodedPoses",
     "Descriptor",
+    "Detections",
     "DistractorResult",
     "Example",
     "ExemplarSvm",
+    "Explanation",
     "FormatError",
     "Hit",
     "Index",
     "InputError",
     "Labelling",
+    "Locator",
     "Measured",
     "MissingExtraError",
     "PoseDataset",
@@ -81,6 +86,7 @@ __all__ = [
     "Tuning",
     "Vectors",
     "Whitening",
+    "WholeBody",
     "altered_copies",
     "bundled_models",
     "contact_sheet",
@@ -96,6 +102,7 @@ __all__ = [
     "fit_slem",
     "get_num_threads",
     "inference",
+    "learning",
     "load_descriptor",
     "load_model",
     "mean_average_precision",

@@ -15,7 +15,7 @@ def test_a_trained_detector_finds_each_person_and_survives_saving(drawn, tmp_pat
     first, second = drawn.test[2:4]
     left, right = sp.read_image(first.image), sp.read_image(second.image)
     detector = UpperBodyDetector.load(tmp_path / "drawn.detector")
-    boxes, scores = detector.detect(np.hstack([left, background(rng), right]))
+    boxes, scores = detector.locate(np.hstack([left, background(rng), right]))
     truth = np.array([first.box, second.box + 2 * left.shape[1] * np.array([1, 0, 1, 0])])
     assert overlaps(truth, boxes[:2]).max(axis=1).min() > 0.5
     assert (np.diff(scores) <= 0).all()
@@ -29,5 +29,5 @@ def test_a_blank_picture_of_any_shape_holds_nobody(shape):
 
 def test_the_bundled_detector_finds_real_people(data):
     examples = sp.read_pose_dataset(data / "flic").test[::50]
-    found = [overlaps(e.box[None], bundled_detector().detect(sp.read_image(e.image))[0]) for e in examples]
+    found = [overlaps(e.box[None], bundled_detector().locate(sp.read_image(e.image))[0]) for e in examples]
     assert np.mean([each.max(initial=0) >= 0.3 for each in found]) >= 0.8

@@ -10,14 +10,14 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
+from slempose.pose.networks.heading import body_axis, heading
+from slempose.pose.networks.views import Augmentation, Patch
 
 import slempose as sp
 from slempose.backbones.network import standardise
 from slempose.jobs.train import split_examples
 from slempose.pose.boxes import torso_boxes
 from slempose.pose.networks import people, wiring
-from slempose.pose.networks.heading import body_axis, heading
-from slempose.pose.networks.views import Augmentation, Patch
 from slempose.pose.networks.windows import Window
 from slempose.pose.training.run import TrainingRun
 from tests.figures import background, draw_person, mean_error

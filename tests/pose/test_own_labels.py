@@ -10,9 +10,11 @@ from PIL import Image
 
 import slempose as sp
 from slempose.datasets.pose.sides import with_consistent_sides
+from slempose.jobs.job import Job
 from slempose.jobs.train import checkpoint_folder, split_examples
 from slempose.pose.examples import Example, Labelling
 from slempose.pose.training.skeleton_learning import learn_skeleton, mirror_pairs
+from slempose.pose.training.validation import measure
 
 CSV = """scorer,Ann,Ann,Ann,Ann,Ann,Ann
 bodyparts,snout,snout,left ear,left ear,tail,tail
@@ -235,14 +237,13 @@ def backs(tmp_path):
     return tmp_path / "backs.json"
 
 
-def test_networks_learn_sides_as_they_are_labelled(backs, drawn):
-    own = sp.read_pose_dataset(backs)
-    assert with_consistent_sides([own])[0].train[0].joints["left_wrist"] == (20, 50)
-    assert with_consistent_sides([own, drawn])[0].train[0].joints["left_wrist"] == (40, 50)
+def test_networks_learn_sides_as_they_are_labelled(backs):
+    example = with_consistent_sides(sp.read_pose_dataset(backs)).train[0]
+    assert example.own_points(["left_wrist"]).tolist() == [[20, 50]]
 
 
 def test_people_without_hips_still_have_a_size(backs):
-    errors = sp.load_model("mean-pose")._measure(sp.read_pose_dataset(backs).train)[1]
+    errors = measure(sp.load_model("mean-pose"), sp.read_pose_dataset(backs).train)[1]
     assert np.isfinite(errors[:, 1:]).all()
 
 
@@ -254,10 +255,14 @@ def test_training_never_replaces_the_labels(backs):
 
 
 def test_a_failed_run_leaves_a_folder_only_if_it_can_resume(tmp_path):
-    with pytest.raises(KeyboardInterrupt), checkpoint_folder(tmp_path / "m", "recipe"):
+    with pytest.raises(KeyboardInterrupt), Job() as job, checkpoint_folder(job, tmp_path / "m", "recipe"):
         raise KeyboardInterrupt
     assert not any(tmp_path.iterdir())
-    with pytest.raises(KeyboardInterrupt), checkpoint_folder(tmp_path / "m", "recipe") as folder:
+    with (
+        pytest.raises(KeyboardInterrupt),
+        Job() as job,
+        checkpoint_folder(job, tmp_path / "m", "recipe") as folder,
+    ):
         (folder / "progress").touch()
         raise KeyboardInterrupt
     assert (folder / "progress").exists()
@@ -317,5 +322,5 @@ def test_hips_and_eyes_follow_arms_that_were_exchanged():
     back = sp.Example(
         image=Path("back.png"), box=np.zeros(4), joints={name: (x, 0) for name, x in xs.items()}
     )
-    [dataset] = with_consistent_sides([sp.PoseDataset(name="films", train=[back], test=[])])
+    dataset = with_consistent_sides(sp.PoseDataset(name="films", train=[back], test=[], sides="arms"))
     assert [dataset.train[0].joints[f"left_{kind}"][0] for kind in ("shoulder", "hip", "eye")] == [9, 8, 6]

@@ -19,7 +19,7 @@ from slempose.errors import FormatError
 from slempose.io.atomic import PathLike
 from slempose.io.outputs import writing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_HEADER_BYTES = 64 << 20
 _HEADER = "header.json"
 _ARRAY = "$array"
@@ -35,7 +35,7 @@ class Stored:
 
     def __init__(self, state: State, source: str = "state", prefix: str = "") -> None:
         self._state = state
-        self._source = source
+        self.source = source
         self._prefix = prefix
 
     def __contains__(self, name: str) -> bool:
@@ -44,7 +44,7 @@ class Stored:
     def check(self, condition: object, problem: str) -> None:
         """Refuse the file unless `condition` holds."""
         if not condition:
-            raise FormatError(f"{self._source} is damaged: {problem}")
+            raise FormatError(f"{self.source} is damaged: {problem}")
 
     def value(self, name: str, kind: type[Value]) -> Value:
         found = self._state.get(name)
@@ -98,7 +98,7 @@ class Stored:
         return result
 
     def _inside(self, name: str) -> tuple[str, str]:
-        return self._source, f"{self._prefix}{name}."
+        return self.source, f"{self._prefix}{name}."
 
 
 def write_archive(path: PathLike, kind: str, state: State, *, compress: bool = True) -> None:

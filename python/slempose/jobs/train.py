@@ -3,16 +3,13 @@
 import dataclasses
 import hashlib
 import os
-import shutil
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-from filelock import FileLock, Timeout
 
 from slempose.datasets import read_pose_dataset
 from slempose.datasets.pose.sides import with_consistent_sides
@@ -20,22 +17,23 @@ from slempose.errors import InputError
 from slempose.evaluation.pose.validation import write_report
 from slempose.io.atomic import PathLike
 from slempose.io.images import find_images
-from slempose.pose.calibration import TOLERANCE
+from slempose.jobs.job import Job
 from slempose.pose.examples import Example, Labelling, PoseDataset
 from slempose.pose.model import PoseModel
 from slempose.pose.pictures import map_examples
 from slempose.pose.registry import method_class
 from slempose.pose.training.run import TrainingRun
 from slempose.pose.training.skeleton_learning import joints_of
+from slempose.pose.training.validation import calibrate, error_table, estimate_examples
 
-Source = PathLike | PoseDataset
+DatasetLike = PathLike | PoseDataset
 
 VALIDATION_SHARE = 0.1
 
 
 def train(
     method: str,
-    datasets: Source | Sequence[Source],
+    datasets: DatasetLike | Sequence[DatasetLike],
     *,
     out: PathLike | None = None,
     negatives: PathLike | None = None,
@@ -46,7 +44,7 @@ def train(
 
     A tenth of the examples is held out, in whole films or clips, to validate and to calibrate confidences.
     With `out`, the model is saved there, and an interrupted call resumes when it is repeated: checkpoints
-    are kept in the folder `<out>.checkpoint` until the end. `negatives` is a folder of pictures without
+    are kept in a folder `<out>.*.checkpoint` until the end. `negatives` is a folder of pictures without
     people, for the methods that need one. `options` are the method's own; see `slempose train METHOD -h`.
 
     "deep" and "fast" learn the joints of the first data set, whatever they are, and with `out` also write
@@ -54,42 +52,50 @@ def train(
     """
     model_class = method_class(method)
     chosen = _check_options(method, model_class.options_class, options)
-    wanted = model_class.needs_negatives or (model_class.takes_negatives and negatives is not None)
-    pictures = find_negatives(negatives, method) if wanted else []
-    opened = _open(datasets)
-    if model_class.any_skeleton:
-        opened = with_consistent_sides(opened)
-    training, validation = split_examples(opened)
-    sources = [i for i, dataset in enumerate(opened) for held_out in _held_out(dataset.train) if not held_out]
-    labelling = _labelling(opened, model_class)
-    recipe: tuple[object, ...] = (method, chosen, seed, pictures, fingerprint([*training, *validation]))
-    if model_class.any_skeleton:
-        recipe += (labelling,)
-    with checkpoint_folder(out, recipe) as checkpoints:
+    with Job() as job:
+        opened = _open(datasets, model_class)
+        wanted = model_class.needs_negatives or (model_class.takes_negatives and negatives is not None)
+        pictures = find_negatives(negatives, method) if wanted else []
+        training, validation = split_examples(opened)
+        held_out = {(each.image, each.frame) for each in validation}
         run = TrainingRun(
-            seed=seed, checkpoints=checkpoints, negatives=pictures, labelling=labelling, sources=sources
+            seed=seed,
+            negatives=pictures,
+            labelling=_labelling(opened, model_class),
+            scenes=[
+                each for data in opened for each in data.scenes if (each.image, each.frame) not in held_out
+            ],
+            sources=[
+                i for i, data in enumerate(opened) if data.train for held in _held_out(data.train) if not held
+            ],
         )
-        run.report(f"{method}: training on {len(training)} subjects, validating on {len(validation)}")
-        for _ in map_examples(lambda row, image: None, validation):
-            pass  # A damaged picture should stop the run now, not after the fit.
-        model = model_class.fit(training, validation, chosen, run)
-        estimates = []
-        if model.calibration is None:
-            estimates = model.estimate_examples(validation)
-            run.report(_summarise(model.skeleton.names, model._calibrate(validation, estimates)))
-        if out is not None:
-            model.save(out)
-    if out is not None and model.any_skeleton:
-        write_report(report := f"{out}.validation.png", model, validation, estimates)
-        run.report(f"accuracy per joint, and the best and worst results: {report}")
+        report = job.output(f"{out}.validation.png" if out and model_class.any_skeleton else None)
+        recipe = method, chosen, seed, pictures, fingerprint([*training, *validation]), run.labelling
+        with checkpoint_folder(job, out, recipe) as checkpoints:
+            run.report(f"{method}: training on {len(training)} subjects, validating on {len(validation)}")
+            for _ in map_examples(lambda row, image: None, validation):
+                pass  # A damaged picture should stop the run now, not after the fit.
+            model = model_class.fit(training, validation, chosen, replace(run, checkpoints=checkpoints))
+            estimates = []
+            if model.calibration is None:
+                estimates = estimate_examples(model, validation)
+                calibrate(model, validation, estimates)
+                run.report(error_table(model, validation, estimates))
+            if out is not None:
+                model.save(out)
+        if report:
+            write_report(report, model, validation, estimates)
+            run.report(f"accuracy per joint, and the best and worst results: {report}")
     return model
 
 
-def split_examples(datasets: Source | Sequence[Source]) -> tuple[list[Example], list[Example]]:
+def split_examples(datasets: DatasetLike | Sequence[DatasetLike]) -> tuple[list[Example], list[Example]]:
     """The training examples of all data sets, split in two. The split does not depend on the seed."""
     training: list[Example] = []
     validation: list[Example] = []
     for dataset in _open(datasets):
+        if dataset.scenes and not dataset.train:
+            continue  # It has only boxes, which a locator learns from.
         if len(dataset.train) < 2:
             raise InputError(
                 f"{dataset.name} has {len(dataset.train)} training examples: too few to train on"
@@ -97,22 +103,25 @@ def split_examples(datasets: Source | Sequence[Source]) -> tuple[list[Example], 
         for example, held_out in zip(dataset.train, _held_out(dataset.train), strict=True):
             (validation if held_out else training).append(example)
     if not training:
-        raise InputError("training needs at least one data set")
+        raise InputError("training needs at least one data set with labelled joints")
     for example in training + validation:
         example.image.stat()  # A missing picture should stop the run now, not in an hour.
     return training, validation
 
 
-def _open(datasets: Source | Sequence[Source]) -> list[PoseDataset]:
+def _open(
+    datasets: DatasetLike | Sequence[DatasetLike], model_class: type[PoseModel] | None = None
+) -> list[PoseDataset]:
     sources = [datasets] if isinstance(datasets, str | os.PathLike | PoseDataset) else datasets
-    return [source if isinstance(source, PoseDataset) else read_pose_dataset(source) for source in sources]
+    opened = [each if isinstance(each, PoseDataset) else read_pose_dataset(each) for each in sources]
+    return list(map(with_consistent_sides, opened)) if model_class and model_class.any_skeleton else opened
 
 
 def _labelling(datasets: Sequence[PoseDataset], model_class: type[PoseModel]) -> Labelling:
     """The first data set's joints. The others add labels for those of them that they share."""
     first = datasets[0].labelling
     names = first.names or joints_of(datasets[0].train)
-    for dataset in datasets:
+    for dataset in (each for each in datasets if each.train):
         if not (model_class.any_skeleton or dataset.labelling.upright_people):
             raise InputError(
                 f"{model_class.method} learns upright people, which {dataset.name} does not label; "
@@ -120,8 +129,8 @@ def _labelling(datasets: Sequence[PoseDataset], model_class: type[PoseModel]) ->
             )
         if not set(names) & set(own := joints_of(dataset.train)):
             raise InputError(f"{dataset.name} labels {', '.join(own)}: none is a joint of {datasets[0].name}")
-    people = all(dataset.labelling.upright_people for dataset in datasets)
-    return dataclasses.replace(first, names=names, upright_people=people)
+    upright = all(dataset.labelling.upright_people for dataset in datasets if dataset.train)
+    return replace(first, names=names, upright_people=upright)
 
 
 def find_negatives(folder: PathLike | None, purpose: str) -> list[Path]:
@@ -138,32 +147,18 @@ def fingerprint(examples: Sequence[Example]) -> list[object]:
 
 
 @contextmanager
-def checkpoint_folder(out: PathLike | None, recipe: object) -> Iterator[Path | None]:
-    """A folder that only a run of the same recipe will resume from. It stays only if it can be resumed."""
-    if out is None:
-        yield None
-        return
-    if Path(out).is_dir():
-        raise InputError(f"{out} is a folder; name the model's file")
-    if Path(out).is_file() and Path(out).stat().st_size and not zipfile.is_zipfile(out):
+def checkpoint_folder(job: Job, out: PathLike | None, recipe: object) -> Iterator[Path | None]:
+    """Claims `out`, and gives a folder that only a run of the same recipe will resume from."""
+    if out is not None and Path(out).is_file() and Path(out).stat().st_size and not zipfile.is_zipfile(out):
         raise InputError(f"{out} exists and is not a model; it will not be replaced")
-    folder = Path(f"{out}.checkpoint", hashlib.sha256(repr(recipe).encode()).hexdigest()[:16])
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / "lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"another process is already training {out}") from None
-    finished = False
+    folder = job.checkpoint(job.output(out), hashlib.sha256(repr(recipe).encode()).hexdigest()[:8])
+    if folder:
+        folder.mkdir(exist_ok=True)
     try:
         yield folder
-        finished = True
     finally:
-        lock.release()
-        if finished or all(path.name == "lock" for path in folder.iterdir()):
-            shutil.rmtree(folder)
-            with suppress(OSError):  # Other recipes' checkpoints stay.
-                folder.parent.rmdir()
+        if folder and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def _held_out(examples: Sequence[Example]) -> list[bool]:
@@ -193,12 +188,3 @@ def _check_options(method: str, options_class: type, options: dict[str, Any]) ->
     if unknown := sorted(set(options) - set(known)):
         raise InputError(f"{method} has no option {unknown[0]!r}; it has {', '.join(known) or 'none'}")
     return options_class(**options)
-
-
-def _summarise(names: Sequence[str], errors: np.ndarray) -> str:
-    shares = [
-        f"{name} {100 * np.mean(column[~np.isnan(column)] <= TOLERANCE):.1f}"
-        for name, column in zip(names, errors.T, strict=True)
-        if not np.isnan(column).all()
-    ]
-    return f"validation, % within {TOLERANCE:.0%} of the subject's size: {', '.join(shares)}"

@@ -19,6 +19,8 @@ TORSO_ASPECT = 1.5
 _TORSO_WIDTH, _TORSO_TOP = 0.52, 0.62
 # The top of the head, in torso widths above the torso box.
 _HEAD_HEIGHT = 1.2
+# A standing person's feet and arms, in torso widths from the middle of the torso box's top.
+_FEET, _ARMS = 4.2, 1.0
 
 
 def torso_boxes(centre_x: ArrayLike, top: ArrayLike, width: ArrayLike) -> Boxes:
@@ -34,11 +36,24 @@ def to_torso(boxes: Boxes, kind: str) -> Boxes:
         return boxes
     if kind == "upper_body":
         return torso_boxes((x1 + x2) / 2, y1 + _TORSO_TOP * (x2 - x1), _TORSO_WIDTH * (x2 - x1))
-    if kind == "person":
+    if kind in ("person", "subject"):
         # Legs may be out of view and arms spread, so take the smaller of two guesses.
         width = np.minimum((x2 - x1) / 2, (y2 - y1) / 3)
         return torso_boxes((x1 + x2) / 2, y1 + _HEAD_HEIGHT * width, width)
     raise InputError(f"box_kind must be one of {', '.join(BOX_KINDS)}, not {kind!r}")
+
+
+def to_subject(boxes: Boxes, kind: str) -> Boxes:
+    """The boxes around the whole subjects that go with boxes of any kind. People are taken to stand."""
+    if kind in ("person", "subject"):
+        return boxes
+    x1, y1, x2, _ = np.moveaxis(to_torso(boxes, kind), -1, 0)
+    x, width = (x1 + x2) / 2, x2 - x1
+    return np.stack([x - _ARMS * width, y1 - _HEAD_HEIGHT * width, x + _ARMS * width, y1 + _FEET * width], -1)
+
+
+def convert_boxes(boxes: Boxes, kind: str, wanted: ModelBoxKind) -> Boxes:
+    return to_subject(boxes, kind) if wanted == "subject" else to_torso(boxes, kind)
 
 
 def bounds(points: NDArray[np.float64]) -> Boxes:
@@ -58,3 +73,16 @@ def overlaps(first: Boxes, second: Boxes) -> NDArray[np.float64]:
     sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
     shared = sides.clip(0).prod(-1)
     return shared / ((a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1) - shared)
+
+
+def merge_overlapping(
+    boxes: Boxes, scores: NDArray[np.float64], overlap: float
+) -> tuple[Boxes, NDArray[np.float64]]:
+    """Of boxes sorted best first, those that no better one overlaps, each averaged with those it beat."""
+    merged, winners, free = [], [], np.arange(len(boxes))
+    while len(free):
+        beaten = overlaps(boxes[free[:1]], boxes[free])[0] >= overlap
+        merged.append(np.average(boxes[free[beaten]], 0, scores[free[beaten]] ** 2))
+        winners.append(free[0])
+        free = free[~beaten]
+    return np.reshape(merged, (-1, 4)), scores[winners]

@@ -40,12 +40,12 @@ class Calibration:
 
     @classmethod
     def adjusting(cls, evidence: NDArray[np.float64], errors: NDArray[np.float64]) -> "Calibration":
-        """For one cue that already is the logit of a chance: one slope and bias, shared by all joints.
+        """Where the first cue already is the logit of a chance: slopes and a bias that all joints share.
 
-        A few labels move them little from 1 and 0, and logits lower than any seen here stay low.
+        A few labels move them little from taking it as it is, and logits lower than any seen here stay low.
         """
         known = ~np.isnan(errors)
-        unchanged = np.array([1.0, 0.0])
+        unchanged = np.eye(evidence.shape[-1] + 1)[0]
         weights = _logistic_regression(evidence[known], errors[known] <= TOLERANCE, unchanged, _LOGIT_RIDGE)
         limits = np.full(evidence.shape[1:], _MAX_LOGIT)
         return cls(np.tile(weights, (len(limits), 1)), -limits, limits)

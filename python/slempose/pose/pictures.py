@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from slempose.errors import FormatError
 from slempose.io.images import Rgb, read_image
 from slempose.io.video import Video, is_video
-from slempose.pose.examples import Example
+from slempose.pose.examples import Example, Scene
 from slempose.runtime import map_parallel
 
 Result = TypeVar("Result")
@@ -22,7 +22,7 @@ class Picture(NamedTuple):
     """Decodes a still picture only when called, so that any thread can do that."""
 
 
-def pictures_of(examples: Sequence[Example]) -> Iterator[Picture]:
+def pictures_of(examples: Sequence[Example | Scene]) -> Iterator[Picture]:
     """Each picture or frame once."""
     files: dict[Path, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, example in enumerate(examples):
@@ -39,7 +39,7 @@ def pictures_of(examples: Sequence[Example]) -> Iterator[Picture]:
 
 
 def map_examples(
-    function: Callable[[int, Rgb], Result], examples: Sequence[Example]
+    function: Callable[[int, Rgb], Result], examples: Sequence[Example | Scene]
 ) -> Iterator[tuple[int, Result]]:
     """Each example's position and `function(position, picture)`, on all threads, picture by picture."""
 

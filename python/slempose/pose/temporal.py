@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.io.images import Rgb
-from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.estimates import Estimate
+from slempose.pose.model import PoseModel
 
 Observation = TypeVar("Observation")
 
@@ -39,6 +40,5 @@ class TemporalModel(PoseModel, Generic[Observation]):
     def decode(self, observations: Sequence[Observation]) -> Sequence[Estimate]:
         """An estimate for each of one or more consecutive frames. It must not change the observations."""
 
-    def confirm(self, image: Rgb, box: NDArray[np.float64]) -> tuple[NDArray[np.float64], float] | None:
-        """If the model itself sees someone near a box that the detector missed: their box, and a score."""
-        return None
+    def observe_all(self, moment: Moment, boxes: NDArray[np.float64]) -> list[Observation]:
+        return [self.observe(moment, box) for box in boxes]

@@ -1,26 +1,17 @@
-"""One meaning of left and right across the data sets that a network learns from."""
+"""One meaning of left and right within each person that a network learns from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from slempose.datasets.pose.geometry import sides_exchanged
-from slempose.pose.examples import Example, Point, PoseDataset
+from slempose.pose.examples import Point, PoseDataset
 
 
-def with_consistent_sides(datasets: Sequence[PoseDataset]) -> list[PoseDataset]:
-    """The subjects' own sides, unless some data set names them as though everybody faced the camera."""
-    all_true = all(example.true_sides is not None for dataset in datasets for example in dataset.train)
-
-    def sided(example: Example, dataset: PoseDataset) -> Example:
-        if all_true:
-            return replace(example, joints=example.true_sides or {})
-        return (
-            replace(example, joints=_uncrossed(example.joints))
-            if dataset.labelling.upright_people
-            else example
-        )
-
-    return [replace(dataset, train=[sided(each, dataset) for each in dataset.train]) for dataset in datasets]
+def with_consistent_sides(dataset: PoseDataset) -> PoseDataset:
+    """For training: each person's joints all named for one way of facing."""
+    if dataset.sides != "arms":
+        return dataset
+    return replace(dataset, train=[replace(each, joints=_uncrossed(each.joints)) for each in dataset.train])
 
 
 def _uncrossed(joints: Mapping[str, Point]) -> Mapping[str, Point]:

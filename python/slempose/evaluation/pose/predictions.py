@@ -158,7 +158,7 @@ def predict_examples(
 
     Labelled video goes through `track`, unless `per_frame` asks for each frame as a still.
     """
-    given = model.boxes_of(examples) or []
+    given = _boxes_of(model, examples)
     detect = detect or not given
     names, in_picture = model.skeleton.names, rows_by_picture(examples)
     clips = [] if per_frame else [rows for rows in clips_of(examples) if len(rows) > 1]
@@ -221,3 +221,18 @@ def _naming(picture: Path) -> Iterator[None]:
         raise
     except InputError as error:
         raise InputError(f"{picture}: {error}") from error
+
+
+def _boxes_of(model: PoseModel, examples: Sequence[Example]) -> list[NDArray[np.float64]]:
+    """The data set's boxes of the model's kind; none if the model is to find each picture's one subject.
+
+    Where subjects share a picture, or only some have a box, the labels' bounds stand in.
+    """
+    if model.box_kind != "subject":
+        return [example.box for example in examples]
+    alone = len({picture_key(example) for example in examples}) == len(examples)
+    return (
+        []
+        if alone and all(each.extent is None for each in examples)
+        else [each.outline() for each in examples]
+    )

@@ -12,10 +12,12 @@ from slempose.io.images import Rgb
 from slempose.pose.boxes import bounds
 from slempose.pose.calibration import TOLERANCE
 from slempose.pose.drawing import draw_poses
+from slempose.pose.estimates import Estimate
 from slempose.pose.examples import Example
-from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.model import PoseModel
 from slempose.pose.networks.windows import Window
 from slempose.pose.pictures import pictures_of
+from slempose.pose.training.validation import measure
 
 _ROWS, _COLUMNS, _TILE = 3, 4, 280
 
@@ -24,7 +26,7 @@ def write_report(
     path: PathLike, model: PoseModel, examples: Sequence[Example], estimates: Sequence[Estimate]
 ) -> None:
     """Accuracy per joint, beside subjects from the best result to the worst."""
-    errors = model._measure(examples, estimates)[1]
+    errors = measure(model, examples, estimates)[1]
     known = ~np.isnan(errors)
     accuracy = 100 * (errors <= TOLERANCE).sum(axis=0) / known.sum(axis=0).clip(1)
     ranked = np.argsort(np.nansum(errors, axis=1) / known.sum(axis=1).clip(1), kind="stable")
@@ -50,10 +52,12 @@ def write_report(
 
 
 def _tile(model: PoseModel, example: Example, estimate: Estimate) -> Rgb:
-    labels: NDArray[np.float64] = example.points([n for n in model.skeleton.names if n in example.joints])
+    labels: NDArray[np.float64] = np.array(
+        [example.joints[n] for n in model.skeleton.names if n in example.joints]
+    )
     window = Window.around(bounds(np.vstack([labels, estimate.keypoints])), 1.3)
     crop = window.crop(next(pictures_of([example])).read(), _TILE)
-    in_tile = Estimate(crop.from_image(estimate.keypoints), estimate.evidence)
+    in_tile = Estimate(crop.from_image(estimate.keypoints), estimate.evidence, visible=estimate.visible)
     stroke_box = np.array(
         [[0, 0, _TILE / 5, _TILE / 5]]
     )  # `draw_poses` takes the width of its lines from this

@@ -12,13 +12,14 @@ from slempose.inference import Edge, max_product, sum_product
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.crop import visible_detail
+from slempose.pose.estimates import Estimate
 from slempose.pose.examples import Example
 from slempose.pose.explanation.workings import Workings
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES, PARENTS, Array
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.windows import Cells, crop_subject
-from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.model import PoseModel
 from slempose.pose.skeleton import STICKS
 from slempose.pose.training.run import TrainingRun
 from slempose.pose.training.subjects import look_at

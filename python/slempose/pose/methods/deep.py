@@ -1,30 +1,28 @@
-"""Part scores from a frozen vision transformer, decoded by the tree."""
+"""Part scores from a head on a frozen vision transformer, decoded by the tree."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from slempose.backbones.loading import NetworkSpec
+from slempose.backbones.spec import NetworkSpec
+from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.heatmaps.springs import ANY_WAY
-from slempose.pose.model import PoseModel
-from slempose.pose.networks import needing_pytorch
-from slempose.pose.networks.lessons import Anatomy, Lessons, NetworkOptions
+from slempose.pose.networks import needing_pytorch, version_one
+from slempose.pose.networks.decoder import Decoder
+from slempose.pose.networks.frozen import load_backbone
+from slempose.pose.networks.graph import Floats, Graph
 from slempose.pose.networks.model import HeatMapModel
-from slempose.pose.registry import load_model
-from slempose.pose.training.options import option
+from slempose.pose.training.options import NetworkOptions, option
 from slempose.pose.training.run import TrainingRun
 
-if TYPE_CHECKING:
-    from slempose.pose.networks.frozen import FrozenNetwork
+TOKENS = 19
 
-_VIEWS_PER_PATCH = 2, 12
+_VIEWS_PER_SAMPLE = 2, 24
 _ENOUGH_VIEWS, _ENOUGH_IF_TURNING, _MOST_VIEWS = 720, 2400, 8000
 _STEPS_PER_VIEW, _LEAST_STEPS = 0.35, 400
 
@@ -37,20 +35,21 @@ class DeepOptions(NetworkOptions):
 
 
 class DeepModel(HeatMapModel):
-    """A small head on frozen DINOv2: the most accurate, and the choice for a few hundred labels."""
+    """A small head on frozen DINOv2: slow, but the choice for a few dozen labels."""
 
     method = "deep"
     options_class = DeepOptions
 
-    def __init__(self, anatomy: Anatomy, size: int, network: "FrozenNetwork") -> None:
-        super().__init__(anatomy, size)
-        self._network = network
+    def __init__(self, decoder: Decoder, graph: Graph, size: int, backbone: NetworkSpec) -> None:
+        super().__init__(decoder, graph, size)
+        self.backbone = backbone
 
-    def _logits(self, pixels: Rgb) -> NDArray[np.float32]:
-        return self._network(pixels)
-
-    def locate(self, image: Rgb) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        return _finder().locate(image) if self.box_kind == "torso" else super().locate(image)
+    def network_input(self, crops: Sequence[Rgb]) -> Floats:
+        tokens = np.array([load_backbone(self.backbone).layered_tokens(each) for each in crops])
+        features, side = self.network.graph.input
+        if tokens.shape[1:] != (side, side, features):
+            raise InputError(f"the model is damaged: its head does not fit {self.backbone.name}")
+        return tokens
 
     @classmethod
     def fit(
@@ -61,39 +60,45 @@ class DeepModel(HeatMapModel):
         run: TrainingRun,
     ) -> Self:
         with needing_pytorch("training deep"):
-            from slempose.pose.networks import frozen
+            from slempose.pose.training.networks import heads
+            from slempose.pose.training.networks.training_set import TrainingSet
 
-            backbone = NetworkSpec.find(options.backbone).name
-            size = frozen.TOKENS * frozen.load_backbone(backbone).patch
-        lessons = Lessons.prepare(training, options, run, size, frozen.CELLS)
-        views = options.views or _usual_views(len(lessons.patches), options.rotation)
+        backbone = load_backbone(NetworkSpec.find(options.backbone))
+        size, views = TOKENS * backbone.patch, options.views or _usual_views(len(training), options.rotation)
+        heads.check_room(backbone, size, views, run)
+        data = TrainingSet.prepare(training, options, run, size)
         steps = options.steps or max(round(_STEPS_PER_VIEW * views), _LEAST_STEPS)
-        return cls(lessons.anatomy, size, frozen.FrozenNetwork.train(backbone, lessons, views, steps, run))
+        graph = heads.train_head(backbone, data, views, steps, run)
+        return cls(data.decoder(heads.SUBCELLS * TOKENS), graph, size, backbone.spec).with_locator(
+            data.locator
+        )
 
     def state(self) -> State:
-        return {"anatomy": self._anatomy.state(), "size": self._size, "network": self._network.state()}
+        parts = {"decoder": self.decoder.state(), "graph": self.network.graph.state()}
+        return parts | {"size": self.size, "backbone": self.backbone.state()}
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
         with needing_pytorch("the model deep"):
-            from slempose.pose.networks.frozen import FrozenNetwork
-        anatomy, size = Anatomy.from_state(stored.section("anatomy")), stored.value("size", int)
+            import torch  # noqa: F401  (so that its absence is told now, not at the first picture)
+        size = stored.value("size", int)
         stored.check(32 <= size <= 2048, "its crop's size is out of range")
-        return cls(
-            anatomy, size, FrozenNetwork.from_state(stored.section("network"), len(anatomy.skeleton.names))
+        if "anatomy" in stored:
+            decoder, network = Decoder.from_state(stored.section("anatomy")), stored.section("network")
+            graph = version_one.deep_graph(network.section("head"), len(decoder.skeleton.names))
+            spec = NetworkSpec(network.value("backbone", str), checksum=network.value("checksum", str))
+            return cls(decoder, graph, size, spec)
+        decoder, graph = (
+            Decoder.from_state(stored.section("decoder")),
+            Graph.from_state(stored.section("graph")),
         )
+        return cls(decoder, graph, size, NetworkSpec.from_state(stored.section("backbone")))
 
 
-def _usual_views(patches: int, rotation: float) -> int:
-    fewest, most = (count * patches for count in _VIEWS_PER_PATCH)
+def _usual_views(subjects: int, rotation: float) -> int:
+    fewest, most = (count * subjects for count in _VIEWS_PER_SAMPLE)
     enough = _ENOUGH_IF_TURNING if rotation >= ANY_WAY else _ENOUGH_VIEWS
     return min(max(fewest, enough), most, _MOST_VIEWS)
-
-
-@functools.cache
-def _finder() -> PoseModel:
-    """It checks the detector's boxes sooner, and has learnt what is not a person."""
-    return load_model("fast")
 
 
 MODEL = DeepModel

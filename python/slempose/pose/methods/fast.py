@@ -1,30 +1,28 @@
-"""Part scores from a small fine-tuned network that OpenCV runs, decoded by the tree."""
+"""Part scores from a small fine-tuned network that ONNX Runtime runs, decoded by the tree."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-from numpy.typing import NDArray
-
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
-from slempose.pose.networks import needing_pytorch, wiring
-from slempose.pose.networks.compact import CompactNetwork
-from slempose.pose.networks.lessons import Anatomy, Lessons, NetworkOptions
+from slempose.pose.networks import needing_pytorch, version_one
+from slempose.pose.networks.decoder import Decoder
+from slempose.pose.networks.graph import Floats, Graph
 from slempose.pose.networks.model import HeatMapModel
+from slempose.pose.networks.runner import network_input
 from slempose.pose.registry import bundled_models, load_model
-from slempose.pose.training.options import option
+from slempose.pose.training.options import NetworkOptions, option
 from slempose.pose.training.run import TrainingRun
 
 
 @dataclass(frozen=True, kw_only=True)
 class FastOptions(NetworkOptions):
     start: str = option("fast", "A fast model to fine-tune, or a ResNet-18 such as timm/resnet18.a1_in1k.")
-    steps: int = option(2000, "Steps of training, with 24 views each.", least=1)
+    steps: int = option(700, "Steps of training, with 32 views each.", least=1)
 
 
 class FastModel(HeatMapModel):
@@ -32,14 +30,14 @@ class FastModel(HeatMapModel):
 
     method = "fast"
     options_class = FastOptions
-    takes_negatives = True
 
-    def __init__(self, anatomy: Anatomy, network: CompactNetwork) -> None:
-        super().__init__(anatomy, wiring.SIZE)
-        self._network = network
+    def __init__(self, decoder: Decoder, graph: Graph) -> None:
+        if graph.input.channels != 3:
+            raise ValueError("its network does not take pictures")
+        super().__init__(decoder, graph, graph.input.side)
 
-    def _logits(self, pixels: Rgb) -> NDArray[np.float32]:
-        return self._network(pixels)
+    def network_input(self, crops: Sequence[Rgb]) -> Floats:
+        return network_input(crops)
 
     @classmethod
     def fit(
@@ -50,27 +48,33 @@ class FastModel(HeatMapModel):
         run: TrainingRun,
     ) -> Self:
         with needing_pytorch("training fast"):
-            from slempose.pose.networks import fine_tuning
+            from slempose.pose.training.networks import fine_tuning
+            from slempose.pose.training.networks.training_set import TrainingSet
 
-        start: fine_tuning.Start
-        path = Path(options.start)
+        path, earlier = Path(options.start), None
         if options.start in bundled_models() or path.is_file() or path.suffix == ".model":
-            earlier = load_model(options.start)
-            if not isinstance(earlier, FastModel):
+            if not isinstance(earlier := load_model(options.start), FastModel):
                 raise InputError(f"fast cannot start from {options.start}, which is a {earlier.method} model")
-            start = fine_tuning.Earlier(earlier._network, earlier.skeleton.names)
+            graph, names = earlier.network.graph, earlier.skeleton.names
         else:
-            start = fine_tuning.imagenet_weights(options.start)
-        lessons = Lessons.prepare(training, options, run, wiring.SIZE, wiring.CELLS)
-        return cls(lessons.anatomy, fine_tuning.fine_tune(start, lessons, options.steps, run))
+            graph, names = fine_tuning.from_imagenet(options.start, run), ()
+        data = TrainingSet.prepare(training, options, run, graph.input.side, earlier)
+        model = cls(
+            data.decoder(graph.input.side // 4), fine_tuning.fine_tune(graph, names, data, options.steps, run)
+        )
+        return model.with_locator(data.locator)
 
     def state(self) -> State:
-        return {"anatomy": self._anatomy.state(), "network": self._network.state()}
+        return {"decoder": self.decoder.state(), "graph": self.network.graph.state()}
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
-        anatomy = Anatomy.from_state(stored.section("anatomy"))
-        return cls(anatomy, CompactNetwork.from_state(stored.section("network"), len(anatomy.skeleton.names)))
+        if "anatomy" in stored:
+            decoder = Decoder.from_state(stored.section("anatomy"))
+            return cls(
+                decoder, version_one.fast_graph(stored.section("network"), len(decoder.skeleton.names))
+            )
+        return cls(Decoder.from_state(stored.section("decoder")), Graph.from_state(stored.section("graph")))
 
 
 MODEL = FastModel

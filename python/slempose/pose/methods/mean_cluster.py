@@ -13,9 +13,10 @@ from slempose.pose.arms import halves as arms
 from slempose.pose.arms.halves import Floats
 from slempose.pose.arms.mode_filter import GIST, SOFTNESS, ModeFilter, Samples, jittered_boxes
 from slempose.pose.crop import visible_detail
+from slempose.pose.estimates import Estimate
 from slempose.pose.examples import Example
 from slempose.pose.explanation.workings import ModeChoice, Workings
-from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.model import PoseModel
 from slempose.pose.training.options import MethodOptions, option
 from slempose.pose.training.run import TrainingRun
 from slempose.pose.training.subjects import look_at
@@ -44,7 +45,7 @@ class MeanCluster(PoseModel):
         gaps = np.linalg.norm(self._centres - halves[:, None], axis=-1)
         agreement = np.einsum("sm,smj->sj", chances, np.exp(-((gaps / _NEAR) ** 2) / 2))
         evidence = arms.by_joint(agreement)[:, None]
-        return Estimate(arms.from_halves(halves, box), evidence, visibility=visible_detail(image, box))
+        return Estimate(arms.from_halves(halves, box), evidence, trust=visible_detail(image, box))
 
     def workings(self, image: Rgb, box: Floats) -> Workings:
         modes = {}

@@ -8,8 +8,10 @@ import numpy as np
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.arms.halves import Floats, in_box, in_image, labelled_points, with_all_joints
+from slempose.pose.estimates import Estimate
 from slempose.pose.examples import Example
-from slempose.pose.model import Estimate, NoOptions, PoseModel
+from slempose.pose.model import PoseModel
+from slempose.pose.training.options import MethodOptions
 from slempose.pose.training.run import TrainingRun
 
 
@@ -26,7 +28,11 @@ class MeanPose(PoseModel):
 
     @classmethod
     def fit(
-        cls, training: Sequence[Example], validation: Sequence[Example], options: NoOptions, run: TrainingRun
+        cls,
+        training: Sequence[Example],
+        validation: Sequence[Example],
+        options: MethodOptions,
+        run: TrainingRun,
     ) -> Self:
         # Fourteen numbers cannot overfit, so the validation people count too.
         examples = with_all_joints([*training, *validation])

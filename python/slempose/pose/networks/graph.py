@@ -1,130 +1,168 @@
-"""The network of `fast` as an ONNX file, written in memory for OpenCV.
+"""A convolutional network as data: its layers in order, each with its weights.
 
-A model file holds only arrays, whose shapes are checked, so OpenCV never parses a stranger's graph.
-Field numbers are those of onnx.proto.
+Model files store this, so a network's architecture belongs to the file. ONNX Runtime runs it, and PyTorch
+trains it. Every shape is checked on loading, so neither library ever parses a stranger's graph.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from slempose.pose.networks import wiring
+from slempose.io.archive import State, Stored
 
 Floats = NDArray[np.float32]
+Operation = Literal["convolve", "add", "multiply", "shift", "pool", "enlarge", "mean"]
+"""`shift` adds a bias for each place, `pool` halves by 3 x 3 maxima, `enlarge` doubles, `mean` is global."""
+Activation = Literal["", "relu", "gelu", "hardswish", "hardsigmoid"]
 
-_IR_VERSION, _OPERATOR_SET = 6, 11
-_FLOAT, _STRING, _INTEGERS = 1, 3, 7
-_FIRST = "conv1"
-_COLUMNS = 8
-
-
-def network_input(pixels: Floats) -> Floats:
-    """(1, 3, size, size) with the columns that the first layer's filters span side by side, as channels.
-
-    OpenCV 5 convolves channels in blocks of eight, so that three alone would take a quarter of all the time.
-    """
-    first = wiring.layers(1)[_FIRST]
-    margin = first.kernel // 2
-    padded = np.pad(pixels[0], ((0, 0), (0, 0), (margin, _COLUMNS - 1 - margin)))
-    columns = sliding_window_view(padded, _COLUMNS, axis=2)[:, :, :: first.stride]
-    return np.ascontiguousarray(columns.transpose(0, 3, 1, 2)).reshape(1, -1, *columns.shape[1:3])
+INPUT = "input"
+_MAX_LAYERS, _MAX_VALUES = 1000, 1 << 27
 
 
-def onnx_file(filters: Mapping[str, Floats], biases: Mapping[str, Floats], places: Floats) -> bytes:
-    graph = _Graph(filters, biases, places)
-    scores = wiring.forward(graph, "pixels")
-    side = wiring.CELLS // wiring.SUBCELLS
-    ends = [
-        _field(11, _declaration("pixels", (1, 3 * _COLUMNS, wiring.SIZE, wiring.SIZE // 2))),
-        _field(12, _declaration(scores, (1, len(biases["scores"]), side, side))),
-    ]
-    body = b"".join([*graph.nodes, _field(2, "fast"), *graph.constants, *ends])
-    return _field(1, _IR_VERSION) + _field(8, _field(2, _OPERATOR_SET)) + _field(7, body)
+class Shape(NamedTuple):
+    channels: int
+    side: int
 
 
-class _Graph:
-    """`wiring.Operations` on the names of values."""
+@dataclass(frozen=True, eq=False)
+class Layer:
+    name: str
+    operation: Operation
+    inputs: tuple[str, ...]
+    activation: Activation = ""
+    filters: Floats | None = None
+    """(outputs, inputs of a group, kernel, kernel). Padding keeps the size, apart from the stride."""
+    biases: Floats | None = None
+    stride: int = 1
+    dilation: int = 1
+    groups: int = 1
+    bounds: tuple[float, float] | None = None
+    """The range of its output, if that is computed in eight bits."""
 
-    def __init__(self, filters: Mapping[str, Floats], biases: Mapping[str, Floats], places: Floats) -> None:
-        self._filters, self._biases, self._places = filters, biases, places
-        self._layers = wiring.layers(len(biases["scores"]) // wiring.SUBCELLS**2)
-        self.nodes: list[bytes] = []
-        self.constants: list[bytes] = []
+    @property
+    def weights(self) -> tuple[Floats, Floats]:
+        assert self.filters is not None and self.biases is not None
+        return self.filters, self.biases
 
-    def convolve(self, name: str, maps: str) -> str:
-        layer, filters = self._layers[name], self._filters[name]
-        kernel, stride = [layer.kernel] * 2, [layer.stride] * 2
-        if name == _FIRST:  # `network_input` has done the sliding across.
-            padded = np.pad(filters, ((0, 0), (0, 0), (0, 0), (0, _COLUMNS - layer.kernel)))
-            filters = padded.swapaxes(2, 3).reshape(layer.outputs, -1, layer.kernel, 1)
-            kernel[1] = stride[1] = 1
-        inputs = [maps, self._constant(filters), self._constant(self._biases[name])]
-        return self._node("Conv", inputs, **_sliding(kernel, stride))
+    @property
+    def padding(self) -> int:
+        return self.dilation * (self.weights[0].shape[-1] // 2)
 
-    def add(self, first: str, second: str) -> str:
-        return self._node("Add", [first, second])
+    def quantised(self) -> tuple[NDArray[np.int8], Floats]:
+        """The filters as whole levels, and what one level is worth in each filter."""
+        # AVX2 adds pairs of products in 16 bits, which only seven-bit weights cannot overflow.
+        most = 63 if self.bounds else 127
+        filters = self.weights[0]
+        steps = np.abs(filters).max(axis=(1, 2, 3)).clip(1e-12) / most
+        return np.rint(filters / steps[:, None, None, None]).astype(np.int8), steps
 
-    def relu(self, maps: str) -> str:
-        return self._node("Relu", [maps])
+    def rounded(self) -> Self:
+        """With filters that take a byte each in a file."""
+        if self.filters is None:
+            return self
+        levels, steps = self.quantised()
+        return replace(self, filters=levels * steps[:, None, None, None])
 
-    def pool(self, maps: str) -> str:
-        return self._node("MaxPool", [maps], **_sliding([3, 3], [2, 2]))
+    def shape(self, inputs: Sequence[Shape]) -> Shape | None:
+        """That of its output; None if the inputs do not fit."""
+        if len(inputs) != 1 + (self.operation in ("add", "multiply")):
+            return None
+        (channels, side), other = inputs[0], inputs[-1]
+        if self.operation == "convolve":
+            outputs, per_group, rows, columns = self.weights[0].shape
+            fits = per_group * self.groups == channels and outputs % self.groups == 0 < outputs
+            return Shape(outputs, -(-side // self.stride)) if fits and rows == columns and rows % 2 else None
+        if self.operation == "shift" and np.shape(self.biases) != (channels, side, side):
+            return None
+        sides = {"pool": -(-side // 2), "enlarge": 2 * side, "mean": 1}
+        fits = other.channels == channels and other.side in (1, side)
+        return Shape(channels, sides.get(self.operation, side)) if fits else None
 
-    def enlarge(self, maps: str) -> str:
-        inputs = [
-            maps,
-            self._constant(np.empty(0, np.float32)),
-            self._constant(np.array([1, 1, 2, 2], np.float32)),
-        ]
-        return self._node(
-            "Resize",
-            inputs,
-            mode="nearest",
-            coordinate_transformation_mode="asymmetric",
-            nearest_mode="floor",
+    def state(self) -> State:
+        state = vars(self) | {"bounds": self.bounds and np.array(self.bounds)}
+        if self.filters is not None and np.allclose(self.rounded().weights[0], self.filters, 1e-5, 0):
+            state["filters"], state["steps"] = self.quantised()
+        return {name: value for name, value in state.items() if value is not None}
+
+    @classmethod
+    def from_state(cls, stored: Stored) -> Self:
+        operation, activation = stored.value("operation", str), stored.value("activation", str)
+        known = operation in get_args(Operation) and activation in get_args(Activation)
+        stored.check(known, f"its network has an unknown layer, {operation} {activation}")
+        layer = cls(stored.value("name", str), operation, tuple(stored.values("inputs", str)), activation)  # type: ignore[arg-type]
+        if "bounds" in stored:
+            low, high = stored.array("bounds", (2,), np.float64).tolist()
+            stored.check(low <= 0 < high, "a layer's range is empty")
+            layer = replace(layer, bounds=(low, high))
+        if operation == "shift":
+            return replace(layer, biases=stored.array("biases", (None, None, None)))
+        if operation != "convolve":
+            return layer
+        filters = stored.array("filters", (None,) * 4)
+        biases = stored.array("biases", filters.shape[:1])
+        if "steps" in stored:
+            filters = filters * stored.array("steps", filters.shape[:1])[:, None, None, None]
+        stride, dilation, groups = (stored.value(name, int) for name in ("stride", "dilation", "groups"))
+        stored.check(0 < stride < 9 and 0 < dilation < 9 and groups > 0, "a layer's geometry is out of range")
+        return replace(layer, filters=filters, biases=biases, stride=stride, dilation=dilation, groups=groups)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    input: Shape
+    """A network without `shift` layers also takes other multiples of its coarsest stride."""
+    layers: tuple[Layer, ...]
+    outputs: tuple[str, ...]
+
+    def __getitem__(self, name: str) -> Layer:
+        return next(layer for layer in self.layers if layer.name == name)
+
+    def shapes(self) -> dict[str, Shape]:
+        """Of the input and of each layer's output. Raises ValueError if the layers do not fit together."""
+        shapes = {INPUT: self.input}
+        for layer in self.layers:
+            known = layer.name not in shapes and all(name in shapes for name in layer.inputs)
+            shape = layer.shape([shapes[name] for name in layer.inputs]) if known else None
+            if shape is None:
+                raise ValueError(f"the layer {layer.name!r} does not fit its inputs")
+            shapes[layer.name] = shape
+        return shapes
+
+    def giving(self, outputs: Sequence[str]) -> Self:
+        """Only the layers that these outputs need."""
+        needed = set(outputs)
+        for layer in reversed(self.layers):
+            if layer.name in needed:
+                needed.update(layer.inputs)
+        layers = tuple(layer for layer in self.layers if layer.name in needed)
+        return replace(self, layers=layers, outputs=tuple(outputs))
+
+    def with_layers(self, *layers: Layer) -> Self:
+        """Each replaces the layer of its name, or comes last."""
+        by_name = {layer.name: layer for layer in (*self.layers, *layers)}
+        return replace(self, layers=tuple(by_name.values()))
+
+    def rounded(self) -> Self:
+        return replace(self, layers=tuple(layer.rounded() for layer in self.layers))
+
+    def state(self) -> State:
+        layers = [layer.state() for layer in self.layers]
+        return {**self.input._asdict(), "layers": layers, "outputs": self.outputs}
+
+    @classmethod
+    def from_state(cls, stored: Stored) -> Self:
+        layers = stored.sections("layers")
+        stored.check(len(layers) <= _MAX_LAYERS, "its network has too many layers")
+        graph = cls(
+            Shape(stored.value("channels", int), stored.value("side", int)),
+            tuple(map(Layer.from_state, layers)),
+            tuple(stored.values("outputs", str)),
         )
-
-    def add_places(self, maps: str) -> str:
-        return self.add(maps, self._constant(self._places[None]))
-
-    def _constant(self, array: Floats) -> str:
-        name = f"constant{len(self.constants)}"
-        shape = b"".join(_field(1, length) for length in array.shape)
-        tensor = shape + _field(2, _FLOAT) + _field(8, name) + _field(9, array.astype("<f4").tobytes())
-        self.constants.append(_field(5, tensor))
-        return name
-
-    def _node(self, operator: str, inputs: Sequence[str], **attributes: str | list[int]) -> str:
-        name = f"value{len(self.nodes)}"
-        fields = [*(_field(1, each) for each in inputs), _field(2, name), _field(4, operator)]
-        for key, value in attributes.items():
-            if isinstance(value, str):
-                content = _field(4, value) + _field(20, _STRING)
-            else:
-                content = b"".join(_field(8, number) for number in value) + _field(20, _INTEGERS)
-            fields.append(_field(5, _field(1, key) + content))
-        self.nodes.append(_field(1, b"".join(fields)))
-        return name
-
-
-def _sliding(kernel: list[int], stride: list[int]) -> dict[str, list[int]]:
-    return {"kernel_shape": kernel, "strides": stride, "pads": [side // 2 for side in kernel] * 2}
-
-
-def _declaration(name: str, shape: Sequence[int]) -> bytes:
-    lengths = b"".join(_field(1, _field(1, length)) for length in shape)
-    return _field(1, name) + _field(2, _field(1, _field(1, _FLOAT) + _field(2, lengths)))
-
-
-def _field(number: int, value: int | str | bytes) -> bytes:
-    """One field of a protocol buffer."""
-    if isinstance(value, int):
-        return _varint(number << 3) + _varint(value)
-    content = value.encode() if isinstance(value, str) else value
-    return _varint(number << 3 | 2) + _varint(len(content)) + content
-
-
-def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
+        shapes = graph.shapes()
+        values = sum(channels * side**2 for channels, side in shapes.values())
+        stored.check(min(graph.input) > 0 and values <= _MAX_VALUES, "its network's size is out of range")
+        stored.check(set(graph.outputs) <= shapes.keys() - {INPUT}, "its network lacks an output")
+        return graph

@@ -1,96 +1,153 @@
 """A pose model whose part scores are a network's heat maps."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.errors import FormatError
 from slempose.io.images import Rgb
 from slempose.pose.boxes import Boxes
 from slempose.pose.calibration import Calibration
-from slempose.pose.crop import Placement
-from slempose.pose.heatmaps.decoding import MapPose, decode_together
-from slempose.pose.heatmaps.maps import HeatMaps
-from slempose.pose.heatmaps.springs import Springs
-from slempose.pose.model import Estimate
-from slempose.pose.networks.framings import SubjectFraming, TorsoFraming
-from slempose.pose.networks.lessons import Anatomy
-from slempose.pose.networks.people import SURE, find_people
+from slempose.pose.estimates import Estimate
+from slempose.pose.explanation import Workings
+from slempose.pose.heatmaps.decoding import decode_together
+from slempose.pose.locators import Detections, Locator
+from slempose.pose.locators.posed import PoseLocator
+from slempose.pose.networks.architectures import SIDES
+from slempose.pose.networks.decoder import Decoder
+from slempose.pose.networks.graph import Floats, Graph
+from slempose.pose.networks.observations import Observation
+from slempose.pose.networks.runner import Runner
+from slempose.pose.networks.screening import distinct_subjects, is_subject
 from slempose.pose.networks.windows import Window, brightened
 from slempose.pose.temporal import Moment, TemporalModel
 
-_WELL_RESOLVED = 0.3  # A subject that fills less of the picture's side gets a second, closer look.
-_SUREST = 1e-4
+_BATCH = 8  # Larger ones are no faster, and take memory.
 
 
-class HeatMapModel(TemporalModel[MapPose]):
+class HeatMapModel(TemporalModel[Observation]):
     any_skeleton: ClassVar[bool] = True
+    takes_negatives: ClassVar[bool] = True
+    gives_next_box = True
 
-    def __init__(self, anatomy: Anatomy, size: int) -> None:
-        self._anatomy = anatomy
-        self._size = size
-        self.skeleton = anatomy.skeleton
-        self.limb_names = tuple(anatomy.skeleton.limbs)
-        self.box_kind = anatomy.framing.kind
+    def __init__(self, decoder: Decoder, graph: Graph, size: int) -> None:
+        self.decoder, self.network = decoder, Runner(graph)
+        self.size = size
+        """The side of the crops that it looks at."""
+        self.skeleton = decoder.skeleton
+        self.limb_names = tuple(decoder.skeleton.limbs)
+        self.input_kind = decoder.framing.box_kind
+        self.box_kind = "torso" if decoder.people else "subject"
+        self.own_sides = len(graph.outputs) > 1
+        self._subcells = _subcells(graph, len(self.skeleton.names))
 
     @abstractmethod
-    def _logits(self, pixels: Rgb) -> NDArray[np.float32]:
-        """(joints, cells, cells) for a square crop of `_size` pixels."""
+    def network_input(self, crops: Sequence[Rgb]) -> Floats:
+        """What its graph takes for square crops of `size` pixels."""
+
+    def find(self, image: Rgb) -> tuple[Detections, list[Estimate]]:
+        """The locator proposes boxes. The network rejects or corrects each, and drops doubles."""
+        framing = self.decoder.framing
+        boxes, scores = self.locator.locate(image)
+        seen = self._observe(image, boxes)
+        chosen = [row for row, each in enumerate(seen) if is_subject(scores[row], framing.presence(each))]
+        seen, scores = [seen[row] for row in chosen], scores[chosen]
+        for _ in range(framing.corrections):
+            seen = self._observe(image, np.array([framing.next_box(each) for each in seen]))
+        seen = self._looked_again(image, seen)
+        scores = np.sqrt(scores * [framing.presence(each) for each in seen])
+        kept = distinct_subjects(seen, scores)
+        found = Detections(np.reshape([seen[row].box for row in kept], (-1, 4)), scores[kept])
+        return found, [self.decoder.estimate(seen[row]) for row in kept]
+
+    def locate(self, image: Rgb) -> Detections:
+        return self.find(image)[0]
+
+    def as_locator(self) -> Locator:
+        return PoseLocator(self, self.box_kind)
 
     def estimate(self, image: Rgb, box: Boxes) -> Estimate:
-        return self._as_estimate(self._read_box(image, box))
+        return self.estimate_all(image, box[None])[0]
 
-    def observe(self, moment: Moment, box: Boxes) -> MapPose:
-        return self._read_box(moment.image, box)
+    def estimate_all(self, image: Rgb, boxes: Boxes) -> list[Estimate]:
+        return [
+            self.decoder.estimate(each) for each in self._looked_again(image, self._observe(image, boxes))
+        ]
 
-    def decode(self, observations: Sequence[MapPose]) -> list[Estimate]:
-        return [self._as_estimate(each) for each in decode_together(observations, self._anatomy.springs)]
+    def observe(self, moment: Moment, box: Boxes) -> Observation:
+        return self.observe_all(moment, box[None])[0]
 
-    def locate(self, image: Rgb) -> tuple[Boxes, NDArray[np.float64]]:
-        framing = self._anatomy.framing
-        if isinstance(framing, SubjectFraming):
-            return self._locate_subject(image, framing)[None], np.ones(1)
-        return find_people(image, lambda box: self._verify(image, box, framing))
+    def observe_all(self, moment: Moment, boxes: Boxes) -> list[Observation]:
+        return self._looked_again(moment.image, self._observe(moment.image, boxes))
 
-    def confirm(self, image: Rgb, box: Boxes) -> tuple[Boxes, float] | None:
-        framing = self._anatomy.framing
-        verdict = self._verify(image, box, framing) if isinstance(framing, TorsoFraming) else None
-        return verdict if verdict and verdict[1] >= SURE else None
+    def decode(self, observations: Sequence[Observation]) -> list[Estimate]:
+        poses = decode_together([each.pose for each in observations], self.decoder.springs)
+        pairs = zip(observations, poses, strict=True)
+        return [
+            self.decoder.estimate(each if pose is each.pose else replace(each, pose=pose))
+            for each, pose in pairs
+        ]
 
-    def _verify(self, image: Rgb, box: Boxes, framing: TorsoFraming) -> tuple[Boxes, float]:
-        reading = self._read(image, framing.window(box), self._anatomy.springs)
-        certainty = reading.certainty(self._anatomy.springs)
-        return framing.corrected(box, reading.keypoints, certainty), framing.presence(certainty)
-
-    def _locate_subject(self, image: Rgb, framing: SubjectFraming) -> Boxes:
-        whole = Window.whole(image)
-        box = framing.around(self._read(image, whole, self._anatomy.wide_springs).keypoints, whole.side)
-        if Window.around(box).side < _WELL_RESOLVED * whole.side:
-            closer = self._read(image, framing.window(box), self._anatomy.springs)
-            box = framing.around(closer.keypoints, whole.side)
-        return box
-
-    def _read_box(self, image: Rgb, box: Boxes) -> MapPose:
-        framing, springs = self._anatomy.framing, self._anatomy.springs
-        window = framing.window(box)
-        first = self._read(image, window, springs)
-        better = framing.second_look(window, first.keypoints, first.certainty(springs))
-        return first if better is None else self._read(image, better, springs)
-
-    def _read(self, image: Rgb, window: Window, springs: Springs) -> MapPose:
-        logits = self._logits(brightened(window.crop(image, self._size).image))
-        if not np.isfinite(logits).all():
-            raise FormatError("the model is damaged: its network gives NaN or infinity")
-        return MapPose.decode(
-            HeatMaps.from_logits(logits), springs, Placement(window.placement(logits.shape[-1]))
+    def workings(self, image: Rgb, box: Boxes) -> Workings:
+        pose, names = self._looked_again(image, self._observe(image, box[None]))[0].pose, self.skeleton.names
+        logs = pose.maps.logs()
+        return Workings(
+            scores=dict(zip(names, logs[:, None], strict=True)),
+            placements=dict.fromkeys(names, pose.placement),
         )
-
-    def _as_estimate(self, reading: MapPose) -> Estimate:
-        certainty = reading.certainty(self._anatomy.springs).clip(_SUREST, 1 - _SUREST)
-        return Estimate(reading.keypoints, np.log(certainty / (1 - certainty))[:, None])
 
     def fit_calibration(self, evidence: NDArray[np.float64], errors: NDArray[np.float64]) -> Calibration:
         return Calibration.adjusting(evidence, errors)
+
+    def _looked_again(self, image: Rgb, seen: list[Observation]) -> list[Observation]:
+        better = {
+            row: window for row, each in enumerate(seen) if (window := self.decoder.framing.second_look(each))
+        }
+        again = self._observe(image, np.array([seen[row].box for row in better]), [*better.values()])
+        return [*(dict(enumerate(seen)) | dict(zip(better, again, strict=True))).values()]
+
+    def _observe(self, image: Rgb, boxes: Boxes, windows: Sequence[Window] = ()) -> list[Observation]:
+        limit = np.array(image.shape[1::-1], float)
+        windows = windows or [self.decoder.framing.window(box, limit) for box in boxes]
+        seen = []
+        for first in range(0, len(boxes), _BATCH):
+            crops = [
+                brightened(each.crop(image, self.size).image) for each in windows[first : first + _BATCH]
+            ]
+            for row, (blocks, *coarse) in enumerate(
+                zip(*self.network(self.network_input(crops)), strict=True), first
+            ):
+                side = len(blocks) * self._subcells
+                maps = blocks.reshape(*blocks.shape[:2], -1, self._subcells, self._subcells).transpose(
+                    2, 0, 3, 1, 4
+                )
+                visibility = coarse[0].transpose(2, 0, 1) if coarse else None
+                seen.append(
+                    Observation.of(
+                        boxes[row],
+                        windows[row],
+                        limit,
+                        self.decoder.springs,
+                        maps.reshape(-1, side, side),
+                        visibility,
+                    )
+                )
+        return seen
+
+
+def _subcells(graph: Graph, joints: int) -> int:
+    """The cells a side that each position of the first output scores. A second output is visibility."""
+    shapes = [graph.shapes()[name] for name in graph.outputs]
+    if len(shapes) in (1, 2):
+        maps = joints + len(SIDES) * (len(shapes) - 1)
+        subcells = math.isqrt(shapes[0].channels // maps)
+        coarse_fits = all(
+            each.channels == joints + 1 and shapes[0].side % each.side == 0 for each in shapes[1:]
+        )
+        if coarse_fits and maps * subcells**2 == shapes[0].channels:
+            return subcells
+    raise ValueError("its network does not fit its skeleton")

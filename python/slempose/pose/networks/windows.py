@@ -25,9 +25,10 @@ class Window:
     def around(cls, box: NDArray[np.float64], margin: float = 1.0) -> Self:
         return cls((box[:2] + box[2:]) / 2, margin * float((box[2:] - box[:2]).max()))
 
-    @classmethod
-    def whole(cls, image: Rgb) -> Self:
-        return cls.around(np.array([0, 0, image.shape[1], image.shape[0]]) - 0.5)
+    @property
+    def square(self) -> NDArray[np.float64]:
+        """Its box, as though it were not turned."""
+        return np.concatenate([self.centre - self.side / 2, self.centre + self.side / 2])
 
     def placement(self, size: int, *, mirrored: bool = False) -> NDArray[np.float64]:
         """The affine map to the picture from `size` x `size` pixels, or cells, that fill the window."""

@@ -41,3 +41,13 @@ def _unmet(value: Any, kind: type, least: float, above: float, most: float, **_:
     bounds = {"at least": least, "above": above, "at most": most}
     stated = " and ".join(f"{words} {bound:g}" for words, bound in bounds.items() if math.isfinite(bound))
     return f"{'a whole' if kind is int else 'a finite'} number, {stated}".removesuffix(", ")
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkOptions(MethodOptions):
+    rotation: float = option(
+        30.0, "Degrees that subjects may be turned; 180 if they face any way.", least=0, most=180
+    )
+    mirror: bool = option(True, "Also learn from mirror images, if joints are named left and right.")
+    detector: bool = option(True, "Find people with the bundled locator, rather than learn a new one.")
+    locator_steps: int = option(500, "Steps of training a new locator, with 16 views each.", least=1)

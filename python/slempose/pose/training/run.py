@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from slempose.io.archive import State, Stored, read_archive, write_archive
-from slempose.pose.examples import Labelling
+from slempose.pose.examples import Labelling, Scene
 
 _log = logging.getLogger("slempose")
 _KIND = "training checkpoint"
@@ -24,6 +24,8 @@ class TrainingRun:
     """Pictures without people."""
     labelling: Labelling = Labelling()  # noqa: RUF009  (it is frozen)
     """That of the first data set."""
+    scenes: Sequence[Scene] = ()
+    """The training pictures, with the boxes of all their subjects."""
     sources: Sequence[int] = ()
     """For each training example, the position of its data set."""
 

@@ -36,13 +36,16 @@ def learn_skeleton(labelling: Labelling, examples: Sequence[Example]) -> Skeleto
     if not 2 <= len(names) <= MAX_JOINTS:
         raise InputError(f"a skeleton needs 2 to {MAX_JOINTS} labelled joints, but there are {len(names)}")
     poses = np.array([each.points(names) for each in examples[:: 1 + len(examples) // _POSES_COMPARED]])
-    links = labelling.links or (_PERSON_LINKS if labelling.upright_people else [])
+    links = labelling.links or (_PERSON_LINKS if labelling.people else [])
     given = {frozenset(map(names.index, link)) for link in links if set(link) <= set(names)}
-    has_torso = labelling.upright_people or set(UPPER_BODY.size_joints or ()) <= set(names)
+    stated = labelling.mirror_pairs
+    has_torso = labelling.people or set(UPPER_BODY.size_joints or ()) <= set(names)
     return Skeleton(
         names=names,
         parents=_spanning_tree(_looseness(poses), given),
-        mirror_pairs=_pairs_if_symmetric(names),
+        mirror_pairs=_pairs_if_symmetric(names)
+        if stated is None
+        else tuple(pair for pair in stated if set(pair) <= set(names)),
         size_joints=UPPER_BODY.size_joints if has_torso else None,
     )
 

@@ -5,15 +5,21 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from slempose.errors import InputError, SlemposeWarning
 from slempose.io.images import Rgb
-from slempose.pose.examples import Example
+from slempose.pose.boxes import Boxes, bounds
+from slempose.pose.examples import Example, Scene
 from slempose.pose.pictures import map_examples
 from slempose.runtime import progress
 
 Seen = TypeVar("Seen")
 Split = tuple[list[Example], list[Example]]
 """For training, and for validation."""
+
+_LIMB_MARGIN = 0.08
+_CROWN, _LEGS, _FLANK = 0.35, 1.7, 0.2  # in torso lengths: above the eyes, below the hips, beside the joints
 
 
 def fully_labelled(
@@ -58,7 +64,21 @@ def fully_labelled_split(
     return usable[:kept], usable[kept:]
 
 
-def look_at(examples: Sequence[Example], look: Callable[[int, Rgb], Seen], description: str) -> list[Seen]:
+def look_at(
+    examples: Sequence[Example | Scene], look: Callable[[int, Rgb], Seen], description: str
+) -> list[Seen]:
     """`look(position, picture)` for each example, in their order. Each file is decoded once."""
     seen = dict(progress(map_examples(look, examples), description, len(examples)))
     return [seen[row] for row in range(len(examples))]
+
+
+def extent_of(example: Example, *, people: bool) -> Boxes:
+    """The labelled box around the whole subject, or a guess at it from the joints."""
+    if example.extent is not None:
+        return example.extent
+    box = bounds(example.points(list(example.joints)))
+    if not people:
+        return box + _LIMB_MARGIN * (box[2:] - box[:2]).max() * np.array([-1, -1, 1, 1])
+    has_legs = any(name.endswith("ankle") for name in example.joints)
+    torso = example.box[3] - example.box[1]
+    return box + torso * np.array([-_FLANK, -_CROWN, _FLANK, _FLANK if has_legs else _LEGS])

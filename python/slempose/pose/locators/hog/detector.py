@@ -1,9 +1,8 @@
 """The second stage, and the detector as a whole."""
 
-import functools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 import cv2
 import numpy as np
@@ -16,6 +15,7 @@ from slempose.io.images import Rgb
 from slempose.learning.boosting import BoostedTrees
 from slempose.pose.boxes import Boxes, overlaps
 from slempose.pose.crop import Framing, shrunk
+from slempose.pose.locators import Detections, Locator
 from slempose.pose.locators.hog.proposals import TEMPLATE_SHAPE, propose
 
 BUNDLED_PATH = Path(__file__).parents[3] / "models" / "upper-body.detector"
@@ -50,17 +50,22 @@ def describe_all(image: Rgb, boxes: Boxes) -> NDArray[np.uint8]:
 
 
 @dataclass(frozen=True, eq=False)
-class UpperBodyDetector:
+class UpperBodyDetector(Locator):
+    kind: ClassVar[str] = "hog"
+    box_kind = "torso"
+
     template: NDArray[np.float32]
     trees: BoostedTrees
     threshold: float
     """The least margin of the trees that counts as a person."""
 
-    def detect(self, image: Rgb) -> tuple[Boxes, NDArray[np.float64]]:
+    def locate(self, image: Rgb) -> Detections:
         """Torso boxes, best first, and a score from 0.5 to 1 for each."""
         boxes, margins = self.candidates(image)
         found = margins >= self.threshold
-        return boxes[found], 1 / (1 + np.exp((self.threshold - margins[found]) / _MARGIN_PER_LOGIT))
+        return Detections(
+            boxes[found], 1 / (1 + np.exp((self.threshold - margins[found]) / _MARGIN_PER_LOGIT))
+        )
 
     def candidates(self, image: Rgb) -> tuple[Boxes, NDArray[np.float64]]:
         """One box per place that looks at all like a person, with its margin, best first."""
@@ -85,8 +90,8 @@ class UpperBodyDetector:
         return cls.from_state(read_archive(path, _KIND))
 
 
-@functools.cache
 def bundled_detector() -> UpperBodyDetector:
+    """Files of format version 1 hold no locator and get this one, so its file must never change."""
     return UpperBodyDetector.load(BUNDLED_PATH)
 
 

@@ -18,6 +18,7 @@ from slempose.pose.cascade.channels import Channels
 from slempose.pose.cascade.detectors import HAND_DISTANCES, Responses
 from slempose.pose.cascade.levels import ALPHA_RANGE, COVERED, GRIDS, Survivors, to_sticks
 from slempose.pose.cascade.pruner import Pruner
+from slempose.pose.estimates import Estimate
 from slempose.pose.examples import Example
 from slempose.pose.explanation import Explanation
 from slempose.pose.explanation.workings import Workings, placement_of
@@ -28,7 +29,7 @@ from slempose.pose.limbs.prior import LENGTH_RANGE, LimbPrior
 from slempose.pose.limbs.survivors import CascadeLevel
 from slempose.pose.methods.cps.cliques import Cliques, surviving_pairs
 from slempose.pose.methods.cps.training import FEWEST_SUBJECTS, Options, Trainer
-from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.model import PoseModel
 from slempose.pose.skeleton import STICKS
 from slempose.pose.training.run import TrainingRun
 

@@ -16,6 +16,7 @@ from slempose.io.images import Rgb
 from slempose.pose.arms import halves as arms
 from slempose.pose.arms.halves import Floats
 from slempose.pose.arms.mode_filter import ModeFilter
+from slempose.pose.estimates import Estimate
 from slempose.pose.examples import Example
 from slempose.pose.explanation.workings import ModeChoice, Workings, placement_of
 from slempose.pose.methods.llps.additions import Additions
@@ -30,7 +31,7 @@ from slempose.pose.methods.llps.pairing import Arms, Pairing
 from slempose.pose.methods.llps.pictures import draw_modes
 from slempose.pose.methods.llps.presence import Presence
 from slempose.pose.methods.llps.samples import AlignedCrop, LabelledCrop, read_crops
-from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.model import PoseModel
 from slempose.pose.training.options import MethodOptions, option
 from slempose.pose.training.run import TrainingRun
 from slempose.runtime import map_shown
@@ -83,7 +84,7 @@ class Llps(PoseModel):
         sides = self.candidates(crop.image, box)
         halves, evidence = self.pairing.decide(*sides)
         points = crop.to_image(arms.from_halves(halves, box))
-        return Estimate(points, arms.by_joint(evidence), visibility=self.presence.chance(_best_score(sides)))
+        return Estimate(points, arms.by_joint(evidence), trust=self.presence.chance(_best_score(sides)))
 
     def workings(self, image: Rgb, box: Floats) -> Workings:
         """For each side, the likeliest candidate's mode, and that mode's maps on the candidate's level."""

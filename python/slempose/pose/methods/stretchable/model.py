@@ -17,6 +17,7 @@ from slempose.pose import registry
 from slempose.pose.arms.halves import validation_figures
 from slempose.pose.cascade.channels import Plane
 from slempose.pose.cascade.pruner import Pruner
+from slempose.pose.estimates import Estimate
 from slempose.pose.examples import Example
 from slempose.pose.explanation.workings import Workings, placement_of
 from slempose.pose.limbs import grid
@@ -28,10 +29,10 @@ from slempose.pose.methods.stretchable.cues import FrameCues
 from slempose.pose.methods.stretchable.features import JOINTS, FrameFeatures, step_features
 from slempose.pose.methods.stretchable.training import ObservedClip, Options, fit_weights, observe_clips
 from slempose.pose.methods.stretchable.weights import FrameScores, Tables, make_tree
-from slempose.pose.model import Estimate
 from slempose.pose.smoothing import median_smoothed
 from slempose.pose.temporal import Moment, TemporalModel
 from slempose.pose.training.run import TrainingRun
+from slempose.pose.training.validation import calibrate
 
 _BELIEF_SHARPNESS = 2.5
 _NEARBY_CELLS = 5.0
@@ -106,7 +107,7 @@ class StretchableEnsemble(TemporalModel[Observation]):
         assert found.max_marginals is not None
         points, evidence = zip(*map(_read_frame, frames, found.states, found.max_marginals), strict=True)
         return [
-            Estimate(grid.placement(frame.box).to_image(steady), cues, visibility=frame.detail)
+            Estimate(grid.placement(frame.box).to_image(steady), cues, trust=frame.detail)
             for frame, steady, cues in zip(
                 frames, median_smoothed(np.array(points), self.median_radius), evidence, strict=True
             )
@@ -123,7 +124,7 @@ class StretchableEnsemble(TemporalModel[Observation]):
 
     def calibrate_on(self, clips: Sequence[ObservedClip]) -> Array:
         estimates = [estimate for clip in clips for estimate in self.decode_clip(clip)]
-        return self._calibrate([_with_nose(each) for clip in clips for each in clip.examples], estimates)
+        return calibrate(self, [_with_nose(each) for clip in clips for each in clip.examples], estimates)
 
     @classmethod
     def fit(

@@ -13,6 +13,7 @@ from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.arms import halves as arms
 from slempose.pose.arms.halves import Floats, Singles
+from slempose.pose.estimates import Estimate
 from slempose.pose.examples import Example
 from slempose.pose.explanation.workings import Workings, placement_of
 from slempose.pose.methods.yang_ramanan import parts
@@ -20,10 +21,11 @@ from slempose.pose.methods.yang_ramanan.features import GRID, describe
 from slempose.pose.methods.yang_ramanan.mining import Positive, read_negatives, train_round
 from slempose.pose.methods.yang_ramanan.mixtures import Integers, Mixtures
 from slempose.pose.methods.yang_ramanan.parts import JOINT_PARTS, NECK, PARENTS
-from slempose.pose.model import Estimate, PoseModel
+from slempose.pose.model import PoseModel
 from slempose.pose.training.options import MethodOptions, option
 from slempose.pose.training.run import TrainingRun
 from slempose.pose.training.subjects import look_at
+from slempose.pose.training.validation import measure
 
 _LEVELS = np.log(2) / 10 * np.arange(-3, 4)
 _NECK_REACH = 0.45  # From the top of the box, in its widths.
@@ -66,7 +68,7 @@ class YangRamanan(PoseModel):
         # Training puts people above 1, and pictures without them below -1.
         presence = float(np.clip(pose.score + 1, 0, 1))
         evidence = np.column_stack(np.broadcast_arrays(*cues))
-        return Estimate(crop.to_image(points), evidence, visibility=presence)
+        return Estimate(crop.to_image(points), evidence, trust=presence)
 
     def workings(self, image: Rgb, box: Floats) -> Workings:
         crop, box = arms.cut_out(image, box)
@@ -106,7 +108,7 @@ class YangRamanan(PoseModel):
         def one_round(number: int, previous: Mixtures | None) -> State:
             random = run.random(f"round {number}")
             mixtures, mined = train_round(untrained, previous, positives, negatives, options.cost, random)
-            figures = arms.validation_figures(cls(mixtures)._measure(held_out)[1])
+            figures = arms.validation_figures(measure(cls(mixtures), held_out)[1])
             run.report(f"round {number} of {options.rounds}: {mined} hard negatives; {figures}")
             return mixtures.state()
 
