@@ -130,7 +130,10 @@ class PoseDescriber(Describer):
 
     def entries(self, image: Rgb) -> tuple[NDArray[np.float32], Points]:
         poses = self.model.predict(image)
-        return self.embedding.vectors(poses.keypoints, poses.confidence), poses.boxes
+        return self.vectors_of(poses), poses.boxes
+
+    def vectors_of(self, poses: Poses) -> NDArray[np.float32]:
+        return self.embedding.vectors(poses.keypoints, poses.confidence)
 
     def query(self, image: ImageLike, box: ArrayLike | None, mirror: bool) -> NDArray[np.float32]:
         poses = self.model.predict(image, boxes=box)
