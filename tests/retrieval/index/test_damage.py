@@ -78,7 +78,7 @@ def test_a_damaged_list_of_files_gives_a_clear_error_or_none(path, photos, tmp_p
     sp.Index.create(path, images=photos, descriptor=Thumbnails())
     (photos / "a.png").rename(photos / "renamed.png")
     columns = ["roots.path", "roots.from_index", "entries.source", "entries.removed"]
-    columns += [f"sources.{name}" for name in ("root", "file", "size", "digest", "step")]
+    columns += [f"sources.{name}" for name in ("root", "file", "size", "digest", "step", "named", "date")]
     for trial, (column, value) in enumerate(itertools.product(columns, [-1, 2.5, "\0", b"\xff", None])):
         index = sp.Index.open(shutil.copytree(path, tmp_path / str(trial)))
         with suppress(sqlite3.IntegrityError):
@@ -87,7 +87,7 @@ def test_a_damaged_list_of_files_gives_a_clear_error_or_none(path, photos, tmp_p
             index = sp.Index.open(index.path)
             sp.contact_sheet(index.search(picture(1), k=1))
             index.add(photos, prune=True)
-            assert "renamed.png" in index or column == "entries.source"
+            assert "renamed.png" in index or column.startswith("entries.")
 
 
 @pytest.mark.parametrize("value", [-1, 0, 7, 2**62, 2**63, 10**30, "x", None, 1.5, []])
