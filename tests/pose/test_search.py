@@ -6,8 +6,10 @@ from PIL import Image
 
 import slempose as sp
 from slempose.io.video import VideoWriter
-from slempose.pose.skeleton import UPPER_BODY
+from slempose.pose.skeleton import COCO_JOINTS, UPPER_BODY
+from slempose.search import pose_descriptor
 from slempose.search.pose_descriptor import PoseEmbedding
+from slempose.search.pose_stages import POSE_STAGES
 
 # In the order of UPPER_BODY.names.
 ARMS_DOWN = np.array([[0, -20], [20, 0], [25, 33], [25, 58], [-20, 0], [-25, 33], [-25, 58]], float)
@@ -55,7 +57,43 @@ def test_skeletons_whole_partial_and_mirrored(index):
     assert (best[0].id, best[0].score, len(best)) == ("left", pytest.approx(1), 3)
     left_arm_only = {name: LEFT_UP[i] for i, name in enumerate(UPPER_BODY.names) if i < 5}
     first, second, third = index.search(pose=left_arm_only)
-    assert (third.id, first.score) == ("down", pytest.approx(second.score, abs=1e-3))
+    assert (third.id, first.score, second.score) == ("down", *[pytest.approx(1, abs=1e-3)] * 2)
+
+
+def test_an_upper_body_finds_the_same_arms_whatever_the_legs_do(tmp_path):
+    skeleton = sp.Skeleton(names=COCO_JOINTS, parents=(-1, *[0] * 16))
+
+    def body(arms, knee=None):
+        joints = dict(zip(UPPER_BODY.names, arms, strict=True)) | {
+            "left_hip": (14, 55),
+            "right_hip": (-14, 55),
+        }
+        if knee:
+            for side, sign in (("left", 1), ("right", -1)):
+                joints |= {
+                    f"{side}_knee": (sign * knee[0], knee[1]),
+                    f"{side}_ankle": (sign * knee[0], knee[1] + 40),
+                }
+        return [joints.get(name, (np.nan, np.nan)) for name in COCO_JOINTS]
+
+    nearly = LEFT_UP + np.where(np.arange(7) == 3, 12, 0)[:, None]
+    standing, squatting = (14, 100), (50, 60)
+    bodies = [body(LEFT_UP, standing), body(LEFT_UP, squatting), body(nearly), body(ARMS_DOWN, squatting)]
+    index = sp.Index.create(tmp_path / "i", vectors=describe(*bodies, skeleton=skeleton))
+    upper, whole = (
+        {hit.id: hit.score for hit in index.search(vector=query, stages=POSE_STAGES)}
+        for query in describe(body(LEFT_UP), bodies[1], skeleton=skeleton)
+    )
+    assert (upper[0], upper[1], whole[1]) == pytest.approx((1, 1, 1), abs=1e-5)
+    assert upper[3] < upper[2] < 0.999
+    assert max(whole[0], whole[2], whole[3]) < 0.95
+
+
+def test_an_index_keeps_its_descriptors_constants(index, monkeypatch):
+    before = index.search(pose=LEFT_UP + np.eye(7, 2) * 9)
+    monkeypatch.setattr(pose_descriptor, "_FREQUENCY", 3.0)
+    assert sp.Index.open(index.path).search(pose=LEFT_UP + np.eye(7, 2) * 9) == before
+    assert not np.allclose(describe(LEFT_UP), index.snapshot().columns["vectors"][1], atol=0.01)
 
 
 @pytest.mark.parametrize(

@@ -55,8 +55,8 @@ def command(path: Path, query: Path | None, as_json: bool, **options: Any) -> No
         for name, hits in answers:
             print_json({"query": name, "hits": [hit.to_dict() for hit in hits]})
     else:
-        verifies = index.snapshot().encoder.local is not None and not (query and is_vector_file(query))
-        _print(answers, verifies)
+        is_picture = not is_vector_file(query) if query else options["entry"] is not None
+        _print(answers, verifies=is_picture and index.snapshot().encoder.local is not None)
 
 
 def _print(answers: list[Answer], verifies: bool) -> None:

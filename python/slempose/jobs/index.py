@@ -39,7 +39,7 @@ def build_index(
 
 
 def remove_entries(index: Index, names: Iterable[str]) -> int:
-    """Each name is an id or the start of ids, or else the path of a file or folder. No file is touched.
+    """Each name is an id or a folder as it starts ids, or else a path on the disk. No file is touched.
 
     A name that stands for nothing refuses the whole call.
     """

@@ -39,7 +39,7 @@ def search_index(
     """`query` is a picture, a skeleton or a vector file. The `options` are those of `Index.search_many`."""
     with Job(inputs=[query]) as job:
         job.output(sheet, inputs=(path for _, path in indexed_files(index.snapshot())))
-        marked = {
+        marked: dict[str, Any] = {
             "like": [typed_id(index, each) for each in like],
             "unlike": [typed_id(index, each) for each in unlike],
         }
@@ -48,7 +48,7 @@ def search_index(
         else:
             asked = {"id": typed_id(index, entry)} if entry is not None else _read_query(query)
             hits = index.search(**asked, **marked, box=box, mirror=mirror, **options)
-            answers = [Answer(asked.get("id", query and str(query)), hits)]
+            answers = [Answer(str(query) if query else asked.get("id"), hits)]
             shown = index[asked["id"]] if "id" in asked else asked.get("image")
         if (
             (within := options.get("within"))

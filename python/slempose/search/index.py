@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -21,17 +20,13 @@ from slempose.search.ingest.local_features import add_local_features
 from slempose.search.ingest.shortlist import add_shortlist
 from slempose.search.ingest.vectors import add_vectors
 from slempose.search.listing import browse, describe_index, entry_of
-from slempose.search.local_stages import LOCAL_STAGES
-from slempose.search.pose_descriptor import PoseDescriber
-from slempose.search.pose_stages import POSE_STAGES
 from slempose.search.records import Changes, Hit, Id, Info, Page
-from slempose.search.request import Request
+from slempose.search.request import Request, own_stages
 from slempose.search.selection import Date, Selection
 from slempose.search.settings import Settings
-from slempose.search.stages import Stages, at_least
+from slempose.search.stages import Stages
 from slempose.search.store import catalogue, writer
 from slempose.search.store.creation import creating
-from slempose.search.store.encoder import Encoder
 from slempose.search.store.names import check_id, check_ids
 from slempose.search.store.snapshot import Snapshot
 
@@ -199,13 +194,11 @@ class Index:
             raise InputError("a box needs an image or an entry")
         if mirror and image is None and pose is None and box is None:
             raise InputError("only an image or a pose can be mirrored")
-
-        def narrowed(encoder: Encoder) -> Stages:
-            return _narrowed(stages or _own_stages(encoder, vector is None), within, since, until, min_score)
-
         request = Request(
             latest=self.snapshot,
-            stages=narrowed,
+            stages=stages,
+            selection=Selection.of(within, since, until),
+            min_score=min_score,
             k=k,
             entry=None if id is None else check_id(id),
             like=liked,
@@ -234,19 +227,19 @@ class Index:
         client: Cluster = None,
     ) -> list[list[Hit]]:
         """The hits of each row; far faster than one `search` each."""
-
-        def stages(encoder: Encoder) -> Stages:
-            return _narrowed(_own_stages(encoder, False), within, since, until, min_score)
-
+        shared: dict[str, Any] = {
+            "k": k,
+            "selection": Selection.of(within, since, until),
+            "min_score": min_score,
+            "exact": exact,
+        }
         with connect(client) as connected:
-            return Request(
-                latest=self.snapshot, stages=stages, k=k, exact=exact, client=connected
-            ).by_vectors(vectors)
+            return Request(latest=self.snapshot, client=connected, **shared).by_vectors(vectors)
 
     @property
     def stages(self) -> Stages:
         """How this index answers, as a start for stages of your own."""
-        return _own_stages(self.snapshot().encoder, True)
+        return own_stages(self.snapshot().encoder)
 
     def browse(
         self,
@@ -334,22 +327,6 @@ class Index:
 
     def _writing(self) -> AbstractContextManager[writer.Writer]:
         return writer.writing(self.path, self.snapshot, self._wait)
-
-
-def _own_stages(encoder: Encoder, from_pictures: bool) -> Stages:
-    """Local features have nothing to compare with a bare vector."""
-    if isinstance(encoder.describer, PoseDescriber):
-        keeps_joints_apart = encoder.slem is None and encoder.dimensions is None
-        return POSE_STAGES if keeps_joints_apart and encoder.describer.embedding.skips_unasked else Stages()
-    return LOCAL_STAGES if from_pictures and encoder.local else Stages()
-
-
-def _narrowed(
-    stages: Stages, within: PathLike | None, since: Date | None, until: Date | None, min_score: float | None
-) -> Stages:
-    if (selection := Selection.of(within, since, until)) != Selection():
-        stages = replace(stages, filters=(*stages.filters, selection))
-    return stages if min_score is None else stages.with_reranker(at_least(min_score))
 
 
 def _patterns(given: str | Iterable[str]) -> list[str]:

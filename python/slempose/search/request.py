@@ -14,10 +14,14 @@ from slempose.io.arrays import as_array
 from slempose.io.images import ImageLike, Rgb, read_image
 from slempose.retrieval.descriptors.base import crop
 from slempose.retrieval.rows import Rows, check_rows, check_whole
+from slempose.search.local_stages import LOCAL_STAGES
 from slempose.search.pictures import picture_of
+from slempose.search.pose_descriptor import PoseDescriber
+from slempose.search.pose_stages import POSE_STAGES
 from slempose.search.query import Candidates, Query
 from slempose.search.records import Hit, Id
-from slempose.search.stages import Stages, nearest
+from slempose.search.selection import Selection
+from slempose.search.stages import Stages, at_least, nearest
 from slempose.search.store.encoder import Encoder
 from slempose.search.store.ranking import QUERIES_PER_SCAN, rank
 from slempose.search.store.snapshot import Snapshot
@@ -25,13 +29,23 @@ from slempose.search.store.snapshot import Snapshot
 _ATTEMPTS = 3
 
 
+def own_stages(encoder: Encoder, *, pictures: bool = True) -> Stages:
+    """Those of an index, for queries that are pictures or entries, or else bare vectors."""
+    if isinstance(encoder.describer, PoseDescriber):
+        keeps_joints_apart = encoder.slem is None and encoder.dimensions is None
+        return POSE_STAGES if keeps_joints_apart and encoder.describer.embedding.skips_unasked else Stages()
+    return LOCAL_STAGES if pictures and encoder.local else Stages()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Request:
     """The arguments of `Index.search` that all kinds of query share."""
 
     latest: Callable[[], Snapshot]
-    stages: Callable[[Encoder], Stages]
     k: int
+    selection: Selection
+    min_score: float | None
+    stages: Stages | None = None
     entry: Id | None = None
     like: Sequence[Id] = ()
     unlike: Sequence[Id] = ()
@@ -76,7 +90,7 @@ class Request:
             rows = check_rows(vectors, "the query vectors", snapshot.encoder.input_width)
             if not len(snapshot):
                 return [_NOTHING] * len(rows)
-            stages, found = self.stages(snapshot.encoder), []
+            stages, found = self._stages(own_stages(snapshot.encoder, pictures=False)), []
             shared = stages.filtered(self._query(snapshot))
             for first in range(0, len(rows), QUERIES_PER_SCAN):
                 embedded = snapshot.encoder.embed(rows[first : first + QUERIES_PER_SCAN])
@@ -96,9 +110,15 @@ class Request:
                 own = self._own_rows(snapshot)
                 vectors = snapshot.columns["vectors"][list(own)].astype(np.float32)
                 query = replace(query, vectors=vectors, row=own[0] if own else None)
-            return [self.stages(snapshot.encoder).run(query)]
+            return [self._stages(own_stages(snapshot.encoder)).run(query)]
 
         return settled_hits(self.latest, find)[0]
+
+    def _stages(self, own: Stages) -> Stages:
+        stages = self.stages or own
+        if self.selection != Selection():
+            stages = replace(stages, filters=(*stages.filters, self.selection))
+        return stages if self.min_score is None else stages.with_reranker(at_least(self.min_score))
 
     def _own_rows(self, snapshot: Snapshot) -> tuple[int, ...]:
         return _rows_of(snapshot, [] if self.entry is None else [self.entry])

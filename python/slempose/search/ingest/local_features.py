@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from slempose.cluster import Cluster, spread
 from slempose.errors import InputError, SlemposeWarning
-from slempose.retrieval.local import FEATURES_COLUMN, LocalCoder
+from slempose.retrieval.local import FEATURES_COLUMN, LocalCoder, load_local_coder
 from slempose.runtime import progress
 from slempose.search.pictures import pictures_of
 from slempose.search.records import Hit
@@ -33,7 +33,7 @@ def add_local_features(writer: Writer, client: Cluster) -> None:
     def features() -> Iterator[NDArray[np.uint8]]:
         yield encoder.no_features(0)
         hits = ([entries[row] for row in rows if row in entries] for rows in groups)
-        found = spread(partial(_extract, encoder.local), hits, client, chunk=8)
+        found = spread(partial(_extract, load_local_coder()), hits, client, chunk=8)
         for rows, block in zip(groups, progress(found, "reading pictures", len(groups)), strict=True):
             if block is None and rows[0] in entries:
                 unread.extend(rows)

@@ -49,7 +49,7 @@ class Pending:
         if self._encoder.needs_sample:
             due = len(self.described) >= SAMPLE_ROWS
         else:
-            waiting = sum(map(len, (self.described, self._copied, self.restamped, self.renamed)))
+            waiting = len(self.described) + len(self._copied) + len(self.restamped) + len(self.renamed)
             due = waiting >= _COMMIT_FILES or time.monotonic() - self._since >= COMMIT_SECONDS
         if due:
             self.commit()

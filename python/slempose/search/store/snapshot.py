@@ -133,7 +133,7 @@ def _entry(record: Sequence[Any], roots: Roots) -> Hit:
     root = record[8]
     file = None if root is None else Source.from_sql(record[7:]).indexed_file(roots[root])
     place = {"frame": frame, "time": time, "box": box_from_sql(box)}
-    return Hit(id=from_sql(name), score=1.0, path=file and file.path, file=file, **place)
+    return Hit(id=from_sql(name), score=1.0, path=file.path if file else None, file=file, **place)
 
 
 def _check_layout(folder: Path, state: State, encoder: Encoder) -> None:
