@@ -11,6 +11,7 @@ import numpy as np
 
 from slempose.cluster import Cluster
 from slempose.errors import InputError
+from slempose.retrieval.rows import is_auto
 from slempose.retrieval.slem import Slem
 from slempose.search.describer import Describer, WholePicture
 from slempose.search.describer_table import load_describer
@@ -47,6 +48,9 @@ class Settings:
             if slem is None and not default:
                 raise InputError("negatives are a SLEM's pool, but no SLEM is to be used")
             template = slem or Slem(kernel=default_kernel(describer, self.dimensions))
+            if describer is None and is_auto(template.gamma) and is_auto(template.ridge):
+                # Without a SLEM, the index ignores the lengths of a user's vectors. With one, it must too.
+                template = template.unfitted().set_params(normalise=True)
             slem = fit_slem(template, self.negatives, descriptor=describer, client=client)
         elif slem is not None and not hasattr(slem, "n_features_in_"):
             raise InputError(

@@ -53,7 +53,11 @@ def test_vector_files_with_a_kernel(slempose, path, tmp_path, vectors):
     assert "20 unchanged" in slempose(*arguments).out
     np.save(tmp_path / "queries.npy", vectors[:2])
     lines = slempose("search", path, tmp_path / "queries.npy", "-k", 2, "--json").out.splitlines()
-    expected = sp.Slem(kernel="poly", rank=16).fit(vectors[20:]).similarity(vectors[:2], vectors[:20])
+    expected = (
+        sp.Slem(kernel="poly", rank=16, normalise=True)
+        .fit(vectors[20:])
+        .similarity(vectors[:2], vectors[:20])
+    )
     for line, row in zip(lines, expected, strict=True):
         best = {f"=photo, {i}": row[i] for i in np.argsort(-row)[:2]}
         assert {hit["id"]: hit["score"] for hit in json.loads(line)["hits"]} == pytest.approx(best, abs=1e-4)

@@ -52,8 +52,16 @@ def test_projection_keeps_the_directions_that_the_collection_uses(path, rng):
 
 def test_negatives_and_the_collection_make_the_pool(path, vectors):
     index = sp.Index.create(path, vectors=vectors[:30], negatives=vectors[30:], join_collection=True)
-    slem = sp.Slem(kernel="linear").fit(vectors[30:]).with_collection(vectors[:30])
+    slem = sp.Slem(kernel="linear", normalise=True).fit(vectors[30:]).with_collection(vectors[:30])
     assert_ranked(index.search_many(vectors[:3], k=4), slem.similarity(vectors[:3], vectors[:30]), 4)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "gaussian"])
+def test_a_slem_that_the_index_fits_ignores_the_rows_lengths(path, vectors, rng, kernel):
+    rows, unit = vectors * rng.uniform(0.1, 10, (60, 1)), unit_rows(vectors)
+    index = sp.Index.create(path, vectors=rows[:30], slem=sp.Slem(kernel=kernel), negatives=rows[30:])
+    expected = sp.Slem(kernel=kernel).fit(unit[30:]).similarity(unit[:3], unit[:30])
+    assert_ranked(index.search_many(rows[:3], k=9), expected, 9)
 
 
 @pytest.mark.parametrize("seed", range(2))

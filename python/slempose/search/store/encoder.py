@@ -129,7 +129,10 @@ class Encoder:
         if encoder.slem is not None and self.has_kernel:
             # The pool's own rows cancel worst.
             solver: Any = encoder.slem.solver
-            tried = [spread_sample(part, _BASIS_ROWS_TRIED) for part in (solver.basis, sample)]
+            tried = [
+                spread_sample(part, _BASIS_ROWS_TRIED)
+                for part in (solver.basis, encoder.slem.prepared(sample))
+            ]
             terms, scales = encoder.slem.stored_side(np.concatenate(tried))
             precise = scales.max() ** 2 * solver.kernel.magnitude > _MOST_CANCELLATION
             encoder = replace(encoder, term_count=terms.shape[1], precise_terms=bool(precise))
@@ -183,9 +186,9 @@ class Encoder:
 
     def embed(self, rows: Rows) -> NDArray[np.float32]:
         """Descriptors as the `vectors` column holds them, before rounding."""
-        if self.has_kernel:
-            return np.ascontiguousarray(rows, np.float32)
-        vectors = unit_rows(rows) if self.slem is None else self.slem.transform(rows)
+        if self.slem is not None and self.has_kernel:
+            return np.ascontiguousarray(self.slem.prepared(rows), np.float32)
+        vectors = unit_rows(rows) if self.slem is None else self.slem.encode(rows)
         # A SLEM would give every featureless picture one direction, near many others.
         vectors[~rows.any(axis=1)] = 0
         return vectors if self.projection is None else unit_rows(vectors @ self.projection.T)
