@@ -25,8 +25,8 @@ def edit(path, change):
 
 
 def test_links_to_joints_that_are_gone_are_dropped(tmp_path):
-    category = {"keypoints": COCO_JOINTS, "skeleton": [[6, 7], [6, 18], [7]]}
-    with pytest.warns(sp.SlemposeWarning, match=r"links \[\[6, 18\], \[7\]\]"):
+    category = {"keypoints": COCO_JOINTS, "skeleton": [[6, "7"], [6, 18], [7]]}
+    with pytest.warns(sp.SlemposeWarning, match="links 6-18, 7 of category 1"):
         dataset = read(coco_file(tmp_path / "a.json", {"a.png": [PERSON]}, category=category))
     assert dataset.labelling.links == (("left_shoulder", "right_shoulder"),)
 
@@ -116,7 +116,8 @@ def test_scenes_hold_empty_pictures_boxes_without_joints_and_crowds(tmp_path):
         del boxed["keypoints"]
         crowd["iscrowd"] = 1
 
-    people = {"two.png": [PERSON, whole_person(70)], "crowd.png": [PERSON], "empty.png": []}
+    people = {"two.png": [PERSON, whole_person(70)], "crowd.png": [PERSON], "empty.png": [], "gone.png": []}
+    picture(tmp_path / "crowd.png"), picture(tmp_path / "empty.png")
     dataset = read(edit(coco_file(tmp_path / "a.json", people), change))
     assert [each.hidden for each in dataset.train] == [{"nose"}]
     assert [(len(each.extents), each.complete) for each in dataset.scenes] == [
@@ -124,6 +125,13 @@ def test_scenes_hold_empty_pictures_boxes_without_joints_and_crowds(tmp_path):
         (0, False),
         (0, True),
     ]
+
+
+def test_mostly_empty_pictures_are_taken_for_not_yet_labelled(tmp_path):
+    people = {"0.png": [PERSON], "1.png": [], "2.png": []}
+    for name in people:
+        picture(tmp_path / name)
+    assert [scene.image.name for scene in read(coco_file(tmp_path / "a.json", people)).scenes] == ["0.png"]
 
 
 def test_gymnasts_are_people_with_their_own_sides(tmp_path):
@@ -214,6 +222,13 @@ def mice(tmp_path):
 def test_deeplabcut_leaves_out_an_empty_part_that_was_removed(mice, tmp_path):
     dataset = read(tmp_path / "config.yaml")
     assert (dataset.labelling.names, dataset.train[0].joints) == (("snout", "tail"), {"snout": (1, 2)})
+
+
+def test_deeplabcut_passes_over_a_column_of_notes(mice):
+    mice.write_text(
+        MICE.replace("tip\n", "tip,notes\n").replace("y\n", "y,notes\n").replace(",,\n", ",,,blurred")
+    )
+    assert read(mice).train[0].joints == {"snout": (1, 2)}
 
 
 def test_deeplabcuts_repeated_rows_count_once_and_must_agree(mice, tmp_path):

@@ -4,6 +4,7 @@ import io
 import pickle
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,9 +35,11 @@ def read_table(path: Path) -> tuple[list[str], list[Line]]:
     """The joints that have columns, and the rows."""
     rows = _rows_of_hdf5(path) if path.suffix.lower() == ".h5" else list(read_rows(path))
     columns, body = _read_header(path, rows)
-    first = min(index for joints in columns.values() for axes in joints.values() for index in axes.values())
+    used = [index for joints in columns.values() for axes in joints.values() for index in axes.values()]
     names = [*dict.fromkeys(joint for joints in columns.values() for joint in joints)]
-    return names, [_line(row, columns, first) for row in body]
+    return names, [
+        _line(replace(row, fields=row.fields[: max(used) + 1]), columns, min(used)) for row in body
+    ]
 
 
 def _read_header(path: Path, rows: Sequence[Row]) -> tuple[_Columns, Sequence[Row]]:

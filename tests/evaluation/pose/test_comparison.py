@@ -56,6 +56,22 @@ def test_one_detection_serves_two_records_only_if_they_are_of_one_person(tmp_pat
     assert sp.evaluate_pose(model, twice, detect=True)[0].found == found
 
 
+def test_on_whole_pictures_a_model_also_meets_those_without_people(tmp_path):
+    people = {
+        "near.png": [pose_sets.whole_person()],
+        "far.png": [pose_sets.whole_person(90)],
+        "empty.png": [],
+    }
+    for name in people:
+        pose_sets.picture(tmp_path / name)
+    model = standing()
+    always = model.predict(tmp_path / "near.png", boxes=[TORSO_BOX])
+    model.predict = lambda image, boxes: always
+    (result,) = sp.evaluate_pose(model, pose_sets.coco_file(tmp_path / "a.json", people), detect=True)
+    assert (result.found, result.accuracy("wrist").value) == (50, 50)
+    assert (result.whole_body.limb_accuracy().value, result.whole_body.false_alarms().value) == (25, 100)
+
+
 def test_intervals_are_as_wide_as_the_binomial_ones(tmp_path):
     example = sp.read_pose_dataset(pose_sets.flic(tmp_path)).test[0]
     keypoints = np.tile(example.points(UPPER_BODY.names), (400, 1, 1))

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from slempose.datasets.pose import coco, deeplabcut, jhmdb, sleap, yolo
@@ -31,7 +32,7 @@ _BY_LAYOUT = {
     coco.LABEL_FILES: coco.read_coco,
     sleap.LABEL_FILES: sleap.read_sleap,
 }
-FORMATS = "COCO keypoints, YOLO pose, DeepLabCut, SLEAP, LSP, FLIC, Buffy, PASCAL Stickmen or JHMDB"
+_FORMATS = "COCO keypoints, YOLO pose, DeepLabCut, SLEAP, LSP, FLIC, Buffy, PASCAL Stickmen or JHMDB"
 
 
 def read_pose_dataset(path: PathLike) -> PoseDataset:
@@ -41,15 +42,17 @@ def read_pose_dataset(path: PathLike) -> PoseDataset:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if place.name == "config.yaml" and label_files(place.parent, deeplabcut.LABEL_FILES):
         place = place.parent  # DeepLabCut's own commands take this file.
-    if not place.is_dir():
-        read = _BY_ENDING.get(place.suffix.lower())
-    elif yolo.settings_files(place):
-        read = yolo.read_yolo
-    else:
-        read = next((read for layouts, read in _BY_LAYOUT.items() if label_files(place, layouts)), None)
-    if read is None:
-        raise FormatError(f"{path} is not a pose data set: it holds no labels in the format {FORMATS}")
+    if (read := _reader_of(place)) is None:
+        raise FormatError(f"{path} is not a pose data set: it holds no labels in the format {_FORMATS}")
     return read(place)
+
+
+def _reader_of(path: Path) -> Callable[[Path], PoseDataset] | None:
+    if not path.is_dir():
+        return _BY_ENDING.get(path.suffix.lower())
+    if yolo.settings_files(path):
+        return yolo.read_yolo
+    return next((read for layouts, read in _BY_LAYOUT.items() if label_files(path, layouts)), None)
 
 
 def as_pose_dataset(dataset: PoseDataset | PathLike) -> PoseDataset:

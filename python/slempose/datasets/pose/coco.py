@@ -75,12 +75,13 @@ class _File:
             raise ValueError(f"category {category['id']} needs a distinct name for each joint")
         self.is_numbered |= not category.get("keypoints") and given != COCO_JOINTS
         self.names += (names := standard_names(given))
-        pairs = category.get("skeleton") or []
+        pairs = [[str(end).removesuffix(".0") for end in pair] for pair in category.get("skeleton") or []]
         # COCO counts these from 1, but some tools count from 0, and some write names.
-        by_key: dict[Any, str] = dict(enumerate(names, start=int(not any(0 in pair for pair in pairs))))
+        first_number = int(not any("0" in pair for pair in pairs))
+        by_key = {str(number): name for number, name in enumerate(names, start=first_number)}
         by_key |= zip(given, names, strict=True)
         sound = [pair for pair in pairs if len(pair) == 2 and all(end in by_key for end in pair)]
-        if stale := [pair for pair in pairs if pair not in sound]:
+        if stale := ", ".join("-".join(pair) for pair in pairs if pair not in sound):
             message = f"{self.path}: the links {stale} of category {category['id']} name joints that it lacks"
             warnings.warn(f"{message}; ignoring them", SlemposeWarning, stacklevel=2)
         self.links += [(by_key[first], by_key[second]) for first, second in sound]

@@ -46,7 +46,7 @@ def read_predicted(path: Path, labelled: Sequence[str]) -> list[PredictedPose]:
     if not files:
         raise FormatError(f"{path} holds no predictions")
     readers = {".json": _from_json, ".txt": _from_yolo}
-    poses = []
+    poses: list[PredictedPose] = []
     for file in files:
         with expecting(file, "predicted poses"):
             poses += readers.get(file.suffix.lower(), _from_deeplabcut)(file, labelled)

@@ -17,6 +17,7 @@ from slempose.pose.joint_names import ARM_JOINTS
 from slempose.pose.skeleton import COCO_JOINTS
 
 _UPRIGHT_SHARE = 0.75
+_LABELLED_SHARE = 0.4  # COCO and PASCAL VOC show people in about half of their pictures.
 _WORDS_FOR_PEOPLE = {"", "person", "persons", "people", "human", "humans", "pedestrian"}
 
 PictureKey = tuple[Path, int | None]
@@ -73,20 +74,19 @@ def dataset_of(
     learnt, held_out = _apart(_each_once(train), _each_once(test))
     people = may_be_people and set(names) >= ARM_JOINTS
     upright = people and _are_upright([*learnt.values(), *held_out.values()])
-    sides = [
-        (
-            [_example(record, each, people, upright) for record in side.values() for each in record.subjects],
-            [_scene(record) for record in side.values()],
-        )
-        for side in (learnt, held_out)
-        if side
-    ]
+
+    def examples(side: _Side) -> list[Example]:
+        return [
+            _example(record, each, people, upright) for record in side.values() for each in record.subjects
+        ]
+
+    train_examples = examples(learnt or held_out)
     return PoseDataset(
         name=name,
-        train=sides[0][0],
-        scenes=sides[0][1],
-        test=sides[-1][0],
-        test_scenes=sides[-1][1],
+        train=train_examples,
+        test=examples(held_out) if learnt and held_out else train_examples,
+        scenes=_trusted([*map(_scene, (learnt or held_out).values())]),
+        test_scenes=[*map(_scene, (held_out or learnt).values())],
         labelling=Labelling(
             names=tuple(names),
             links=tuple(dict.fromkeys(links)),
@@ -172,6 +172,14 @@ def _torso_box(subject: Annotation) -> NDArray[np.float64]:
         return box
     box = subject.outline()
     return to_torso(np.concatenate([box[:2], np.maximum(box[2:], np.add(box[:2], (4, 6)))]), "person")
+
+
+def _trusted(scenes: list[Scene]) -> list[Scene]:
+    """For training. Tools export every frame of a task, so if most are empty, those are not labelled yet."""
+    shown = [scene for scene in scenes if len(scene.extents) or scene.unjointed]
+    if len(shown) < _LABELLED_SHARE * len(scenes):
+        return shown
+    return [scene for scene in scenes if len(scene.extents) or scene.image.exists()]
 
 
 def _scene(record: Record) -> Scene:

@@ -31,7 +31,8 @@ def average_precision(
         from pycocotools.cocoeval import COCOeval
     except ModuleNotFoundError as error:
         raise MissingExtraError.needed_for("COCO's AP", "coco") from error
-    ids = {key: i for i, key in enumerate(dict.fromkeys(map(picture_key, [*scenes, *examples])))}
+    pictures = dict.fromkeys([*map(picture_key, scenes), *map(picture_key, examples)])
+    ids = {picture: number for number, picture in enumerate(pictures)}
     labels = [_label(ids[picture_key(e)], e.outline(), e.area, e.points(COCO_JOINTS)) for e in examples]
     # A pose that lies on a crowd, or on somebody without joints, is neither right nor wrong.
     labels += [
