@@ -23,7 +23,7 @@ from slempose.evaluation.retrieval import (
     plot_retrieval,
     tune_slem,
 )
-from slempose.export import write_poses
+from slempose.export import Exporter, read_poses, write_poses
 from slempose.io.images import read_image
 from slempose.io.vectors import Vectors, read_vectors
 from slempose.jobs.pose import predict_files
@@ -64,6 +64,7 @@ __all__ = [
     "Example",
     "ExemplarSvm",
     "Explanation",
+    "Exporter",
     "FormatError",
     "Hit",
     "Index",
@@ -112,6 +113,7 @@ __all__ = [
     "predict_files",
     "read_image",
     "read_pose_dataset",
+    "read_poses",
     "read_retrieval_dataset",
     "read_vectors",
     "set_num_threads",

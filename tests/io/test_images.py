@@ -8,7 +8,7 @@ from PIL import Image
 from PIL.TiffImagePlugin import AppendingTiffWriter
 
 from slempose import FormatError, InputError, SlemposeWarning, read_image
-from slempose.io.images import animation_frames, count_pages, find_images, picture_info, write_image
+from slempose.io.images import animation_frames, find_images, picture_info, write_image
 
 # How a camera stores an upright picture under each EXIF orientation.
 STORED = {
@@ -195,7 +195,7 @@ def test_an_animation_gives_its_frames_and_their_times(tmp_path, suffix):
 def test_tiff_pages(tmp_path):
     first, *others = (Image.new("L", (4, 4), level) for level in (10, 20, 30))
     path = saved(tmp_path / "scan.TIF", first, save_all=True, append_images=others)
-    assert [read_image(path, page=page)[0, 0, 0] for page in range(count_pages(path))] == [10, 20, 30]
+    assert [read_image(path, page=page)[0, 0, 0] for page in range(picture_info(path).pages)] == [10, 20, 30]
     with pytest.warns(SlemposeWarning, match="3 pages"):
         assert read_image(path)[0, 0, 0] == 10
     with pytest.raises(InputError, match="no page 3"):
@@ -207,7 +207,7 @@ def test_a_scans_preview_is_no_page(tmp_path):
         for level, side, is_preview in [(10, 8, 0), (20, 2, 1), (30, 8, 0)]:
             Image.new("L", (side, side), level).save(file, "TIFF", tiffinfo={254: is_preview})
             file.newFrame()
-    assert [read_image(path, page=page)[0, 0, 0] for page in range(count_pages(path))] == [10, 30]
+    assert [read_image(path, page=page)[0, 0, 0] for page in range(picture_info(path).pages)] == [10, 30]
 
 
 @pytest.mark.filterwarnings("error")

@@ -8,6 +8,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import slempose as sp
+from slempose.export import EXPORTERS
 from slempose.pose.skeleton import COCO_JOINTS
 from tests import pose_sets
 from tests.pose_sets import POSE, TORSO_BOX
@@ -45,13 +46,13 @@ def test_empty_frames_are_kept_under_their_source_number(tmp_path, poses, suffix
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_ctrl_c_leaves_a_valid_file_and_an_error_the_earlier_one(tmp_path, poses, suffix):
+def test_ctrl_c_leaves_a_valid_file_but_never_in_place_of_an_earlier_one(tmp_path, poses, suffix):
     def failing(count, error):
         yield from (replace(poses, frame=frame) for frame in range(count))
         raise error
 
     path = tmp_path / f"out.{suffix}"
-    for count, error in ((2, KeyboardInterrupt), (5, OSError)):
+    for count, error in ((2, KeyboardInterrupt), (5, OSError), (1, KeyboardInterrupt)):
         with pytest.raises(error):
             sp.write_poses(path, failing(count, error))
         assert frames_in(path) == [0, 1]
@@ -90,7 +91,8 @@ def test_pycocotools_loads_and_scores_the_export(tmp_path, poses, file_format):
 def mouse(poses):
     names, links = ("snout", "back", "tail"), (("back", "snout"), ("back", "tail"))
     keypoints = np.array([[[10.0, 20], [30, 40], [50, 60]]])
-    return replace(poses, names=names, links=links, keypoints=keypoints, confidence=np.ones((1, 3)))
+    sure = np.ones((1, 3))
+    return replace(poses, names=names, links=links, keypoints=keypoints, confidence=sure, visible=sure)
 
 
 def test_a_coco_export_keeps_the_skeletons_links(tmp_path, poses, mouse):
@@ -114,6 +116,21 @@ def test_results_take_the_category_and_the_order_of_the_labels(tmp_path, poses, 
     assert entry["keypoints"] == [50, 60, 2, 0, 0, 0, 10, 20, 2]
     with pytest.raises(sp.InputError, match="none of the model's joints"):
         sp.write_poses(out, poses, ids_from=path)
+
+
+def test_an_exporter_is_added_without_touching_another_file(tmp_path, poses, slempose, monkeypatch):
+    class Counts(sp.Exporter):
+        ending = ".counts"
+
+        def add(self, poses):
+            self.file.write(b"%d\n" % len(poses))
+
+    sp.write_poses(tmp_path / "a.txt", [poses, poses.select([])], file_format=Counts)
+    assert (tmp_path / "a.txt").read_text() == "1\n0\n"
+    monkeypatch.setitem(EXPORTERS, "counts", Counts)
+    pose_sets.picture(photo := tmp_path / "a.png")
+    slempose("pose", photo, "--model", "mean-pose", "--box", "9,9,50,60", "--out", tmp_path / "a.counts")
+    assert (tmp_path / "a.counts").read_text() == "1\n"
 
 
 def test_an_unknown_format_lists_the_known(tmp_path, poses):

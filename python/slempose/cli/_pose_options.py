@@ -3,7 +3,7 @@
 import click
 
 from slempose.cli._shared import BoxType
-from slempose.export import FORMATS
+from slempose.export import EXPORTERS
 from slempose.pose.boxes import BOX_KINDS
 from slempose.pose.registry import DEFAULT_MODEL
 from slempose.pose.tracking import MAX_SMOOTH
@@ -24,7 +24,7 @@ box_kind_option = click.option(
     help="What the boxes enclose.  [default: the model's own kind]",
 )
 format_option = click.option(
-    "--format", "file_format", type=click.Choice(FORMATS), help="Of --out.  [default: by its extension]"
+    "--format", "file_format", type=click.Choice(EXPORTERS), help="Of --out.  [default: by its extension]"
 )
 smooth_option = click.option(
     "--smooth",

@@ -13,7 +13,7 @@ from slempose.cli._pose_options import box_kind_option, box_option, format_optio
 from slempose.cli._shared import PATH, json_option, print_json, print_table, threads_option, warn
 from slempose.datasets.pose.clip_boxes import read_clip_boxes
 from slempose.errors import InputError, describe
-from slempose.export import extension_of, write_poses
+from slempose.export import EXPORTERS, write_poses
 from slempose.io.video import Video, VideoWriter, is_video
 from slempose.jobs.pose import distinct
 from slempose.pose.drawing import draw_video
@@ -160,7 +160,7 @@ def _plan(
         path.mkdir(parents=True, exist_ok=True)
         return [*distinct(path / f"{source.absolute().stem}{extension}" for source in sources)]
 
-    outs = files(out, extension_of(file_format or "jsonl"))
+    outs = files(out, EXPORTERS[file_format or "jsonl"].ending)
     draws = files(draw, ".mp4")
     if draw and len(set(draws)) < len(sources):
         raise click.UsageError("with several videos, --draw must be a folder")

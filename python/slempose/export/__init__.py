@@ -1,171 +1,118 @@
-"""Poses as JSON, JSON Lines, CSV or COCO keypoints, written as they come."""
+"""Writing results, and reading them back. Each format is one `Exporter`, in a module of its own."""
 
-import csv
-import io
-import itertools
-import json
-import shutil
-import tempfile
-import warnings
-from collections.abc import Iterable
+import codecs
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any, BinaryIO
 
-from slempose.errors import InputError, SlemposeWarning
-from slempose.export.coco import CocoCategory, CocoLabels, CocoPictures
+from slempose.errors import FormatError, InputError, describe
+from slempose.export.coco import Coco, CocoResults
+from slempose.export.deeplabcut import DeepLabCutCsv, DeepLabCutHdf5
+from slempose.export.exporter import Exporter
+from slempose.export.json_records import Json, JsonLines
+from slempose.export.long_csv import LongCsv
+from slempose.export.sleap import Sleap
 from slempose.io.atomic import PathLike
-from slempose.io.outputs import writing
-from slempose.pose.poses import RECORD_FIELDS, Poses
+from slempose.io.outputs import is_stream, protect, writing
+from slempose.pose.poses import Poses
 
-_FORMULA_STARTS = tuple("=+-@\t\r")
+__all__ = ["EXPORTERS", "Exporter", "exporter_for", "read_poses", "stream_poses", "write_poses"]
+
+EXPORTERS: dict[str, type[Exporter]] = {
+    "json": Json,
+    "jsonl": JsonLines,
+    "csv": LongCsv,
+    "coco": Coco,
+    "coco-results": CocoResults,
+    "dlc": DeepLabCutCsv,
+    "dlc-h5": DeepLabCutHdf5,
+    "slp": Sleap,
+}
+"""The formats by name. One that is added here can be chosen by its name or its ending."""
+
+Format = str | type[Exporter]
+
+_RECOGNISED_BYTES = 8192
 
 
 def write_poses(
     path: PathLike,
     results: Poses | Iterable[Poses],
     *,
-    file_format: str | None = None,
+    file_format: Format | None = None,
     ids_from: PathLike | None = None,
 ) -> int:
     """Store results as they come, empty ones included; returns their number.
 
-    The format is "json", "jsonl", "csv", "coco" (a whole data set) or "coco-results" (the bare list that
-    COCO's evaluation takes). By default the name's ending decides, such as `.csv` or `.coco.json`.
-    `ids_from` is a COCO file of labels, whose ids and order of joints the last two then use.
-    An error leaves an earlier file as it was. Ctrl-C leaves a valid file of the results so far.
+    An error or Ctrl-C leaves an earlier file as it was. Without one, Ctrl-C leaves the results so far.
+
+    Args:
+        file_format: "json", "jsonl", "csv", "coco", "coco-results", "dlc", "dlc-h5", "slp", or an
+            `Exporter` of your own. By default the name's ending decides.
+        ids_from: a COCO file of labels, whose ids and order of joints COCO's formats then use.
     """
-    kind = _LAYOUTS[_format_of(path, file_format)]
-    if ids_from is not None and not issubclass(kind, _Coco):
-        raise InputError(f"only COCO's formats have ids of pictures, and {path} is in neither")
-    if ids_from is not None and Path(ids_from).resolve() == Path(path).resolve():
-        raise InputError(f"the output would replace the labels {path}")
-    layout = kind(ids_from) if issubclass(kind, _Coco) else kind()
+    kind, is_piped = exporter_for(path, file_format), is_stream(path)
     count, is_whole = 0, False
-    with writing(path, keep_part=lambda: is_whole and count > 0) as file, closing(layout):
-        file.write(layout.opening)
-        separator = b""
+    output = writing(path, inputs=[ids_from], keep_part=lambda: is_whole)
+    with output as file, closing(kind(file)) as exporter:
+        if ids_from is not None:
+            exporter.use_labels(ids_from)
         try:
             for poses in [results] if isinstance(results, Poses) else results:
-                if entry := layout.entry(poses):
-                    file.write(separator + entry)
-                    separator = layout.separator
+                exporter.add(poses)
                 count += 1
+                if is_piped:
+                    file.flush()
         except KeyboardInterrupt:
-            layout.finish(file)
-            is_whole = True
+            if count:
+                exporter.finish()
+                is_whole = True
             raise
-        layout.finish(file)
+        exporter.finish()
     return count
 
 
-def _format_of(path: PathLike, file_format: str | None = None) -> str:
+def read_poses(path: PathLike) -> list[Poses]:
+    """The results in a file that `write_poses` wrote, in whichever format.
+
+    What a format does not keep is made from the joints: limbs, a box around them, and their mean confidence.
+    """
+    return list(stream_poses(path))
+
+
+def stream_poses(path: PathLike) -> Iterator[Poses]:
+    """`read_poses`, one result at a time. JSON Lines and CSV then need no memory for a long video."""
+    file = Path(path)
+    if is_stream(file) and not file.is_file():
+        raise InputError(f"{path} is a pipe or a device: save the poses to a file first")
+    with file.open("rb") as opened:
+        start = opened.read(_RECOGNISED_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
+    protect([file])
+    kinds = sorted(EXPORTERS.values(), key=lambda kind: not file.name.lower().endswith(kind.ending))
+    if (kind := next((kind for kind in kinds if kind.recognises(start)), None)) is None:
+        raise FormatError(f"{path} holds no poses in a format that slempose writes")
+    try:
+        yield from kind.read(file)
+    except FormatError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        problem = f"it lacks {error}" if isinstance(error, KeyError) else describe(error)
+        raise FormatError(f"{path} does not hold poses as slempose writes them ({problem})") from error
+
+
+def exporter_for(path: PathLike, file_format: Format | None = None) -> type[Exporter]:
+    """That of the format if one is given, or else the one with the longest ending that fits the name."""
     name = Path(path).name.lower()
-    by_name = (each for each in reversed(FORMATS) if name.endswith(extension_of(each)))
-    chosen = file_format or next(by_name, "")
-    if chosen not in _LAYOUTS:
-        problem = f"there is no format {file_format!r}" if file_format else f"{path} names no format"
-        raise InputError(f"{problem}: use {', '.join(map(extension_of, FORMATS))}")
-    return chosen
-
-
-def extension_of(file_format: str) -> str:
-    return f".{file_format}.json" if file_format.startswith("coco") else f".{file_format}"
-
-
-def _encoded(text: str) -> bytes:
-    # A file name in another encoding becomes escapes, which JSON reads back as the same name.
-    return text.encode("utf-8", "backslashreplace")
-
-
-def _json(value: object) -> bytes:
-    return _encoded(json.dumps(value, ensure_ascii=False, allow_nan=False))
-
-
-class _Layout:
-    """How results follow each other in a file. As it stands, this is JSON Lines."""
-
-    opening = separator = ending = b""
-
-    def entry(self, poses: Poses) -> bytes:
-        return _json(poses.to_dict()) + b"\n"
-
-    def finish(self, file: BinaryIO) -> None:
-        file.write(self.ending)
-
-    def close(self) -> None:
-        pass
-
-
-class _Json(_Layout):
-    opening, separator, ending = b"[", b",", b"]\n"
-
-
-class _Csv(_Layout):
-    opening = _encoded(",".join(RECORD_FIELDS) + "\r\n")
-
-    def entry(self, poses: Poses) -> bytes:
-        rows = poses.records() or [{"source": poses.source, "frame": poses.frame, "time": poses.time}]
-        if poses.source and poses.source.startswith(_FORMULA_STARTS):
-            # Still the same path, but no spreadsheet takes it for a formula.
-            rows = [row | {"source": f"./{poses.source}"} for row in rows]
-        text = io.StringIO()
-        csv.DictWriter(text, RECORD_FIELDS).writerows(rows)
-        return _encoded(text.getvalue())
-
-
-class _Coco(_Layout):
-    """A whole data set, which names its pictures."""
-
-    opening = b'{"info": {"description": "Poses estimated by slempose"}, "annotations": [\n'
-    separator = b",\n"
-
-    def __init__(self, ids_from: PathLike | None) -> None:
-        labels = None if ids_from is None else CocoLabels.read(ids_from)
-        self._pictures, self._category = CocoPictures(labels), CocoCategory(labels)
-        self._images = tempfile.TemporaryFile()  # noqa: SIM115  (they follow the annotations, however many)
-        self._annotation_ids = itertools.count(1)
-
-    def entry(self, poses: Poses) -> bytes:
-        image = self._pictures.entry(poses)
-        self._images.write(self.separator + _json(image))
-        annotations = (
-            {"id": next(self._annotation_ids), **self._reference(image), **annotation}
-            for annotation in self._category.annotations(poses)
-        )
-        return self.separator.join(map(_json, annotations))
-
-    def finish(self, file: BinaryIO) -> None:
-        file.write(b'\n], "images": [\n')
-        self._images.seek(len(self.separator))
-        shutil.copyfileobj(self._images, file)
-        file.write(b'\n], "categories": [' + _json(self._category.entry) + b"]}\n")
-
-    def close(self) -> None:
-        self._images.close()
-
-    def _reference(self, image: dict[str, Any]) -> dict[str, Any]:
-        return {"image_id": image["id"]}
-
-
-class _CocoResults(_Coco):
-    opening = b"["
-
-    def finish(self, file: BinaryIO) -> None:
-        file.write(b"]\n")
-        if self._pictures.has_counted:
-            message = "the pictures were given ids by counting; for pycocotools, take them from your labels"
-            warnings.warn(f"{message} with ids_from= or --ids-from", SlemposeWarning, stacklevel=3)
-
-    def _reference(self, image: dict[str, Any]) -> dict[str, Any]:
-        return super()._reference(image) | {key: image[key] for key in ("file_name", "frame") if key in image}
-
-
-_LAYOUTS: dict[str, type[_Layout]] = {
-    "json": _Json,
-    "jsonl": _Layout,
-    "csv": _Csv,
-    "coco": _Coco,
-    "coco-results": _CocoResults,
-}
-FORMATS = tuple(_LAYOUTS)
+    if isinstance(file_format, type):
+        return file_format
+    if file_format == "dlc" and name.endswith(DeepLabCutHdf5.ending):
+        return DeepLabCutHdf5
+    if file_format is not None:
+        if file_format not in EXPORTERS:
+            raise InputError(f"there is no format {file_format!r}: use {', '.join(EXPORTERS)}")
+        return EXPORTERS[file_format]
+    if fitting := [kind for kind in EXPORTERS.values() if name.endswith(kind.ending)]:
+        return max(fitting, key=lambda kind: len(kind.ending))
+    if is_stream(path):
+        return JsonLines
+    raise InputError(f"{path} names no format: use {', '.join(kind.ending for kind in EXPORTERS.values())}")

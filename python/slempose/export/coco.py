@@ -1,153 +1,158 @@
-"""What a COCO export holds: each picture with an id, and each subject in the slots of a category."""
+"""COCO's keypoint formats: a whole data set, and the bare list of results that its evaluation takes."""
 
-import functools
 import itertools
+import shutil
+import tempfile
+import warnings
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path, PurePath, PureWindowsPath
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from slempose.errors import FormatError, InputError
+from slempose.errors import SlemposeWarning
+from slempose.export.coco_labels import CocoCategory, CocoLabels, CocoPictures
+from slempose.export.exporter import Exporter
+from slempose.export.restoring import limbs_of, restore_poses
 from slempose.io.atomic import PathLike
-from slempose.io.text import read_json
-from slempose.io.video import frame_files, is_video
+from slempose.io.text import json_bytes, read_json
 from slempose.pose.poses import Poses
 from slempose.pose.skeleton import COCO_JOINTS
 
-_Name = tuple[str, str, int | None]  # folder, stem, frame of a video
-_PERSON = {"id": 1, "name": "person", "keypoints": COCO_JOINTS}
+_SEPARATOR = b",\n"
+_HIDDEN, _SEEN = 1, 2  # COCO's flags; 0 is a joint without a place
 
 
-@dataclass(frozen=True)
-class CocoLabels:
-    """What results must share with a file of labels for COCO's evaluation to compare the two."""
+class CocoResults(Exporter):
+    ending = ".coco-results.json"
+    _opening = b"["
 
-    path: PathLike
-    ids: dict[_Name, set[Any]]
-    categories: list[dict[str, Any]]
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(file)
+        self._pictures, self._category = CocoPictures(None), CocoCategory(None)
+        self._annotation_ids = itertools.count(1)
+        self._separator = b""
+        file.write(self._opening)
+
+    def use_labels(self, path: PathLike) -> None:
+        labels = CocoLabels.read(path)
+        self._pictures, self._category = CocoPictures(labels), CocoCategory(labels)
+
+    def add(self, poses: Poses) -> None:
+        image = self._pictures.entry(poses)
+        self._annotate(
+            poses, image["id"], {key: image[key] for key in ("file_name", "frame") if key in image}
+        )
+
+    def finish(self) -> None:
+        self.file.write(b"]\n")
+        if self._pictures.has_counted:
+            message = "the pictures were given ids by counting; for pycocotools, take them from your labels"
+            warnings.warn(f"{message} with ids_from= or --ids-from", SlemposeWarning, stacklevel=3)
 
     @classmethod
-    def read(cls, path: PathLike) -> Self:
-        content, ids = read_json(path), defaultdict(set)
-        try:
-            for image in content["images"]:
-                for key in picture_keys(image["file_name"], image.get("frame")):
-                    ids[key].add(image["id"])
-            categories = [
-                {
-                    "id": each["id"],
-                    "name": each.get("name", "subject"),
-                    "keypoints": [*map(str, each["keypoints"])],
-                }
-                for each in content.get("categories", [])
-                if each.get("keypoints")
-            ]
-        except (AttributeError, LookupError, TypeError) as error:
-            raise FormatError(f"{path} does not list COCO images and categories, each with an id") from error
-        return cls(path, ids, categories)
+    def recognises(cls, start: bytes) -> bool:
+        return start.startswith(b"[") and b'"image_id"' in start
 
-    def id_of(self, name: str, frame: int | None) -> Any:
-        ids = next((self.ids[key] for key in picture_keys(name, frame) if key in self.ids), ())
-        if len(ids) != 1:
-            raise InputError(f"{self.path} lists {'several pictures' if ids else 'no picture'} named {name}")
-        return next(iter(ids))
+    @classmethod
+    def read(cls, path: Path) -> Iterator[Poses]:
+        for annotations in _by_image(read_json(path)).values():
+            count = len(annotations[0]["keypoints"]) // 3
+            names = COCO_JOINTS if count == len(COCO_JOINTS) else [f"joint_{n + 1}" for n in range(count)]
+            yield _restored(annotations[0], annotations, {"keypoints": names})
 
-    def category_of(self, names: tuple[str, ...]) -> dict[str, Any]:
-        """The first of those that share the most joints with a model."""
-        best = max(self.categories, key=lambda each: len(set(each["keypoints"]) & set(names)))
-        if set(best["keypoints"]).isdisjoint(names):
-            raise InputError(f"{self.path} has none of the model's joints, {', '.join(names)}")
-        return best
+    def _annotate(self, poses: Poses, image_id: object, picture: dict[str, Any]) -> None:
+        slots = self._category.slots(poses)
+        common = {"image_id": image_id, **picture, "category_id": self._category.entry["id"]}
+        annotations = (
+            {"id": next(self._annotation_ids), **common, **_annotation(poses, subject, slots)}
+            for subject in range(len(poses))
+        )
+        if entries := _SEPARATOR.join(map(json_bytes, annotations)):
+            self.file.write(self._separator + entries)
+            self._separator = _SEPARATOR
 
 
-class CocoCategory:
-    """That of the labels, or else COCO's person if its 17 joints will do, or else the model's own."""
+class Coco(CocoResults):
+    ending = ".coco.json"
+    _opening = b'{"info": {"description": "Poses estimated by slempose"}, "annotations": [\n'
 
-    def __init__(self, labels: CocoLabels | None) -> None:
-        self._labels = labels
-        self._names: tuple[str, ...] | None = None
-        self.entry: dict[str, Any] = _PERSON | {"skeleton": []}
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(file)
+        self._images = tempfile.TemporaryFile()  # noqa: SIM115  (they follow the annotations, however many)
 
-    def annotations(self, poses: Poses) -> Iterator[dict[str, Any]]:
-        if self._names is None:
-            self._names, self.entry = poses.names, self._entry_for(poses)
-        if poses.names != self._names:
-            raise InputError("a COCO file takes the results of one skeleton, and these have several")
-        return (self._annotation(poses, subject) for subject in range(len(poses)))
+    def add(self, poses: Poses) -> None:
+        image = self._pictures.entry(poses)
+        self._images.write(_SEPARATOR + json_bytes(image))
+        self._annotate(poses, image["id"], {})
 
-    def _entry_for(self, poses: Poses) -> dict[str, Any]:
-        if self._labels and self._labels.categories:
-            category = self._labels.category_of(poses.names)
-        elif set(poses.names) <= set(COCO_JOINTS):
-            category = _PERSON
-        else:
-            category = {"id": 1, "name": "subject", "keypoints": poses.names}
-        slots = {name: slot for slot, name in enumerate(category["keypoints"], start=1)}
-        links = [[slots[near], slots[far]] for near, far in poses.links if {near, far} <= slots.keys()]
-        return category | {"skeleton": links}
+    def finish(self) -> None:
+        self.file.write(b'\n], "images": [\n')
+        self._images.seek(len(_SEPARATOR))
+        shutil.copyfileobj(self._images, self.file)
+        self.file.write(b'\n], "categories": [' + json_bytes(self._category.entry) + b"]}\n")
 
-    def _annotation(self, poses: Poses, subject: int) -> dict[str, Any]:
-        joints = zip(poses.names, poses.keypoints[subject].round(2), poses.confidence[subject], strict=True)
-        known = {
-            name: [*point, 2, confidence] for name, point, confidence in joints if np.isfinite(point).all()
-        }
-        slots = np.array([known.get(name, [0] * 4) for name in self.entry["keypoints"]], float)
-        filled = slots[:, 2] > 0
-        corners = np.vstack([slots[filled, :2], poses.boxes[subject].reshape(2, 2).round(2)])
-        low, sides = corners.min(axis=0), np.ptp(corners, axis=0)
-        annotation = {
-            "category_id": self.entry["id"],
-            "keypoints": [value for x, y, flag, _ in slots.tolist() for value in (x, y, int(flag))],
-            "keypoint_scores": slots[:, 3].round(3).tolist(),
-            "num_keypoints": int(filled.sum()),
-            "bbox": np.round([*low, *sides], 2).tolist(),
-            "area": round(float(sides.prod()), 2),
-            "iscrowd": 0,
-            "score": round(float(poses.scores[subject]), 3),
-        }
-        return annotation | ({} if poses.track_ids is None else {"track_id": int(poses.track_ids[subject])})
+    def close(self) -> None:
+        self._images.close()
+
+    @classmethod
+    def recognises(cls, start: bytes) -> bool:
+        return start.startswith(b"{") and any(key in start for key in (b'"annotations"', b'"images"'))
+
+    @classmethod
+    def read(cls, path: Path) -> Iterator[Poses]:
+        content = read_json(path)
+        (category,) = (each for each in content["categories"] if each.get("keypoints"))
+        annotations = _by_image(
+            [each for each in content["annotations"] if each["category_id"] == category["id"]]
+        )
+        return (_restored(image, annotations[image["id"]], category) for image in content["images"])
 
 
-class CocoPictures:
-    """Ids come from a file of labels. Without one they are counted, unless a name is a number as in COCO."""
-
-    def __init__(self, labels: CocoLabels | None) -> None:
-        self._labels = labels
-        self._numbered: set[int] = set()
-        self._counted = 0
-        self._frame_files = functools.lru_cache(1)(frame_files)
-
-    @property
-    def has_counted(self) -> bool:
-        return self._counted > 0
-
-    def entry(self, poses: Poses) -> dict[str, Any]:
-        width, height = poses.image_size or (None, None)
-        fields: dict[str, Any] = {"file_name": poses.source, "width": width, "height": height}
-        fields |= {"frame": poses.frame, "time": poses.time}
-        if poses.source and poses.frame is not None and Path(poses.source).is_dir():
-            fields |= {
-                "file_name": str(self._frame_files(poses.source)[poses.frame]),
-                "video_id": poses.source,
-            }
-        id_of = self._labels.id_of if self._labels else self._new_id
-        identity = id_of(fields["file_name"] or "", poses.frame)
-        return {"id": identity} | {key: value for key, value in fields.items() if value is not None}
-
-    def _new_id(self, name: str, frame: int | None) -> int:
-        stem = PurePath(name).stem if frame is None else ""
-        if stem.isdecimal() and self._counted < int(stem) < 1 << 53 and int(stem) not in self._numbered:
-            self._numbered.add(int(stem))
-            return int(stem)
-        self._counted = next(i for i in itertools.count(self._counted + 1) if i not in self._numbered)
-        return self._counted
+def _annotation(poses: Poses, subject: int, slots: Sequence[int | None]) -> dict[str, Any]:
+    flags = np.where(poses.seen[subject], _SEEN, _HIDDEN)
+    joints = np.column_stack([poses.keypoints[subject].round(2), flags, poses.confidence[subject].round(3)])
+    joints[~np.isfinite(joints).all(axis=1)] = 0
+    rows = [[0, 0, 0, 0] if slot is None else joints[slot].tolist() for slot in slots]
+    corner, far_corner = poses.extents[subject].round(2).reshape(2, 2)
+    annotation = {
+        "keypoints": [value for x, y, flag, _ in rows for value in (x, y, int(flag))],
+        "keypoint_scores": [row[3] for row in rows],
+        "num_keypoints": sum(row[2] > 0 for row in rows),
+        "bbox": np.round([*corner, *(far_corner - corner)], 2).tolist(),
+        "area": round(float((far_corner - corner).prod()), 2),
+        "iscrowd": 0,
+        "score": round(float(poses.scores[subject]), 3),
+    }
+    return annotation | ({} if poses.track_ids is None else {"track_id": int(poses.track_ids[subject])})
 
 
-def picture_keys(name: str, frame: int | None) -> list[_Name]:
-    """Ways to name a picture, the more exact first. The extension is not part of any."""
-    path = PureWindowsPath(name)  # It splits at both kinds of slash.
-    frame = frame if is_video(path) else None
-    return [(path.parent.name, path.stem, frame), ("", path.stem, frame)]
+def _by_image(annotations: list[Any]) -> defaultdict[Any, list[Any]]:
+    grouped = defaultdict(list)
+    for annotation in annotations:
+        grouped[annotation["image_id"]].append(annotation)
+    return grouped
+
+
+def _restored(image: dict[str, Any], annotations: list[Any], category: dict[str, Any]) -> Poses:
+    names = category["keypoints"]
+    shape = len(annotations), len(names)
+    x, y, flags = np.moveaxis(np.reshape([each["keypoints"] for each in annotations], (*shape, 3)), -1, 0)
+    confidence = np.reshape([each["keypoint_scores"] for each in annotations], shape)
+    joints = np.stack(
+        [np.where(flags, x, np.nan), np.where(flags, y, np.nan), confidence, flags == _SEEN], -1
+    )
+    corners, sides = np.reshape([each["bbox"] for each in annotations], (-1, 2, 2)).swapaxes(0, 1)
+    return restore_poses(
+        joints,
+        names,
+        limbs_of(names, [(names[near - 1], names[far - 1]) for near, far in category.get("skeleton", ())]),
+        ids=[each.get("track_id", position) for position, each in enumerate(annotations)],
+        scores=[each["score"] for each in annotations],
+        extents=np.hstack([corners, corners + sides]),
+        source=image.get("video_id", image.get("file_name")),
+        frame=image.get("frame"),
+        time=image.get("time"),
+        image_size=(image["width"], image["height"]) if "width" in image else None,
+    )

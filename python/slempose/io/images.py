@@ -21,7 +21,7 @@ from PIL.TiffImagePlugin import TiffImageFile
 from slempose.errors import FormatError, InputError, SlemposeWarning, describe, warn_skipped
 from slempose.io.arrays import as_array
 from slempose.io.atomic import PathLike
-from slempose.io.folders import walk_files as walk_files
+from slempose.io.folders import walk_files
 from slempose.io.kinds import IMAGE_FORMATS, IMAGE_SUFFIXES, RAW_SUFFIXES
 from slempose.io.outputs import MARK, writing
 from slempose.io.pixels import MAX_PIXELS, check_size, samples_of, to_rgb
@@ -100,12 +100,6 @@ def picture_info(path: PathLike) -> PictureInfo:
             taken = datetime.strptime(str(text)[:19].replace("-", ":"), "%Y:%m:%d %H:%M:%S")
         width, height = picture.size[::-1] if turn in (5, 6, 7, 8) else picture.size
         return PictureInfo(width, height, len(pages), taken)
-
-
-def count_pages(path: PathLike) -> int:
-    """The pages of a TIFF file; 1 for any other picture."""
-    with _opened(path) as picture:
-        return len(_pages(picture))
 
 
 def animation_frames(path: PathLike) -> Iterator[tuple[float, Rgb]]:

@@ -14,7 +14,7 @@ from slempose.cluster import Cluster, spread
 from slempose.errors import FormatError, InputError
 from slempose.export import write_poses
 from slempose.io.atomic import PathLike
-from slempose.io.images import count_pages, find_images, read_image, write_image
+from slempose.io.images import find_images, picture_info, read_image, write_image
 from slempose.io.outputs import is_ours
 from slempose.jobs.explain import labels_by_picture, write_explanations
 from slempose.jobs.job import Job, OnError, distinct
@@ -137,7 +137,7 @@ class _Estimating:
 
     def __call__(self, task: _Task) -> list[Poses] | Exception:
         try:
-            pages = count_pages(task.source)
+            pages = picture_info(task.source).pages
             return [self._predict(task, page if pages > 1 else None) for page in range(pages)]
         except (FormatError, OSError) as error:
             return error
