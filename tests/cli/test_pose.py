@@ -61,6 +61,13 @@ def test_an_empty_room_gives_no_poses_and_says_what_to_do(tmp_path, slempose):
     assert "give --box" in done.out
 
 
+def test_another_models_locator_finds_the_subjects(slempose):
+    photo = PICTURES / "astronaut.jpg"
+    expected = sp.load_model("mean-pose").with_locator(sp.load_model("fast")).predict(photo)
+    done = slempose("pose", photo, "--model", "mean-pose", "--locator", "fast", "--json")
+    assert len(expected) == 1 and json.loads(done.out) == [expected.to_dict()]
+
+
 def test_a_file_name_stays_on_its_line(tmp_path, slempose):
     for name in ("a\n\x1b[2J.png", "b\udce9\x85.png"):
         picture(tmp_path / name)

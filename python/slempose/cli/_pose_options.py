@@ -11,12 +11,15 @@ from slempose.pose.tracking import MAX_SMOOTH
 model_option = click.option(
     "--model", metavar="NAME|FILE", help=f"A bundled model or a saved one.  [default: {DEFAULT_MODEL}]"
 )
+locator_option = click.option(
+    "--locator", metavar="NAME|FILE", help="Find the subjects as this other model does."
+)
 box_option = click.option(
     "--box",
     "boxes",
     type=BoxType(),
     multiple=True,
-    help="A subject's box, in place of the detector. Repeatable.",
+    help="A subject's box, in place of the locator. Repeatable.",
 )
 box_kind_option = click.option(
     "--box-kind",

@@ -3,7 +3,13 @@ from typing import Any
 
 import click
 
-from slempose.cli._pose_options import box_kind_option, box_option, format_option, model_option
+from slempose.cli._pose_options import (
+    box_kind_option,
+    box_option,
+    format_option,
+    locator_option,
+    model_option,
+)
 from slempose.cli._shared import (
     PATH,
     cluster_option,
@@ -25,6 +31,7 @@ _MOST_ROWS = 40
 @click.command("pose")
 @click.argument("paths", nargs=-1, required=True, type=PATH, metavar="IMAGE|FOLDER...")
 @model_option
+@locator_option
 @box_option
 @box_kind_option
 @click.option("--draw", type=PATH, metavar="DIR", help="Write an overlay of each picture here.")

@@ -45,6 +45,7 @@ def pose_files(
     paths: Sequence[PathLike],
     *,
     model: PathLike | None = None,
+    locator: PathLike | None = None,
     out: PathLike | None = None,
     file_format: str | None = None,
     ids_from: PathLike | None = None,
@@ -56,7 +57,7 @@ def pose_files(
     summary = PoseSummary()
 
     def results(job: Job) -> Iterator[Poses]:
-        for poses in predict_files(paths, model=model, on_error=job.fail, **options):
+        for poses in predict_files(paths, model=load_models(model, locator), on_error=job.fail, **options):
             summary.pictures += 1
             summary.empty_pictures += len(poses) == 0
             summary.subjects += len(poses)
@@ -66,13 +67,19 @@ def pose_files(
         if not summary.pictures:
             job.give_up()
 
-    with Job(inputs=[*paths, model, ids_from, options.get("labels")], on_error=on_error) as job:
+    with Job(inputs=[*paths, model, locator, ids_from, options.get("labels")], on_error=on_error) as job:
         if out is None:
             deque(results(job), maxlen=0)
         else:
             write_poses(job.output(out), results(job), file_format=file_format, ids_from=ids_from)
     summary.failed = len(job.failed)
     return summary
+
+
+def load_models(model: PathLike | None, locator: PathLike | None) -> PoseModel:
+    """The model, finding its subjects as the model `locator` does if that is given."""
+    loaded = load_model(model)
+    return loaded if locator is None else loaded.with_locator(load_model(locator))
 
 
 def predict_files(
