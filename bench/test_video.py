@@ -1,18 +1,82 @@
-"""The tracker's cost as a clip grows, and the ensemble decoder beside NumPy."""
+"""The tracker's time beside MediaPipe's video mode, its cost as a clip grows, and the ensemble decoder."""
 
 import itertools
 import resource
+import subprocess
+import sys
+import time
 
+import cv2
 import numpy as np
 import pytest
 
+import slempose
 from bench.harness import peak_megabytes
+from bench.mediapipe import MediaPipe
 from slempose.inference import cover_with_trees, decode_ensemble
 from slempose.io.video import Video, VideoWriter
-from slempose.pose.registry import bundled_models
 
-SHORT = 40
+SHORT, TIMED, WARM_UP = 60, 120, 5
 LADDER = [(0, 1), (2, 3), (4, 5), (0, 2), (2, 4), (1, 3), (3, 5)]
+
+
+@pytest.fixture(scope="module")
+def person(data):
+    """Frames of one person: VideoPose2's clip, played forwards and backwards."""
+    images = [frame.image for frame in Video(data / "videopose2_clip").frames()]
+
+    def frames(count, width=640, height=480):
+        columns = min(images[0].shape[1], round(len(images[0]) * width / height))
+        left = (images[0].shape[1] - columns) // 2
+        fitted = [cv2.resize(image[:, left : left + columns], (width, height)) for image in images]
+        return list(itertools.islice(itertools.cycle(fitted + fitted[::-1]), count))
+
+    return frames
+
+
+def written(path, frames):
+    with VideoWriter(path, 30) as writer:
+        for image in frames:
+            writer.write(image)
+    return path
+
+
+def tracker_seconds(frames):
+    """The CPU time for a frame, and the subjects in one."""
+    tracker = slempose.Tracker()
+    for image in frames[:WARM_UP]:
+        tracker.update(image)
+    started = time.process_time()
+    subjects = [len(tracker.update(image)) for image in frames[WARM_UP:]]
+    return (time.process_time() - started) / len(subjects), np.mean(subjects)
+
+
+def test_a_frame_of_one_person(person, mp, report):
+    frames, ours, theirs = person(TIMED), [], []
+    for _ in range(3):
+        seconds, subjects = tracker_seconds(frames)
+        ours.append(seconds)
+        with MediaPipe(video=True) as peer:
+            theirs.append(np.mean([peer.find(image)[1] for image in frames][WARM_UP:]))
+    what = f"{1000 * min(ours):.3g} ms for {subjects:.2f} people; MediaPipe {1000 * min(theirs):.3g} ms"
+    report(what, min(theirs) / min(ours), "times faster", at_least=1.5)
+
+
+def test_each_further_person(person, mp, report):
+    four = [np.tile(image, (2, 2, 1)) for image in person(TIMED, 320, 240)]
+    (alone, few), (crowd, many) = (min(map(tracker_seconds, [each] * 3)) for each in (person(TIMED), four))
+    report(f"from {few:.2f} people to {many:.2f}", (crowd - alone) / (many - few) / mp, "MP", at_most=0.2)
+
+
+def test_the_whole_command_on_full_hd(person, tmp_path, report):
+    """By the wall clock, on two threads, with the start-up."""
+    clip = written(tmp_path / "clip.mp4", frames := person(600, 1920, 1080))
+    outputs = ["--out", tmp_path / "poses.jsonl", "--draw", tmp_path / "drawn.mp4", "--threads", "2"]
+    started = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "slempose", "track", clip, *outputs], check=True)
+    report(
+        "1080p H.264, drawn", len(frames) / (time.perf_counter() - started), "frames a second", at_least=30
+    )
 
 
 def children_seconds():
@@ -20,28 +84,21 @@ def children_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-@pytest.mark.parametrize("model", [name for name in ("fast", "stretchable") if name in bundled_models()])
-def test_a_clip_ten_times_as_long(model, data, tmp_path, report):
-    """The whole command, with the detector, on VideoPose2's clip played forwards and backwards."""
-    images = [frame.image for frame in Video(data / "videopose2_clip").frames()]
+@pytest.mark.parametrize("model", ["fast", "stretchable"])
+def test_a_clip_ten_times_as_long(model, person, tmp_path, report):
+    """The whole command."""
 
     def cost(length):
-        with VideoWriter(clip := tmp_path / f"{length}.mp4", 25) as writer:
-            for image in itertools.islice(itertools.cycle(images + images[::-1]), length):
-                writer.write(image)
-        started = children_seconds()
+        clip, started = written(tmp_path / f"{length}.mp4", person(length)), children_seconds()
         options = ("--model", model, "--out", tmp_path / "poses.jsonl", "--threads", 1)
         megabytes = peak_megabytes("-m", "slempose", "track", clip, *options)
         return children_seconds() - started, megabytes
 
-    (start, _), (short_time, short_memory), (time, memory) = cost(1), cost(SHORT), cost(10 * SHORT)
-    report(f"CPU time, {short_time:.1f} s to {time:.1f} s", time / short_time, "times", at_most=11)
-    report(
-        f"the same, less the {start:.1f} s that one frame takes",
-        (time - start) / (short_time - start),
-        "times",
-    )
-    report(f"memory, {short_memory:.0f} MB to {memory:.0f} MB", memory / short_memory, "times", at_most=1.2)
+    (start, _), (short_time, short_memory), (long_time, memory) = cost(1), cost(SHORT), cost(10 * SHORT)
+    report(f"CPU time, {short_time:.1f} s to {long_time:.1f} s", long_time / short_time, "times", at_most=11)
+    growth = (long_time - start) / (short_time - start)
+    report(f"the same, less the {start:.1f} s that one frame takes", growth, "times")
+    report(f"memory, {short_memory:.0f} MB to {memory:.0f} MB", memory / short_memory, "times", at_most=1.1)
 
 
 @pytest.fixture(scope="module")

@@ -1,54 +1,163 @@
-"""How well the tracker finds and follows JHMDB's labelled people, and how well it finds cuts.
+"""Live tracking on JHMDB beside MediaPipe's video mode; angles there and on LSP; and how well cuts are found.
 
-Each clip is one shot with one labelled person, so a cut within a clip is false, and every join of two
-clips from different videos is a true one. Other people are not labelled, so other boxes may be right.
+Each clip is one shot with one labelled person. Of the people found, the one whose shoulders and hips are
+nearest is scored, and a frame without anybody is wrong. Sides are named by their place in the picture.
 """
 
 import itertools
-import time
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 import click
 import numpy as np
 
 import slempose
-from bench.harness import data_folder
+from bench.harness import cache_folder, data_folder
+from bench.mediapipe import MediaPipe
 from slempose.cli._shared import print_table
-from slempose.evaluation.pose.matching import MIN_OVERLAP
-from slempose.io.video import Frame, Video
+from slempose.io.video import Frame
+from slempose.pose.angles import PERSON_ANGLES, joint_angles
 from slempose.pose.boxes import overlaps
 from slempose.pose.clips import clips_of, frames_of
 from slempose.pose.examples import Example
+from slempose.pose.skeleton import COCO_JOINTS
 from slempose.pose.tracking.motion import View, is_cut
-from slempose.pose.tracking.sightings import found_sightings
 
 Clip = Sequence[Example]
 
+LIMBS = COCO_JOINTS[5:]  # shoulders to ankles, each left and then right
+TORSO, WRISTS, MIRRORED = [0, 1, 6, 7], [4, 5], np.arange(len(LIMBS)) ^ 1
+ANGLES = {name: joints for name, joints in PERSON_ANGLES.items() if name.endswith(("elbow", "knee"))}
+NEAR_TORSO = 0.5  # torso sizes between the middles of the labelled torso and of one that counts as tracked
 
-def follow(clips: Sequence[Clip], model: slempose.PoseModel, every: int) -> list[object]:
-    counts: Counter[str] = Counter()
-    started = time.process_time()
-    for clip in clips:
-        ids = []
-        seen = found_sightings(Video(frames_of(clip)).frames(), model, None, every=every, max_subjects=None)
-        for example, sighting in zip(clip, seen, strict=True):
-            overlap = overlaps(example.box[None], sighting.boxes)[0]
-            if (overlap >= MIN_OVERLAP).any():
-                ids.append(sighting.identities[overlap.argmax()])
-            counts["others"] += (overlap < MIN_OVERLAP).sum()
-        counts.update(frames=len(clip), found=len(ids), switches=np.count_nonzero(np.diff(ids)))
-    milliseconds = 1000 * (time.process_time() - started) / counts["frames"]
-    return [
-        every,
-        f"{100 * counts['found'] / counts['frames']:.1f}",
-        counts["switches"],
-        f"{counts['others'] / counts['frames']:.2f}",
-        f"{milliseconds:.1f}",
-    ]
+
+class Found(NamedTuple):
+    """The scored person in each frame; NaN where there is none."""
+
+    points: np.ndarray  # (frames, limb joints, 2)
+    angles: np.ndarray  # (frames, angles)
+    ids: np.ndarray
+    boxes: np.ndarray  # (frames, 4), if the method gives torso boxes
+    others: np.ndarray
+
+
+def plain_angles(points: np.ndarray) -> np.ndarray:
+    """With nothing left blank but for joints that are NaN."""
+    places = points @ [1, 1j]
+    first, middle, last = (places[:, [LIMBS.index(each[i]) for each in ANGLES.values()]] for i in range(3))
+    return abs(np.angle((first - middle) * (last - middle).conj(), deg=True))
+
+
+def ours(examples: Clip, results: Iterable[slempose.Poses]) -> Found:
+    rows = []
+    for example, poses in zip(examples, results, strict=True):
+        if not len(poses):
+            rows.append(
+                (np.full((len(LIMBS), 2), np.nan), np.full(len(ANGLES), np.nan), -1, np.full(4, np.nan), 0)
+            )
+            continue
+        columns = [poses.names.index(name) if name in poses.names else -1 for name in LIMBS]
+        known = np.array(columns) >= 0
+        points = np.where(known[:, None], poses.keypoints[:, columns], np.nan)
+        angles = joint_angles(
+            LIMBS, points, poses.confidence[:, columns] * known, poses.visible[:, columns], ANGLES
+        )
+        row = np.nan_to_num(torso_distance(points, example.points(LIMBS)), nan=np.inf).argmin()
+        rows.append(
+            (
+                points[row],
+                [each[row] for each in angles.values()],
+                poses.ids()[row],
+                poses.boxes[row],
+                len(poses) - 1,
+            )
+        )
+    return Found(*map(np.array, zip(*rows, strict=True)))
+
+
+def theirs(clips: Sequence[Clip], name: str, *, stills: bool = False) -> Iterator[Found]:
+    """An angle is blank where MediaPipe gives one of its joints a visibility below one half."""
+    if not (cache := cache_folder() / f"mediapipe-{name}-{sum(map(len, clips))}.npz").exists():
+        with MediaPipe(video=not stills) as peer:
+            frames = (enumerate(frames_of(clip)) for clip in clips)
+            found = [[peer.find(image, new_clip=not n)[0][5:] for n, image in each] for each in frames]
+        np.savez(cache, *found)
+    for marks in np.load(cache).values():
+        seen = np.where(marks[..., 2:] >= 0.5, marks[..., :2], np.nan)
+        none = np.zeros(len(marks))
+        yield Found(marks[..., :2], plain_angles(seen), none, np.full((len(marks), 4), np.nan), none)
+
+
+def torso_distance(points: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    return np.linalg.norm((points - truth)[..., TORSO, :].mean(axis=-2), axis=-1)
+
+
+def by_position(found: Found) -> Found:
+    backs = found.points[:, 0, 0] < found.points[:, 1, 0]
+    twins = [list(ANGLES).index(LIMBS[MIRRORED[LIMBS.index(name)]]) for name in ANGLES]
+    return found._replace(
+        points=np.where(backs[:, None, None], found.points[:, MIRRORED], found.points),
+        angles=np.where(backs[:, None], found.angles[:, twins], found.angles),
+    )
+
+
+def frame_scores(clip: Clip, found: Found) -> dict[str, np.ndarray]:
+    """Each has time first, and NaN where there is nothing to score."""
+    truth = np.array([example.points(LIMBS) for example in clip])
+    sizes = np.linalg.norm(truth[:, [0, 1]] - truth[:, [7, 6]], axis=-1).mean(axis=1)
+    misses = (found.points - truth) / sizes[:, None, None]
+    tracked = torso_distance(found.points, truth) < NEAR_TORSO * sizes
+    boxed = overlaps(np.array([example.box for example in clip]), found.boxes).diagonal()
+    true_angles = plain_angles(truth)
+    return {
+        "tracked": tracked,
+        "boxed": np.where(np.isnan(found.boxes).all(), np.nan, boxed >= 0.3),
+        "changes": np.diff(found.ids[tracked]) != 0,
+        "others": found.others,
+        "right": np.where(np.isnan(truth[..., 0]), np.nan, np.linalg.norm(misses, axis=-1) <= 0.2),
+        "acceleration": np.linalg.norm(np.diff(misses[:, WRISTS], 2, axis=0), axis=-1),
+        "angle error": abs(found.angles - true_angles),
+        "blank": np.where(np.isnan(true_angles), np.nan, np.isnan(found.angles)),
+    }
+
+
+def scores(clips: Sequence[Clip], found: Iterable[Found]) -> dict[str, np.ndarray]:
+    each = list(itertools.starmap(frame_scores, zip(clips, found, strict=True)))
+    return {key: np.concatenate([one[key] for one in each]) for key in each[0]}
+
+
+def figures(own: dict[str, np.ndarray], peer: dict[str, np.ndarray]) -> dict[str, float]:
+    """Errors are also given where both methods answer, so that neither gains by leaving hard frames out."""
+
+    def shared(key: str) -> np.ndarray:
+        return own[key][np.isfinite(own[key] + peer[key])]
+
+    return {
+        "frames tracked, %": 100 * own["tracked"].mean(),
+        "the same, by a torso box's overlap of 0.3, %": 100 * own["boxed"].mean(),
+        "changes of id": own["changes"].sum(),
+        "other people a frame": own["others"].mean(),
+        "limb accuracy, %": 100 * np.nanmean(own["right"].reshape(-1, 6, 2), axis=(0, 2)).mean(),
+        "wrist acceleration error, % of torso size": 100 * np.nanmean(own["acceleration"]),
+        "the same, where both answer": 100 * shared("acceleration").mean(),
+        "median error of elbow and knee angles, degrees": np.nanmedian(own["angle error"]),
+        "the same angles, where both answer": np.median(shared("angle error")),
+        "angles left blank, %": 100 * np.nanmean(own["blank"]),
+    }
+
+
+def print_figures(title: str, methods: dict[str, dict[str, np.ndarray]], only: str = "") -> None:
+    first, *_, peer = methods.values()
+    columns = [figures(each, first if each is peer else peer) for each in methods.values()]
+    rows = ([key, *(f"{column[key]:.2f}" for column in columns)] for key in columns[0] if only in key)
+    print_table([title, *methods], rows)
+    print()
 
 
 def count_cuts(clips: Sequence[Clip], step: int) -> list[object]:
+    """A cut within a clip is false, and every join of two clips from different videos is a true one."""
     within, ends = [], {}
     for clip in clips:
         views = [View(Frame(0, 0, image)) for image in itertools.islice(frames_of(clip), 0, None, step)]
@@ -59,19 +168,39 @@ def count_cuts(clips: Sequence[Clip], step: int) -> list[object]:
     return [step, f"{sum(joins)} of {len(joins)}", f"{sum(within)} in {len(within)}"]
 
 
+def jhmdb_clips(split: str) -> list[Clip]:
+    examples = getattr(slempose.read_pose_dataset(data_folder() / "jhmdb"), split)
+    return [[examples[row] for row in rows] for rows in clips_of(examples)]
+
+
+def tracked_scores(clips: Sequence[Clip], model: slempose.PoseModel, *, live: bool) -> dict[str, np.ndarray]:
+    results = (slempose.track(frames_of(clip), model=model, fps=30, live=live) for clip in clips)
+    return scores(clips, map(by_position, map(ours, clips, results)))
+
+
 @click.command(help=__doc__)
 @click.option("--split", type=click.Choice(["train", "test"]), default="test")
-@click.option("--model", default="fast", help="Only its way of finding people matters; no pose is scored.")
-@click.option("--detect-every", multiple=True, default=[10])
-def main(split: str, model: str, detect_every: Sequence[int]) -> None:
-    examples = getattr(slempose.read_pose_dataset(data_folder() / "jhmdb"), split)
-    clips = [[examples[row] for row in rows] for rows in clips_of(examples)]
+@click.option("--model", "name", default="fast")
+@click.option("--every", default=1, help="Use only every so many clips.")
+@click.option("--lsp", type=Path, help="LSP's labels as a COCO file; every second picture is used.")
+def main(split: str, name: str, every: int, lsp: Path | None) -> None:
+    model, clips = slempose.load_model(name), jhmdb_clips(split)[::every]
+    methods = {
+        "live": tracked_scores(clips, model, live=True),
+        "with look-ahead": tracked_scores(clips, model, live=False),
+        "MediaPipe": scores(clips, map(by_position, theirs(clips, f"jhmdb-{split}"))),
+    }
+    print_figures(f"JHMDB {split}, {sum(map(len, clips))} frames", methods)
     print_table(["step", "cuts found", "false cuts"], (count_cuts(clips, step) for step in (1, 5)))
-    print()
-    rows = (follow(clips, slempose.load_model(model), every) for every in detect_every)
-    print_table(
-        ["detect every", "frames found, %", "id switches", "other boxes per frame", "CPU ms per frame"], rows
-    )
+    if lsp:
+        people = slempose.read_pose_dataset(lsp).test[:: 2 * every]
+        people = [replace(each, joints=each.true_sides or each.joints) for each in people]
+        own = scores([people], [ours(people, map(model.predict, frames_of(people)))])
+        peer = scores([people], theirs([people], lsp.parent.name, stills=True))
+        print()
+        print_figures(
+            f"{lsp.parent.name}, {len(people)} pictures", {name: own, "MediaPipe": peer}, only="angles"
+        )
 
 
 if __name__ == "__main__":

@@ -5,8 +5,10 @@ import functools
 import cv2
 import numpy as np
 
+from slempose.pose.calibration import Calibration
+from slempose.pose.estimates import Estimate
+from slempose.pose.locators import Detections
 from slempose.pose.methods.mean_pose import MeanPose
-from slempose.pose.model import Estimate
 from slempose.pose.temporal import TemporalModel
 
 RED, GREEN, BLUE = range(3)
@@ -45,17 +47,51 @@ class Spotter(MeanPose):
         row = image[TOP].astype(int)
         columns = [np.flatnonzero(row[:, colour] - row.min(axis=1) > 100) for colour in range(3)]
         boxes = [box_at(found[0]) for found in columns if len(found) >= WIDTH - 2]
-        return np.reshape(boxes, (-1, 4)), np.full(len(boxes), 0.9)
+        return Detections(np.reshape(boxes, (-1, 4)), np.full(len(boxes), 0.9))
 
     def estimate(self, image, box):
         self.estimates += 1
         return Estimate(np.tile(box[:2], (7, 1)), np.zeros((7, 1)))
 
 
+class Sure(Calibration):
+    def __init__(self):
+        pass
+
+    def confidence(self, evidence):
+        return np.full(len(evidence), 0.9)
+
+    def state(self):
+        return {}
+
+
+class Poser(Spotter, TemporalModel):
+    """Like a network, it sees the actor nearest the middle of a box, and says where to look next."""
+
+    gives_next_box = own_sides = True
+    calibration = Sure()
+    # The left elbow is at a right angle, and the right arm is straight.
+    POSE = np.array([(10, -10), (20, 0), (20, 14), (32, 14), (0, 0), (0, 14), (0, 26)], float)
+
+    def estimate(self, image, box):
+        self.estimates += 1
+        near = [each for each in Spotter().locate(image).boxes if abs(each[0] - box[0]) < WIDTH]
+        own = min(near, key=lambda each: abs(each[0] - box[0]), default=box)
+        return Estimate(
+            own[:2] + self.POSE, np.zeros((7, 1)), box=own, presence=float(bool(near)), next_box=own
+        )
+
+    def observe(self, moment, box):
+        return self.estimate(moment.image, box)
+
+    def decode(self, observations):
+        return observations
+
+
 class WindowReporter(Spotter, TemporalModel):
     """Its joints say what it saw: x, the x at its window's two ends, and which neighbours the frame had."""
 
-    _margin, _block = 2, 5
+    context_frames, block_frames = 2, 5
 
     def observe(self, moment, box):
         self.estimates += 1

@@ -38,7 +38,7 @@ from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 from slempose.pose.registry import bundled_models, load_model
 from slempose.pose.skeleton import Skeleton
-from slempose.pose.tracking import track
+from slempose.pose.tracking import Tracker, likely_exchanges, track
 from slempose.retrieval.baselines import ExemplarSvm, Whitening
 from slempose.retrieval.descriptors import (
     Descriptor,
@@ -84,6 +84,7 @@ __all__ = [
     "Skeleton",
     "Slem",
     "SlemposeWarning",
+    "Tracker",
     "Tuning",
     "Vectors",
     "Whitening",
@@ -104,6 +105,7 @@ __all__ = [
     "get_num_threads",
     "inference",
     "learning",
+    "likely_exchanges",
     "load_descriptor",
     "load_model",
     "mean_average_precision",

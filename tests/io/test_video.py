@@ -235,7 +235,7 @@ def test_sound_that_outlasts_the_picture_is_no_fault_and_stays_in_step(tmp_path,
 
 def test_jhmdb_is_not_called_truncated(data):
     video = Video(min((data / "jhmdb/videos").glob("*/*.avi")))
-    assert video.count_frames() < video.frame_count
+    assert len(list(video.numbers())) < video.frame_count
 
 
 def test_the_default_is_what_browsers_play_and_is_known_as_ours(tmp_path):

@@ -38,19 +38,22 @@ _LEAST_SHOWN = 0.55  # of a limb's length: it then leans 57 degrees out of the p
 _SHORTEST = 0.02  # of the subject's extent, for limbs whose length is not known
 
 
-def usual_angles(names: Sequence[str]) -> AngleJoints:
-    """The elbows, shoulders, hips and knees that a skeleton has the joints for."""
-    return {angle: joints for angle, joints in PERSON_ANGLES.items() if set(joints) <= set(names)}
-
-
-def check_angles(joints: AngleJoints, names: Sequence[str]) -> None:
-    for angle, three in joints.items():
+def chosen_angles(joints: AngleJoints, names: Sequence[str]) -> AngleJoints:
+    """`joints`, checked against a skeleton's names; or if there are none, the usual angles that it has."""
+    if not (chosen := joints or _usual_angles(names)):
+        raise InputError(f"the joints {', '.join(names)} have no usual angles: name the three joints of one")
+    for angle, three in chosen.items():
         if len(three) != 3 or len(set(three)) != 3:
             raise InputError(f"the angle {angle!r} needs three different joints, not {three!r}")
         if unknown := [joint for joint in three if joint not in names]:
             raise InputError(
                 f"the angle {angle!r} needs {unknown[0]!r}, but the joints are {', '.join(names)}"
             )
+    return chosen
+
+
+def _usual_angles(names: Sequence[str]) -> AngleJoints:
+    return {angle: joints for angle, joints in PERSON_ANGLES.items() if set(joints) <= set(names)}
 
 
 def joint_angles(
@@ -64,8 +67,7 @@ def joint_angles(
 
     An angle is NaN where one of its joints is unseen or in doubt, or one of its limbs points at the camera.
     """
-    joints = usual_angles(names) if joints is None else joints
-    check_angles(joints, names)
+    joints = chosen_angles(joints, names) if joints else _usual_angles(names)
     trusted = (confidence >= _LEAST_CONFIDENCE) & (visible >= _LEAST_VISIBLE)
     places = np.where(trusted, keypoints[..., 0] + 1j * keypoints[..., 1], np.nan)
     point = dict(zip(names, places.T, strict=True))

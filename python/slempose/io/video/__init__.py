@@ -1,7 +1,7 @@
 """The one place where video enters and leaves. PyAV does the work, and is imported only when it is needed."""
 
 from slempose.io.video.names import VIDEO_SUFFIXES, frame_files, is_live, is_video, public_name
-from slempose.io.video.reader import Frame, Position, Video
+from slempose.io.video.reader import Frame, Position, Video, check_range
 from slempose.io.video.writer import VideoWriter
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "Position",
     "Video",
     "VideoWriter",
+    "check_range",
     "frame_files",
     "is_live",
     "is_video",

@@ -5,7 +5,6 @@ import itertools
 import ssl
 import sys
 import time
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from fractions import Fraction
@@ -70,7 +69,8 @@ def _open_live(source: PathLike | int) -> InputContainer:
 class Decoder:
     """One pass through a file, a camera or a stream."""
 
-    def __init__(self, source: PathLike | int, default_fps: float) -> None:
+    def __init__(self, source: PathLike | int, default_fps: float, warn: Callable[[Warning], None]) -> None:
+        self._warn = warn
         self.name = public_name(source)
         self.opened_at = time.monotonic()
         self._container = (
@@ -179,15 +179,15 @@ class Decoder:
         stated = self._stated_seconds()
         if self._read_error:
             message = f"{self.name} broke off after {count} frames: {self._read_error}"
-            warnings.warn(message, SkippedWarning, stacklevel=2)
+            self._warn(SkippedWarning(message))
         elif stated - self._reached > max(2 * longest_frame, _LEAST_SHORTFALL):
             message = (
                 f"{self.name} ends after {self._reached:.2f} of its {stated:.2f} seconds; it may be truncated"
             )
-            warnings.warn(message, SlemposeWarning, stacklevel=2)
+            self._warn(SlemposeWarning(message))
         elif self._damaged:
             message = f"{self.name} is damaged: {self._damaged} of its frames are spoilt or left out"
-            warnings.warn(message, SlemposeWarning, stacklevel=2)
+            self._warn(SlemposeWarning(message))
 
 
 def _display_matrix(frame: av.VideoFrame) -> np.ndarray:

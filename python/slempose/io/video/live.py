@@ -27,7 +27,7 @@ class NewestFrames(Generic[Item]):
         self._frames, self._due, self._name = frames, due, name
         self._changed = threading.Condition()
         self._waiting: list[Item] = []
-        self._over = False
+        self._over = self._has_ended = False
         self._error: Exception | None = None
 
     def __iter__(self) -> Iterator[Item]:
@@ -37,8 +37,13 @@ class NewestFrames(Generic[Item]):
             while (frame := self._take()) is not None:
                 yield frame
         finally:
-            self._end()
+            self.stop()
             reader.join(0.5)  # One that is stuck in a read ends at its own time limit.
+
+    def stop(self) -> None:
+        with self._changed:
+            self._over = True
+            self._changed.notify_all()
 
     def _take(self) -> Item | None:
         with self._changed:
@@ -51,7 +56,7 @@ class NewestFrames(Generic[Item]):
         if stalled:
             message = f"{self._name} stalled: no frame came for {STALL_SECONDS:g} seconds"
             warnings.warn(message, SkippedWarning, stacklevel=2)
-        else:
+        elif self._has_ended:
             logging.getLogger("slempose").info(f"{self._name} has ended")
         return None
 
@@ -67,12 +72,8 @@ class NewestFrames(Generic[Item]):
                         self.dropped += len(self._waiting)
                         self._waiting = [frame]
                         self._changed.notify_all()
+            self._has_ended = True
         except Exception as error:
             self._error = error
         finally:
-            self._end()
-
-    def _end(self) -> None:
-        with self._changed:
-            self._over = True
-            self._changed.notify_all()
+            self.stop()

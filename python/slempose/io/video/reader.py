@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
 from datetime import timedelta
@@ -54,6 +55,9 @@ class Video:
         self.fps = fps or DEFAULT_FPS
         self.frame_count: int | None = None
         """As announced, which may be wrong."""
+        self.faults: list[Warning] = []
+        """The warnings that its file has given, such as of being truncated."""
+        self._stopped = False
         self._retimed = fps is not None
         self._images: Iterable[ImageLike] | None = None
         self._only_decoder: Decoder | None = None
@@ -67,6 +71,11 @@ class Video:
             self._open(source)
 
     @property
+    def is_passing(self) -> bool:
+        """Whether it is a camera, a stream or a pipe, whose frames cannot be had again."""
+        return self._only_decoder is not None
+
+    @property
     def dropped(self) -> int:
         """The frames of a camera or a stream that were passed over because the reader was busy."""
         return self._newest.dropped if self._newest else 0
@@ -74,11 +83,21 @@ class Video:
     def frames(self, *, start: Position = 0, stop: Position | None = None, step: int = 1) -> Iterator[Frame]:
         """Every `step`th frame from `start` on, and before `stop`."""
         check_range(start, stop, step)
-        return self._chosen(start, stop, step)
+        return self._made(self._chosen(start, stop, step))
 
-    def count_frames(self) -> int:
-        """The true number, which for a file takes as long as decoding it."""
-        return sum(1 for _ in self._pending())
+    def numbers(self, *, start: Position = 0, stop: Position | None = None, step: int = 1) -> Iterator[int]:
+        """Those of `frames`, without making their pixels. A file must still be decoded."""
+        return (number for number, _, _ in self._chosen(start, stop, step))
+
+    def stop(self) -> None:
+        """End the frames as though the source had ended. A signal's handler may call this."""
+        self._stopped = True
+        if self._newest:
+            self._newest.stop()
+
+    def _warn(self, fault: Warning) -> None:
+        self.faults.append(fault)
+        warnings.warn(fault, stacklevel=2)
 
     def _take_images(self, images: Iterable[ImageLike]) -> None:
         if not isinstance(images, Iterable):
@@ -92,7 +111,7 @@ class Video:
         from slempose.io.video.decoding import Decoder
 
         self.name = public_name(source)
-        decoder = Decoder(source, DEFAULT_FPS)
+        decoder = Decoder(source, DEFAULT_FPS, self._warn)
         self.frame_count = decoder.frame_count
         self.fps = self.fps if self._retimed else decoder.fps
         if not isinstance(source, int) and not is_live(source) and Path(source).is_file():
@@ -107,25 +126,29 @@ class Video:
             return ((number, number / self.fps, read) for number, read in enumerate(reads))
         from slempose.io.video.decoding import Decoder
 
-        decoder = self._only_decoder or Decoder(str(self.name), DEFAULT_FPS)
+        decoder = self._only_decoder or Decoder(str(self.name), DEFAULT_FPS, self._warn)
         if not decoder.runs_in_real_time:
             return decoder.frames()
         self._newest = NewestFrames(decoder.frames(), lambda each: decoder.opened_at + each[1], decoder.name)
         return self._newest
 
-    def _chosen(self, start: Position, stop: Position | None, step: int) -> Iterator[Frame]:
+    def _chosen(self, start: Position, stop: Position | None, step: int) -> Iterator[_Pending]:
         due = None
         for number, stamp, pixels in self._pending():
-            if stop is not None and _has_reached(stop, number, stamp):
+            if self._stopped or (stop is not None and _has_reached(stop, number, stamp)):
                 return
             if _has_reached(start if due is None else due, number, stamp):
                 due = number + step
-                try:
-                    yield Frame(number, number / self.fps if self._retimed else stamp, pixels())
-                except FormatError as error:
-                    warn_skipped(FormatError(f"frame {number}: {error}"))
+                yield number, stamp, pixels
             if isinstance(stop, int) and (due or 0) >= stop:  # A caller's iterator keeps its next frame.
                 return
+
+    def _made(self, chosen: Iterable[_Pending]) -> Iterator[Frame]:
+        for number, stamp, pixels in chosen:
+            try:
+                yield Frame(number, number / self.fps if self._retimed else stamp, pixels())
+            except FormatError as error:
+                warn_skipped(FormatError(f"frame {number}: {error}"))
 
 
 def check_range(start: Position, stop: Position | None, step: int) -> None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class VideoWriter:
-    """Writes RGB frames. Ctrl-C leaves a valid file of those so far, and an error leaves the earlier file.
+    """Writes RGB frames. An error or Ctrl-C leaves an earlier file; without one, Ctrl-C leaves a valid part.
 
     `sound_from` is a video file on whose clock the frames' times are; its sound goes with them.
     """
@@ -27,25 +27,23 @@ class VideoWriter:
         self._encoding = Encoding.choose(self._path, codec)
         self._encoder: Encoder | None = None
         self._count = 0
+        self._is_finished = False
         self._opened = ExitStack()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *raised: Any) -> None:
-        if isinstance(raised[1], Exception):
-            self._opened.__exit__(*raised)
-            return
-        with self._opened:
-            if self._encoder:
-                self._encoder.finish()
+        if self._encoder and not isinstance(raised[1], Exception):
+            self._opened.callback(self._finish, self._encoder)
+        self._opened.__exit__(*raised)
 
     def write(self, image: Rgb, time: float | None = None) -> None:
         """By default the frames are evenly spaced. All are fitted into the first one's size."""
         from slempose.io.video.encoding import Encoder
 
         if self._encoder is None:
-            file = self._opened.enter_context(writing(self._path))
+            file = self._opened.enter_context(writing(self._path, keep_part=lambda: self._is_finished))
             encoder = Encoder(
                 self._path, file, self._encoding, image.shape[1::-1], self._fps, self._sound_from
             )
@@ -53,3 +51,7 @@ class VideoWriter:
             self._encoder = encoder
         self._encoder.write(image, self._count / self._fps if time is None else time)
         self._count += 1
+
+    def _finish(self, encoder: "Encoder") -> None:
+        encoder.finish()
+        self._is_finished = True

@@ -8,51 +8,53 @@ from numpy.typing import NDArray
 
 from slempose.io.images import Rgb
 from slempose.io.video import Frame
-from slempose.pose.crop import Framing, Points
+from slempose.pose.crop import Points
 
 Box = NDArray[np.float64]
-Look = NDArray[np.float64]
 
 _LONGEST_SIDE = 640
-_THUMBNAIL, _PAN = (32, 24), 3
+_THUMBNAIL, _SAMPLES, _PAN = (32, 24), 6, 3
 # A cut changes this share of the thumbnail's cells by this relative amount, however the camera is panned.
 _CUT_SHARE, _CUT_CHANGE, _DARK = 0.5, 0.1, 30
 _CUT_FOLLOWED = 0.35
-_WHOLE_FRAME = np.stack(np.meshgrid(np.linspace(0.1, 0.9, 10), np.linspace(0.1, 0.9, 8)), -1).reshape(-1, 2)
-# Points on head and torso, in torso widths from the top of the box.
-_GRID = np.stack(np.meshgrid(np.linspace(-0.4, 0.4, 6), np.linspace(-0.8, 1.3, 10)), axis=-1).reshape(-1, 2)
+_GRID = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 9)] * 2), -1).reshape(-1, 2)
 _FLOW = {"winSize": (15, 15), "maxLevel": 3}
 _ROUND_TRIP, _LEAST_POINTS = 1.5, 8
-_CLOTHES, _LEVELS = Framing(half_width=0.4, above=0.0, below=1.2), 4
+_COLOUR_SAMPLES, _LEVELS = np.linspace(0.1, 0.9, 16), 4
 
 
 class View:
     """A frame, and the small copies of it that motion is measured on."""
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, previous: "View | None" = None) -> None:
         self.frame = frame
         self.scale = min(1.0, _LONGEST_SIDE / max(frame.image.shape[:2]))
-        size = [max(1, round(side * self.scale)) for side in frame.image.shape[1::-1]]
-        self.small: Rgb = cv2.resize(frame.image, size, interpolation=cv2.INTER_AREA)
-        self.thumbnail = cv2.resize(self.small, _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
+        sampled = cv2.resize(frame.image, [_SAMPLES * side for side in _THUMBNAIL])
+        self.thumbnail = cv2.resize(sampled, _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
+        self.starts_scene = previous is None or is_cut(previous, self)
 
     @cached_property
     def grey(self) -> NDArray[np.uint8]:
-        return cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY)
+        size = [max(1, round(side * self.scale)) for side in self.frame.image.shape[1::-1]]
+        return cv2.resize(
+            cv2.cvtColor(self.frame.image, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA
+        )
 
 
 def is_cut(before: View, after: View) -> bool:
     if before.frame.image.shape != after.frame.image.shape:
         return True
-    if _changed_share(before, after) <= _CUT_SHARE:
+    if any(_changed_share(before, after, pan) <= _CUT_SHARE for pan in (0, _PAN)):
         return False
     # A fast pan or a change of light alters the thumbnail too, but flow can still follow it.
-    return bool(_flow(before, after, _WHOLE_FRAME * before.grey.shape[::-1])[1].mean() < _CUT_FOLLOWED)
+    return bool(_flow(before, after, _GRID * before.grey.shape[::-1])[1].mean() < _CUT_FOLLOWED)
 
 
-def _changed_share(before: View, after: View) -> float:
-    centre = after.thumbnail[_PAN:-_PAN, _PAN:-_PAN]
-    panned = np.lib.stride_tricks.sliding_window_view(before.thumbnail, centre.shape)
+def _changed_share(before: View, after: View, pan: int) -> float:
+    """The least over shifts of up to `pan` cells."""
+    inner = slice(_PAN, -_PAN)
+    centre, wider = after.thumbnail[inner, inner], slice(_PAN - pan, pan - _PAN or None)
+    panned = np.lib.stride_tricks.sliding_window_view(before.thumbnail[wider, wider], centre.shape)
     changed = np.abs(panned - centre) > _CUT_CHANGE * (panned + centre + _DARK) / 2
     return float((changed[..., 0] | changed[..., 1] | changed[..., 2]).mean(axis=(-2, -1)).min())
 
@@ -67,9 +69,9 @@ def _flow(before: View, after: View, start: Points) -> tuple[Points, NDArray[np.
     return there.astype(np.float64), sound
 
 
-def follow(before: View, after: View, box: Box) -> Box | None:
+def flowed(before: View, after: View, box: Box) -> Box | None:
     """Where the box has gone, by median flow (Kalal et al., ICPR 2010); None if that cannot be told."""
-    start = (((box[0] + box[2]) / 2, box[1]) + _GRID * (box[2] - box[0])) * before.scale
+    start = (box[:2] + _GRID * (box[2:] - box[:2])) * before.scale
     there, sound = _flow(before, after, start)
     if sound.sum() < _LEAST_POINTS:
         return None
@@ -78,21 +80,25 @@ def follow(before: View, after: View, box: Box) -> Box | None:
     spans = [np.linalg.norm(points[first] - points[second], axis=1) for points in (start, there)]
     growth = np.median(spans[1] / spans[0])
     shift = np.median(there - growth * start, axis=0)
-    moved = (growth * box.reshape(2, 2) + shift).ravel()
-    return moved if in_view(moved, after) else None
+    return (growth * box.reshape(2, 2) + shift).ravel()
 
 
-def in_view(box: Box, view: View) -> bool:
-    height, width = view.frame.image.shape[:2]
-    return bool(4 <= box[2] - box[0] <= 2 * width and 0 <= (box[0] + box[2]) / 2 < width) and bool(
-        box[3] > 1 and box[1] < height - 1
+def in_view(box: Box, image: Rgb) -> bool:
+    height, width = image.shape[:2]
+    x1, y1, x2, y2 = box.tolist()
+    return (
+        4 <= x2 - x1 <= 2 * max(width, height) and 0 <= (x1 + x2) / 2 < width and y2 > 1 and y1 < height - 1
     )
 
 
-def look_of(view: View, box: Box) -> Look:
-    """The colours of the clothes, as a unit vector: the dot product of two is their likeness, 0 to 1."""
-    pixels = _CLOTHES.crop(view.small, box * view.scale, (12, 18)).image.reshape(-1, 3, 1)
+def appearance_in(image: Rgb, box: Box) -> NDArray[np.float64]:
+    """The colours in the middle of a box, as a unit vector. The dot product of two is their likeness."""
+    low, high = (corner.clip(0, np.subtract(image.shape[1::-1], 1)) for corner in (box[:2], box[2:]))
+    columns, rows = (low + _COLOUR_SAMPLES[:, None] * (high - low)).astype(int).T
+    pixels = image[rows[:, None], columns].reshape(-1, 3).T
     # Each pixel is shared between neighbouring levels, so that a change of light moves the histogram little.
-    shares = (1 - np.abs(pixels * ((_LEVELS - 1) / 255) - np.arange(_LEVELS))).clip(0)
-    histogram = np.einsum("pr,pg,pb->rgb", *shares.swapaxes(0, 1)).ravel()
+    red, green, blue = (
+        1 - np.abs(pixels[:, None] * ((_LEVELS - 1) / 255) - np.arange(_LEVELS)[:, None])
+    ).clip(0)
+    histogram = ((red[:, None] * green) @ blue.T).ravel()
     return np.sqrt(histogram / histogram.sum())

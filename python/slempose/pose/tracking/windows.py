@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose.pose.poses import Poses
-from slempose.pose.tracking.cast import Cast
+from slempose.pose.tracking.tracks import TrackerState
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +18,10 @@ class Step:
     """A frame's result on its way through the tracker."""
 
     position: int
-    """Among the frames that the run uses, from 0."""
+    """It grows by one with each frame that the run uses."""
     poses: Poses
     starts_scene: bool
-    cast: Cast | None
+    state: TrackerState | None
     observations: Sequence[Any] = ()
     """One per subject, until a temporal model has decoded them."""
 

@@ -8,8 +8,9 @@ import pytest
 import slempose as sp
 from slempose.io.images import write_image
 from slempose.io.video import Frame
+from slempose.pose.locators import Detections
 from slempose.pose.tracking.motion import View, is_cut
-from tests.actors import BLUE, GREEN, RED, Spotter, WindowReporter, box_at, frame
+from tests.actors import BLUE, GREEN, RED, Poser, Spotter, WindowReporter, box_at, frame
 
 
 def places(results):
@@ -17,33 +18,40 @@ def places(results):
     return [dict(zip(p.track_ids.tolist(), p.boxes[:, 0].round().tolist(), strict=True)) for p in results]
 
 
-def tracked(script, **options):
-    return places(sp.track(map(frame, script), model=Spotter(), **options))
+def tracked(script, kind=Spotter, **options):
+    return places(sp.track(map(frame, script), model=kind(), **options))
 
 
-def test_boxes_follow_between_rare_detections():
-    model, script = Spotter(), [{RED: 10 + 2 * t, BLUE: 200 - t} for t in range(41)]
-    results = list(sp.track(map(frame, script), model=model))
-    assert model.searches == 5
+either_way = pytest.mark.parametrize("kind", [Spotter, Poser])
+
+
+@either_way
+@pytest.mark.parametrize("live", [False, True])
+def test_boxes_follow_between_rare_searches(kind, live):
+    model, script = kind(), [{RED: 10 + 2 * t, BLUE: 200 - t} for t in range(41)]
+    results = list(sp.track(map(frame, script), model=model, live=live))
+    assert (model.searches, model.estimates) == (5, 82)
     assert [(poses.frame, poses.time) for poses in results] == [(t, t / 25) for t in range(41)]
     for found, true in zip(places(results), script, strict=True):
         assert found == pytest.approx({0: true[RED], 1: true[BLUE]}, abs=2)
 
 
+@either_way
 @pytest.mark.parametrize("every", [1, 4, 10])
-def test_ids_survive_a_crossing(every):
+def test_ids_survive_a_crossing(kind, every):
     script = [{RED: 50 + 2 * t, BLUE: 170 - 2 * t} for t in range(61)]
-    for found, true in zip(tracked(script, detect_every=every), script, strict=True):
+    for found, true in zip(tracked(script, kind, detect_every=every), script, strict=True):
         assert set(found) <= {0, 1}
         if abs(true[RED] - true[BLUE]) > 40:
             assert found == pytest.approx({0: true[RED], 1: true[BLUE]}, abs=3)
 
 
-def test_a_short_gap_keeps_the_id_and_a_long_one_does_not():
+@either_way
+def test_a_short_gap_keeps_the_id_and_a_long_one_does_not(kind):
     script = [{RED: 100}] * 15 + [{}] * 20 + [{RED: 110}] * 20 + [{}] * 80 + [{RED: 110}] * 15
-    assert [list(found) for found in tracked(script)] == [[0]] * 15 + [[]] * 20 + [[0]] * 20 + [[]] * 80 + [
-        [1]
-    ] * 15
+    assert [list(found) for found in tracked(script, kind)] == [[0]] * 15 + [[]] * 20 + [[0]] * 20 + [
+        []
+    ] * 80 + [[1]] * 15
 
 
 def test_flow_carries_someone_whom_the_detector_has_lost_for_a_while():
@@ -54,17 +62,11 @@ def test_flow_carries_someone_whom_the_detector_has_lost_for_a_while():
     ] * 5
 
 
-def test_a_model_that_sees_for_itself_keeps_someone_whom_the_detector_has_lost():
-    class Confirmer(WindowReporter):
-        def locate(self, image):
-            return super().locate(image * (self.searches == 0))
-
-        def confirm(self, image, box):
-            near = [each for each in Spotter().locate(image)[0] if abs(each[0] - box[0]) < 10]
-            return (near[0], 0.7) if near else None
-
+def test_a_model_that_sees_for_itself_keeps_someone_whom_the_locator_has_lost():
+    model = Poser()
+    model.locate = lambda image: Spotter.locate(model, image * (model.searches == 0))
     script = [{RED: 50 + t} for t in range(30)] + [{}] * 5 + [{RED: 85}] * 10 + [{GREEN: 85}] * 10
-    found = places(sp.track(map(frame, script), model=Confirmer(), detect_every=2))
+    found = places(sp.track(map(frame, script), model=model, detect_every=2))
     assert found == [pytest.approx({0: each[RED]} if RED in each else {}, abs=1) for each in script]
 
 
@@ -75,16 +77,34 @@ def test_a_fast_pan_is_no_cut():
     assert is_cut(before, other)
 
 
-def test_someone_else_in_the_same_place_gets_a_new_id():
+@either_way
+def test_someone_else_in_the_same_place_gets_a_new_id(kind):
     script = [{RED: 100}] * 12 + [{}] * 3 + [{GREEN: 100}] * 12
-    assert [list(found) for found in tracked(script)] == [[0]] * 12 + [[]] * 3 + [[1]] * 12
+    assert [list(found) for found in tracked(script, kind)] == [[0]] * 12 + [[]] * 3 + [[1]] * 12
 
 
-def test_a_cut_starts_afresh_unless_the_cast_is_fixed():
+@either_way
+def test_a_cut_starts_afresh_unless_the_subjects_are_counted(kind):
     frames = [frame({RED: 30, BLUE: 150})] * 7 + [frame({RED: 150, GREEN: 90, BLUE: 30}, wall=1)] * 7
     first = [{0: 30, 1: 150}] * 7
-    assert places(sp.track(frames, model=Spotter())) == first + [{2: 150, 3: 90, 4: 30}] * 7
-    assert places(sp.track(frames, model=Spotter(), max_subjects=2)) == first + [{0: 150, 1: 30}] * 7
+    assert places(sp.track(frames, model=kind())) == first + [{2: 150, 3: 90, 4: 30}] * 7
+    assert places(sp.track(frames, model=kind(), max_subjects=2)) == first + [{0: 150, 1: 30}] * 7
+
+
+def test_there_are_never_more_tracks_than_subjects_and_whoever_returns_gets_theirs_back():
+    script = [{RED: 30, BLUE: 150}] * 5 + [{BLUE: 150}] * 70 + [{RED: 200, BLUE: 150, GREEN: 60}] * 12
+    found = tracked(script, Poser, max_subjects=2)
+    assert (found[40], found[-1]) == ({1: 150}, {0: 200, 1: 150})
+
+
+def test_a_crossing_is_listed_as_a_likely_exchange_and_keeping_apart_is_not():
+    def exchanges(speed):
+        script = [{RED: 50 + speed * t, BLUE: 170 - speed * t} for t in range(61)]
+        return sp.likely_exchanges(sp.track(map(frame, script), model=Poser()))
+
+    (crossing,) = exchanges(2)
+    assert crossing.track_ids == (0, 1) and 25 <= crossing.frame <= 36
+    assert exchanges(0) == []
 
 
 def test_frames_without_anybody_are_kept():
@@ -147,7 +167,8 @@ def folder(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("kind", "smooth", "done"), [(Spotter, 0, 1), (WindowReporter, 0, 43), (WindowReporter, 1, 56)]
+    ("kind", "smooth", "done"),
+    [(Spotter, 0, 1), (WindowReporter, 0, 43), (WindowReporter, 1, 56), (Poser, 0, 62)],
 )
 def test_an_interrupted_run_resumes_with_the_same_result(tmp_path, folder, kind, smooth, done):
     options = {"smooth": smooth, "detect_every": 4, "checkpoint": tmp_path / "progress"}
@@ -159,7 +180,7 @@ def test_an_interrupted_run_resumes_with_the_same_result(tmp_path, folder, kind,
     with options["checkpoint"].open("ab") as file:
         file.write(b'{"poses": {"keyp')
     assert [poses.to_dict() for poses in sp.track(folder, model=resumed, **options)] == expected
-    assert resumed.estimates <= whole.estimates - 50 * (done > 1)
+    assert resumed.estimates <= whole.estimates - 30 * (done > 1)
 
 
 def test_a_checkpoint_of_other_settings_or_another_file_is_not_used(tmp_path, folder):
@@ -176,7 +197,7 @@ def test_a_checkpoint_of_other_settings_or_another_file_is_not_used(tmp_path, fo
 def test_tiny_frames_and_changing_sizes():
     frames = [np.zeros((1, 1, 3), np.uint8)] * 2 + [np.zeros((2, 900), np.uint8)] * 2
     model = Spotter()
-    model.locate = lambda _: (np.empty((0, 4)), np.empty(0))
+    model.locate = lambda _: Detections(np.empty((0, 4)), np.empty(0))
     assert [poses.image_size for poses in sp.track(frames, model=model)] == [(1, 1)] * 2 + [(900, 2)] * 2
     assert list(sp.track([], model=model)) == []
 

@@ -1,0 +1,87 @@
+from dataclasses import replace
+from importlib.resources import files
+
+import numpy as np
+import pytest
+
+import slempose as sp
+from tests.actors import RED, Poser, Spotter, frame
+
+LEFT_WRIST = 3
+
+
+class Erring(Poser):
+    """`spoil` changes the joints of each frame in turn."""
+
+    def __init__(self, spoil):
+        super().__init__()
+        self.spoil = spoil
+
+    def estimate(self, image, box):
+        estimate = super().estimate(image, box)
+        return replace(estimate, keypoints=self.spoil(self.estimates - 1, estimate.keypoints))
+
+
+def wrists(model, xs, live=True):
+    results = sp.track([frame({RED: x}) for x in xs], model=model, live=live)
+    return np.array([poses.keypoints[0, LEFT_WRIST, 0] for poses in results]) - xs
+
+
+@pytest.mark.parametrize("kind", [Spotter, Poser])
+def test_each_frame_is_answered_at_once_from_a_reused_buffer(kind):
+    tracker, buffer = sp.Tracker(kind(), fps=10), frame({})
+    for t in range(12):
+        buffer[:] = frame({RED: 20 + 3 * t})
+        poses = tracker.update(buffer)
+        assert (poses.frame, poses.time, poses.ids()) == (t, t / 10, [0])
+        assert poses.boxes[0, 0] == pytest.approx(20 + 3 * t, abs=1)
+
+
+def test_uneven_frames_take_their_times_which_must_grow():
+    tracker = sp.Tracker(Poser())
+    assert [tracker.update(frame({RED: 20}), time=time).ids() for time in (5, 5.01, 9)] == [[0]] * 3
+    for time in (9, np.nan):
+        with pytest.raises(sp.InputError, match="grows"):
+            tracker.update(frame({}), time=time)
+
+
+def test_jitter_is_damped_and_steady_motion_is_not_late(rng):
+    misses = (
+        wrists(Erring(lambda _, points: points + rng.normal(0, 0.7, points.shape)), np.arange(20, 140, 2))
+        - 32
+    )
+    assert np.abs(np.diff(misses[10:], 2)).mean() < 0.9  # 1.37 without the filter
+    assert abs(misses[10:].mean()) < 0.3
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_sides_do_not_flicker(live):
+    order = Poser.skeleton.mirror_order
+    model = Erring(lambda t, points: points[order] if t in (8, 15, 16, 24) else points)
+    assert wrists(model, np.full(30, 50), live) == pytest.approx(32)
+
+
+def test_sides_that_were_wrong_at_first_are_put_right_in_one_step():
+    order = Poser.skeleton.mirror_order
+    found = wrists(Erring(lambda t, points: points[order] if t < 4 else points), np.full(20, 50))
+    assert set(found.round(3)) == {0, 32}
+    assert found[10:] == pytest.approx(32)
+
+
+def test_a_model_of_separate_limbs_is_steadied_too():
+    model = Spotter()
+    model.estimate = lambda image, box: replace(
+        Spotter.estimate(model, image, box), limbs=np.full((4, 2, 2), box[0])
+    )
+    tracker = sp.Tracker(model)
+    last = [tracker.update(frame({RED: 20 + t})) for t in range(5)][-1]
+    assert last.limbs == pytest.approx(last.keypoints[0, 0, 0], abs=0.1)
+
+
+def test_the_bundled_model_follows_a_real_person():
+    photo = sp.read_image(files("slempose") / "pictures/astronaut.jpg")
+    tracker, nose = sp.Tracker(), sp.load_model().predict(photo).keypoints[0, 0]
+    for shift in range(0, 40, 4):
+        poses = tracker.update(np.roll(photo, shift, axis=1))
+        assert poses.ids() == [0]
+        assert poses.keypoints[0, 0] == pytest.approx(nose + np.array([shift, 0]), abs=12)
