@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -89,6 +90,17 @@ def test_an_upper_body_finds_the_same_arms_whatever_the_legs_do(tmp_path):
     assert max(whole[0], whole[2], whole[3]) < 0.95
 
 
+def test_a_hidden_joint_is_not_compared(index):
+    poses = sp.load_model("mean-pose").predict(np.zeros((200, 200, 3), np.uint8), boxes=[80, 60, 120, 120])
+    right_arm_hidden = np.arange(7)[None] < 5.0
+    poses = replace(
+        poses, keypoints=LEFT_UP[None] + 100, confidence=np.ones((1, 7)), visible=1.0 * right_arm_hidden
+    )
+    assert [hit.score for hit in index.search(pose=poses, k=2)] == pytest.approx([1, 1], abs=1e-3)
+    stored = index.snapshot().encoder.describer.vectors_of(poses)
+    np.testing.assert_array_equal(stored.reshape(1, 7, 4).any(axis=2), right_arm_hidden)
+
+
 def test_an_index_keeps_its_descriptors_constants(index, monkeypatch):
     before = index.search(pose=LEFT_UP + np.eye(7, 2) * 9)
     monkeypatch.setattr(pose_descriptor, "_FREQUENCY", 3.0)
@@ -118,11 +130,11 @@ def test_the_command_reads_skeletons_and_saved_poses(slempose, index, tmp_path):
     )
     assert json.loads(slempose("search", index.path, typed, "--json").out)["hits"][0]["id"] == "both"
     poses = sp.load_model("mean-pose").predict(np.zeros((200, 200, 3), np.uint8), boxes=[80, 60, 120, 120])
-    sp.write_poses(saved := tmp_path / "saved.json", [poses])
-    hits = json.loads(slempose("search", index.path, saved, "--json").out)["hits"]
-    assert [hit["score"] for hit in hits] == pytest.approx(
-        [h.score for h in index.search(pose=poses)], abs=1e-3
-    )
+    expected = [hit.score for hit in index.search(pose=poses)]
+    for saved in (tmp_path / "saved.json", tmp_path / "saved.jsonl"):
+        sp.write_poses(saved, [poses.select([]), poses])
+        hits = json.loads(slempose("search", index.path, saved, "--json").out)["hits"]
+        assert [hit["score"] for hit in hits] == pytest.approx(expected, abs=1e-3)
     typed.write_text("[]")
     assert "holds no pose" in slempose("search", index.path, typed).err
 

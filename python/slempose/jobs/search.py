@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from slempose.errors import FormatError, SlemposeWarning
+from slempose.export import stream_poses
 from slempose.io.text import read_json
 from slempose.io.vectors import is_vector_file, read_vectors
 from slempose.jobs.job import Job
@@ -83,19 +84,24 @@ def _search_vectors(
 
 
 def _read_query(file: Path | None) -> dict[str, Any]:
-    if file is not None and file.suffix.lower() == ".json":
+    if file is not None and file.suffix.lower() in (".json", ".jsonl"):
         return {"pose": _read_skeleton(file)}
     return {"image": file}
 
 
 def _read_skeleton(path: Path) -> Any:
-    """Joints by name, or the first subject of what `slempose pose` wrote."""
-    content = read_json(path)
-    try:
-        picture = content[0] if isinstance(content, list) and isinstance(content[0], dict) else content
-        if "subjects" not in picture:
-            return picture
-        subject = picture["subjects"][0]
-        return {name: [*point, subject["confidence"][name]] for name, point in subject["keypoints"].items()}
-    except (AttributeError, LookupError, TypeError) as error:
-        raise FormatError(f'{path} holds no pose: write it as {{"left_shoulder": [x, y], ...}}') from error
+    """Joints by name or in rows, as a user types them, or the first subject of what `slempose pose` wrote."""
+    if path.suffix.lower() == ".json":
+        content = read_json(path)
+        joints = list(content.values()) if isinstance(content, dict) else content
+        is_typed = isinstance(joints, list) and all(isinstance(each, list | None) for each in joints)
+        if (
+            is_typed
+            and not any(isinstance(value, dict) for each in joints for value in each or ())
+            and joints
+        ):
+            return content
+    for poses in stream_poses(path):
+        if len(poses):
+            return poses.select(0)
+    raise FormatError(f'{path} holds no pose: write it as {{"left_shoulder": [x, y], ...}}')

@@ -55,8 +55,8 @@ class PoseEmbedding:
     """(bones, 2): the pairs of joints that give the body's size."""
     usual_lengths: Points
     bone_weights: Points
-    skips_unasked: bool = True
-    """Whether a search also takes the joints that the query lacks out of each entry's length."""
+    shown_only: bool = True
+    """Whether hidden joints are left out, and a search compares only the joints that the query has."""
 
     @classmethod
     def for_skeleton(cls, skeleton: Skeleton) -> Self:
@@ -91,7 +91,7 @@ class PoseEmbedding:
         with np.errstate(all="ignore"):
             angles = self.frequency * (keypoints - anchor) / self._sizes(keypoints, weights)[:, None, None]
             waves = np.concatenate([np.cos(angles), np.sin(angles)], axis=2)
-        waves *= (weights * self.joint_weights * np.asarray(shown))[..., None]
+        waves *= (weights * self.joint_weights * np.where(self.shown_only, shown, True))[..., None]
         return unit_rows(
             np.nan_to_num(waves).reshape(len(keypoints), VALUES_PER_JOINT * len(self.joint_weights))
         )
@@ -113,7 +113,7 @@ class PoseEmbedding:
             bones=bones,
             usual_lengths=stored.array("usual_lengths", (len(bones),), np.float64),
             bone_weights=stored.array("bone_weights", (len(bones),), np.float64),
-            skips_unasked=stored.value("skips_unasked", bool),
+            shown_only=stored.value("shown_only", bool),
         )
 
 
@@ -133,7 +133,7 @@ class PoseDescriber(Describer):
         return self.vectors_of(poses), poses.boxes
 
     def vectors_of(self, poses: Poses) -> NDArray[np.float32]:
-        return self.embedding.vectors(poses.keypoints, poses.confidence)
+        return self.embedding.vectors(poses.keypoints, poses.confidence, shown=poses.seen)
 
     def query(self, image: ImageLike, box: ArrayLike | None, mirror: bool) -> NDArray[np.float32]:
         poses = self.model.predict(image, boxes=box)
@@ -144,8 +144,8 @@ class PoseDescriber(Describer):
     def query_pose(self, pose: Any, mirror: bool) -> NDArray[np.float32]:
         skeleton = self.model.skeleton
         joints = _read_joints(pose, skeleton.names)
-        variants = np.stack([joints, joints[skeleton.mirror_order] * [-1, 1, 1]][: 1 + mirror])
-        vectors = self.embedding.vectors(variants[..., :2], variants[..., 2])
+        variants = np.stack([joints, joints[skeleton.mirror_order] * [-1, 1, 1, 1]][: 1 + mirror])
+        vectors = self.embedding.vectors(variants[..., :2], variants[..., 2], shown=variants[..., 3])
         if not vectors[0].any():
             needed = " and ".join(skeleton.names[joint] for joint in self.embedding.anchor)
             raise InputError(
@@ -160,16 +160,18 @@ class PoseDescriber(Describer):
     def from_state(cls, stored: Stored) -> Self:
         if "embedding" not in stored:  # Format version 1. The saved indexes of the tests pin its constants.
             model = restore_model(stored)
-            return cls(model, replace(PoseEmbedding.for_skeleton(model.skeleton), skips_unasked=False))
+            return cls(model, replace(PoseEmbedding.for_skeleton(model.skeleton), shown_only=False))
         model = restore_model(stored.section("pose_model"))
         return cls(model, PoseEmbedding.from_state(stored.section("embedding"), len(model.skeleton.names)))
 
 
 def _read_joints(pose: Any, names: tuple[str, ...]) -> Points:
-    """(joints, 3): x, y and confidence, with NaN for the place of a joint that is not given."""
+    """(joints, 4): x, y, confidence and whether it is shown. A joint that is not given is at NaN."""
+    shown = {}
     if isinstance(pose, Poses):
         if len(pose) != 1:
             raise InputError(f"a query is one subject, not {len(pose)}: choose one with poses.select(0)")
+        shown = dict(zip(pose.names, pose.seen[0], strict=True))
         pose = dict(zip(pose.names, np.column_stack([pose.keypoints[0], pose.confidence[0]]), strict=True))
     elif isinstance(pose, Mapping) and (
         unknown := [name for name in pose if name not in (*names, *COCO_JOINTS)]
@@ -184,7 +186,7 @@ def _read_joints(pose: Any, names: tuple[str, ...]) -> Points:
         usable = False
     if not usable:
         raise InputError(f"a pose gives x, y and optionally a confidence for the joints {', '.join(names)}")
-    joints = np.tile([np.nan, np.nan, 1.0], (len(names), 1))
+    joints = np.array([[np.nan, np.nan, 1.0, shown.get(name, True)] for name in names])
     for name, joint in given.items():
         if np.isinf(joint).any() or (joint[2:] < 0).any():
             raise InputError(f"{name} has an infinite value or a negative confidence")

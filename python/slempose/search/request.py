@@ -33,7 +33,7 @@ def own_stages(encoder: Encoder, *, pictures: bool = True) -> Stages:
     """Those of an index, for queries that are pictures or entries, or else bare vectors."""
     if isinstance(encoder.describer, PoseDescriber):
         keeps_joints_apart = encoder.slem is None and encoder.dimensions is None
-        return POSE_STAGES if keeps_joints_apart and encoder.describer.embedding.skips_unasked else Stages()
+        return POSE_STAGES if keeps_joints_apart and encoder.describer.embedding.shown_only else Stages()
     return LOCAL_STAGES if pictures and encoder.local else Stages()
 
 
