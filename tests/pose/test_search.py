@@ -7,6 +7,7 @@ from PIL import Image
 
 import slempose as sp
 from slempose.io.video import VideoWriter
+from slempose.pose.locators import Detections
 from slempose.pose.skeleton import COCO_JOINTS, UPPER_BODY
 from slempose.search import pose_descriptor
 from slempose.search.pose_descriptor import PoseEmbedding
@@ -144,7 +145,7 @@ def test_every_person_of_a_folder_and_its_videos_is_an_entry(slempose, tmp_path,
 
     def locate(_model, image):
         count = round(image.mean() / 100)
-        return boxes[:count], np.array([0.9, 0.8])[:count]
+        return Detections(boxes[:count], np.array([0.9, 0.8])[:count])
 
     monkeypatch.setattr(sp.PoseModel, "locate", locate)
     (folder := tmp_path / "people").mkdir()

@@ -69,3 +69,11 @@ def test_a_vector_file_of_version_1_is_known_after_its_move(released):
     os.utime("rows.npy", ns=(modified, modified))  # Git keeps no times.
     assert sp.update_index("rows.npy", "shortlist.index").updated == 399
     assert sp.update_index("rows.npy", "shortlist.index") == sp.Changes(unchanged=400)
+
+
+def test_saved_local_features_still_find_a_detail(tmp_path):
+    index = sp.Index.open(shutil.copytree(SAVED / "version-2", tmp_path / "copy") / "local.index")
+    best, *others = index.search(index["2019/cat.jpg"].path, box=[30, 20, 150, 110])
+    assert (best.id, best.match_box) == ("2019/cat.jpg", pytest.approx((30, 20, 150, 110), abs=3))
+    assert ([hit.verified for hit in others], index.info().excluded) == ([False, False], ["*.gif"])
+    index.verify()
