@@ -106,13 +106,17 @@ def test_evaluation(kernel, model, elbows, lightgbm, compare):
     compare(ours, {"LightGBM": lambda: peer.predict(rows, num_threads=1)}, rounds=3, at_least=5)
 
 
-def test_the_cascade_keeps_the_forearms(data):
-    table = reproduce("cascade", Settings(data=data))
-    _, removed, best = (figure.value for figure in table.rows[-1].ours)
-    assert removed == pytest.approx(99.6, abs=0.1) and best == pytest.approx(94.0, abs=1)
+def test_the_cascade_keeps_the_forearms(data, expect):
+    _, removed, best = (figure.value for figure in reproduce("cascade", Settings(data=data)).rows[-1].ours)
+    expect("removed before the last level", removed, "%", near=99.6, within=0.1)
+    expect("public PCP of the best forearm", best, "%", near=94.0, within=1)
 
 
-@pytest.mark.parametrize(("alpha", "forearms"), [(0, 0), (0.8, 0)])
-def test_accuracy_with_other_alphas(alpha, forearms, model, data):
-    [result] = slempose.evaluate_pose(model.with_pruning(alpha), data / "buffy")
-    assert result.pcp("forearm", "public").value == pytest.approx(forearms, abs=1)
+@pytest.mark.parametrize(("alpha", "states", "pcp"), [(None, 500, 88.3), (0, 137, 88.1), (0.5, 12, 87.4)])
+def test_other_alphas(alpha, states, pcp, model, data, expect):
+    model, buffy = model if alpha is None else model.with_pruning(alpha), read_pose_dataset(data / "buffy")
+    left = [model.survivors(each.image, box=each.box)[-1].states for each in buffy.test]
+    counts = [len(own[limb]) for own in left for limb in ("left_forearm", "right_forearm")]
+    expect("left for a forearm", np.mean(counts), "states", near=states, within=2)
+    [result] = slempose.evaluate_pose(model, buffy)
+    expect("public PCP of forearms", result.pcp("forearm", "public").value, "%", near=pcp, within=1)

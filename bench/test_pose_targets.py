@@ -24,22 +24,26 @@ pytestmark = pytest.mark.usefixtures("data")
 
 
 @pytest.mark.parametrize("name", FIGURES)
-def test_flic(name):
+def test_flic(name, expect):
     [result] = results_on("flic", [name])
-    assert [result.accuracy(joint).value for joint in JOINTS] == pytest.approx(FIGURES[name][0], abs=0.5)
+    for joint, figure in zip(JOINTS, FIGURES[name][0], strict=True):
+        expect(
+            f"{joint}s within 20% of torso size", result.accuracy(joint).value, "%", near=figure, within=0.5
+        )
 
 
 @pytest.mark.parametrize("name", FIGURES)
-def test_buffy(name):
+def test_buffy(name, expect):
     [result] = results_on("buffy", [name])
-    found = [result.pcp(limb, "public").value for limb in ("upper_arm", "forearm")]
-    assert found == pytest.approx(FIGURES[name][1], abs=1)
+    for limb, figure in zip(("upper_arm", "forearm"), FIGURES[name][1], strict=True):
+        expect(f"public PCP, {limb}", result.pcp(limb, "public").value, "%", near=figure, within=1)
 
 
-def test_llps_loses_little_with_its_own_locator():
+def test_llps_loses_little_with_its_own_locator(expect):
     [given], [located] = results_on("flic", ["llps"]), results_on("flic", ["llps"], detect=True)
-    losses = [given.accuracy(joint).value - located.accuracy(joint).value for joint in JOINTS]
-    assert losses == pytest.approx([4.2, 3.9], abs=1)
+    for joint, figure in zip(JOINTS, (4.2, 3.9), strict=True):
+        loss = given.accuracy(joint).value - located.accuracy(joint).value
+        expect(f"{joint}s lost", loss, "points", near=figure, within=1)
 
 
 @pytest.mark.parametrize("name", bundled_models())

@@ -33,13 +33,12 @@ def trees(model, clip):
     return model.trees([model.score(frame) for frame in frames])
 
 
-def test_accuracy(model, data):
+def test_accuracy(model, data, expect):
     jhmdb = read_pose_dataset(data / "jhmdb")
     clips = observe_clips(model.pruner, jhmdb.test, "test", cached_run())
     [result] = slempose.evaluate_pose(decoded("stretchable", model, clips, jhmdb.test), jhmdb)
-    assert [result.accuracy(joint).value for joint in ("elbow", "wrist")] == pytest.approx(
-        [66.9, 53.6], abs=1
-    )
+    for joint, figure in (("elbow", 66.9), ("wrist", 53.6)):
+        expect(f"{joint}s", result.accuracy(joint).value, "%", near=figure, within=1)
 
 
 def test_tracking(model, clip, time_in_mp):

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import slempose as sp
-from slempose.pose.explanation import Explanation
+from slempose.cli import main
+from slempose.jobs.demo import PICTURES as PICTURES_FOLDER
+from slempose.jobs.explain import draw_explanations
 from slempose.pose.explanation.sheets import RAMP, sheet_of
 
 MAPS = ["pose", "scores", "max-marginals"]
@@ -16,6 +18,7 @@ PICTURES = {
     "llps": [*MAPS, "modes"],
     "yang-ramanan": MAPS,
     "mean-cluster": ["pose", "modes"],
+    "mean-pose": ["pose"],
 }
 
 
@@ -26,13 +29,7 @@ def example(drawn):
 
 @pytest.fixture(scope="module")
 def explained(example):
-    image, found = sp.read_image(example.image), {}
-    for name in PICTURES:
-        model = sp.load_model(name)
-        found[name] = Explanation.of(
-            image, model.predict(image, boxes=[example.box]), model.workings(image, example.box)
-        )
-    return found
+    return {name: sp.load_model(name).explain(example.image, boxes=[example.box])[0] for name in PICTURES}
 
 
 @pytest.mark.parametrize("name", PICTURES)
@@ -85,6 +82,33 @@ def test_the_cascades_picture_is_grey_where_states_are_removed(explained, exampl
     sheet = sp.load_model("cps").draw_cascade(example.image, box=example.box)
     np.testing.assert_array_equal(sheet, explained["cps"].draw()["cascade"])
     assert 0.01 < np.mean(np.ptp(sheet, axis=2) > 20) < 0.25
+
+
+def test_the_command_writes_each_subjects_pictures(example, tmp_path):
+    box = ",".join(map(str, example.box))
+    command = ["pose", str(example.image), "--box", box, "--box", box, "--explain", str(tmp_path / "inside")]
+    assert main([*command, "--model", "mean-cluster"]) == 0
+    assert sorted(path.name.removeprefix(example.image.name) for path in (tmp_path / "inside").iterdir()) == [
+        f"-{subject}-{kind}.png" for subject in (0, 1) for kind in ("modes", "pose")
+    ]
+
+
+def test_a_networks_heat_map_peaks_at_its_joint():
+    found = sp.load_model().explain(PICTURES_FOLDER / "astronaut.jpg")[0]
+    [heat] = found.scores["nose"]
+    peak = found.placements["nose"].to_image(np.unravel_index(heat.argmax(), heat.shape)[::-1])
+    assert np.linalg.norm(peak - found.pose.keypoints[0, 0]) < 0.15 * np.ptp(found.pose.boxes[0, ::2])
+    assert "scores" in found.draw()
+
+
+def test_only_the_subjects_own_labels_are_drawn(explained, example, tmp_path):
+    found = explained["mean-pose"]
+    other = replace(example, joints={name: (x + 150, y) for name, (x, y) in example.joints.items()})
+    for labelled, truth in (([other, example], example), ([other], None)):
+        draw_explanations(tmp_path / "a", [found], labelled)
+        np.testing.assert_array_equal(
+            sp.read_image(tmp_path / "a-0-pose.png"), found.draw(truth=truth)["pose"]
+        )
 
 
 def test_maps_without_any_live_state_are_still_drawn(explained):

@@ -9,13 +9,12 @@ import numpy as np
 from slempose.datasets import read_pose_dataset
 from slempose.io.atomic import PathLike
 from slempose.io.images import Rgb, write_image
-from slempose.pose.boxes import overlaps
 from slempose.pose.examples import Example
 from slempose.pose.explanation import Explanation
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 
-_LEAST_OVERLAP = 0.3
+_FURTHEST = 0.6  # In halves of the labelled subject's span.
 
 
 def labels_by_picture(dataset: PathLike) -> dict[Path, list[Example]]:
@@ -26,15 +25,27 @@ def labels_by_picture(dataset: PathLike) -> dict[Path, list[Example]]:
     return dict(found)
 
 
+def draw_explanations(
+    stem: Path, explanations: Sequence[Explanation], labelled: Sequence[Example] = ()
+) -> None:
+    """Writes `STEM-SUBJECT-KIND.png` for each subject, with its true pose if that is `labelled`."""
+    for subject, explanation in enumerate(explanations):
+        for kind, picture in explanation.draw(truth=_truth_of(explanation.pose, labelled)).items():
+            write_image(f"{stem}-{subject}-{kind}.png", picture)
+
+
+def _truth_of(pose: Poses, labelled: Sequence[Example]) -> Example | None:
+    """The example whose joints lie nearest, unless they are so far that it is somebody else."""
+
+    def gap(example: Example) -> float:
+        misses = np.linalg.norm(example.points(pose.names) - pose.keypoints[0], axis=1)
+        return np.inf if np.isnan(misses).all() else float(np.nanmedian(misses))
+
+    nearest = min(labelled, key=gap, default=None)
+    return nearest if nearest and gap(nearest) < _FURTHEST * nearest.size(None) else None
+
+
 def write_explanations(
     stem: Path, model: PoseModel, image: Rgb, poses: Poses, labelled: Sequence[Example] = ()
 ) -> None:
-    """Writes `STEM-SUBJECT-KIND.png` for each subject, with its true pose if that is `labelled`."""
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    true_boxes = np.array([each.outline() if model.box_kind == "subject" else each.box for each in labelled])
-    for subject, box in enumerate(poses.boxes):
-        shared = overlaps(box[None], true_boxes.reshape(-1, 4))[0]
-        truth = labelled[shared.argmax()] if (shared >= _LEAST_OVERLAP).any() else None
-        explanation = Explanation.of(image, poses.select(subject), model.workings(image, box))
-        for kind, picture in explanation.draw(truth=truth).items():
-            write_image(f"{stem}-{subject}-{kind}.png", picture)
+    draw_explanations(stem, model.explain(image, boxes=poses.boxes), labelled)

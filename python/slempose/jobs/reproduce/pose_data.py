@@ -4,8 +4,8 @@ import hashlib
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib.metadata import version
 
-from slempose import __version__
 from slempose.datasets import read_pose_dataset
 from slempose.errors import InputError
 from slempose.jobs.reproduce.table import Settings
@@ -42,7 +42,8 @@ def training_run(settings: Settings, name: str, examples: Sequence[Example]) -> 
         return TrainingRun()
     labels = [(each.image.name, each.frame, each.box.tolist(), dict(each.joints)) for each in examples]
     folder = (
-        settings.cache / f"{name}-{hashlib.sha256(repr((__version__, labels)).encode()).hexdigest()[:16]}"
+        settings.cache
+        / f"{name}-{hashlib.sha256(repr((version('slempose'), labels)).encode()).hexdigest()[:16]}"
     )
     folder.mkdir(parents=True, exist_ok=True)
     return TrainingRun(checkpoints=folder)

@@ -20,7 +20,6 @@ from slempose.pose.cascade.levels import ALPHA_RANGE, COVERED, GRIDS, Survivors,
 from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.estimates import Estimate
 from slempose.pose.examples import Example
-from slempose.pose.explanation import Explanation
 from slempose.pose.explanation.workings import Workings, placement_of
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ANGLES, PARTS, SIDE, Array
@@ -84,11 +83,8 @@ class CascadedPictorialStructures(PoseModel):
     ) -> Rgb:
         """The "cascade" picture of `explain`, for the subject in `box` or the clearest one."""
         pixels = read_image(image)
-        torso = self._one_box(pixels, box, box_kind)
-        pose = self.predict(pixels, boxes=[torso])
-        return Explanation.of(pixels, pose, Workings(levels=self.survivors(pixels, box=torso))).draw()[
-            "cascade"
-        ]
+        [found] = self.explain(pixels, boxes=[self._one_box(pixels, box, box_kind)])
+        return found.draw()["cascade"]
 
     def estimate(self, image: Rgb, box: Array) -> Estimate:
         responses, levels, pairs = surviving_pairs(self.pruner, Channels.of(image, box))
