@@ -63,7 +63,7 @@ def predicted_vectors(name: str, people) -> np.ndarray:
         describer = PoseDescriber(model := sp.load_model(name))
 
         def describe(person):
-            return describer.vectors_of(model.predict(person.image, boxes=model.boxes_of([person])))[0]
+            return describer.vectors_of(model.predict(person.image, boxes=person.box, box_kind="torso"))[0]
 
         np.save(path, list(map_shown(describe, people, "predicting")))
     return np.load(path)

@@ -102,16 +102,16 @@ def test_building(benchmark, report, tmp_path):
 
 
 @pytest.mark.parametrize(("count", "rounds"), [(1, 31), (BATCH, 3)])
-def test_exact_search(compare, report, linear, count, rounds):
+def test_exact_search(compare, expect, linear, count, rounds):
     faiss = pytest.importorskip("faiss")
     faiss.omp_set_num_threads(1)
     snapshot, queries, found = linear.snapshot(), random_rows(count, 0), {}
     flat = faiss.IndexFlatIP(WIDTH)
     flat.add(snapshot.columns["vectors"])
-    encoded = unit_rows(snapshot.encoder.slem.transform(queries))
+    encoded = unit_rows(snapshot.encoder.slem.encode(queries))
     peer = {"faiss IndexFlatIP": lambda: found.update(faiss=flat.search(encoded, 10)[1])}
     compare(lambda: found.update(ours=linear.search_many(queries)), peer, rounds=rounds, at_least=1)
-    report("of faiss's hits", shared(ids_of(found["ours"]), found["faiss"]), "%", at_least=100)
+    expect("of faiss's hits", shared(ids_of(found["ours"]), found["faiss"]), "%", near=100, within=0.1)
 
 
 def test_memory_of_one_query(report, linear):
@@ -120,7 +120,7 @@ def test_memory_of_one_query(report, linear):
 
 
 @pytest.mark.parametrize("together", [False, True], ids=["one at a time", "a batch"])
-def test_short_list(compare, report, polynomial, together):
+def test_short_list(compare, expect, polynomial, together):
     pytest.importorskip("faiss")
     (index, queries), found = polynomial, {}
     for exact in (False, True):  # Reads the files.
@@ -137,7 +137,7 @@ def test_short_list(compare, report, polynomial, together):
         at_least=20,
     )
     if together:
-        report("of the exact best 10", shared(found[False], found[True]), "%", at_least=95)
+        expect("of the exact best 10", shared(found[False], found[True]), "%", near=97.2, within=1.5)
 
 
 def test_kills(report, tmp_path, pytestconfig):

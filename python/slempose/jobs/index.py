@@ -56,10 +56,8 @@ def _named(index: Index, name: str, files: list[tuple[Id, Path]]) -> list[Id]:
         return [entry]
     if not name.strip("/"):
         return []
-    start, place = f"{Path(name).as_posix()}/", real_place(Path(name).absolute())
-    by_id = [source for source, _ in files if f"{source}/".startswith(start)]
-    return by_id or [
-        source
-        for source, path in files
-        if path.is_relative_to(place) or path.is_relative_to(Path(name).resolve())
-    ]
+    start = f"{Path(name).as_posix()}/"
+    if by_id := [source for source, _ in files if f"{source}/".startswith(start)]:
+        return by_id
+    places = {real_place(Path(name)), Path(name).resolve()}  # A link, and where it leads.
+    return [source for source, path in files if any(map(path.is_relative_to, places))]

@@ -94,6 +94,14 @@ def test_two_disks_with_equal_names_are_both_kept(index, photos, tmp_path, away)
     assert best_paths(index, 0, 20) == [photos / "a.png", tmp_path / "second/a.png"]
 
 
+def test_a_disk_that_shares_half_its_pictures_is_not_taken_for_the_absent_one(index, photos, tmp_path):
+    second = photos.rename(tmp_path / "second")
+    for seed, name in enumerate(IDS[:2], 20):
+        write_picture(second / name, seed)
+    assert index.add(second) == Changes(added=2, moved=2)
+    assert best_paths(index, 0, 20) == [photos / "a.png", second / "a.png"]
+
+
 def test_a_backup_is_a_second_set_of_files_but_a_copied_index_takes_its_copy(
     index, photos, tmp_path, described
 ):

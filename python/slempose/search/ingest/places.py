@@ -155,10 +155,10 @@ class Places:
 
 
 def _holds(folder: Path, files: list[Source]) -> bool:
-    """Whether at least half of the files are in `folder`, under the same names and with the same bytes."""
-    found = 0
+    """Whether half of the files are in `folder` under their names, and fewer such names hold other bytes."""
+    same = []
     for file in files:
         with suppress(OSError):
             path = folder / str(file.file)
-            found += path.stat().st_size == file.size and digest_of(path) == file.digest
-    return 2 * found >= len(files)
+            same.append(path.stat().st_size == file.size and digest_of(path) == file.digest)
+    return 2 * sum(same) >= len(files) and 2 * sum(same) > len(same)
