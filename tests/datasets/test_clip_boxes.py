@@ -24,6 +24,8 @@ def read(tmp_path):
         "x_center;y_center;W;H\n140,0;205;120;150",
         "# left top width height\n80,130,120,150",
         "# boxes of my clip\n80 130 200 280",
+        "Torso boxes of the first clip\n80 130 200 280",
+        "# boxes, drawn by me, today\n80,130,200,280",
         "Boxes of clip 7\n80 130 200 280",
         ",x1,y1,x2,y2\n0,80,130,200,280",
     ],

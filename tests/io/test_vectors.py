@@ -220,6 +220,7 @@ def test_no_row_vanishes_and_the_header_decides(tmp_path, text, ids, groups):
         ("0,5 1,5\n2,5 3,5\n", "line 1, column 2"),
         ("bolt,1\nnail,8,2,3\nnut,3,6,4\n", "line 1: 2 columns"),
         ("a,b,c\n1,True,2\n4,False,3\n", "line 2, column 2"),
+        ("id,a,b\nbolt,1,2\n# 2 pencil,3,\nnut,3,6\n", "line 3, column 3"),
         ("bolt,,\nnail,0.8,0.2\nnut,0.3,0.6\n", "line 1"),
         ("id,a,b\nbolt,x,y\nnail,8,2\nnut,3,6\n", "line 2"),
         ("part,a,b\n1001,3,0\n2040,1,4\n1500,0,6\n", "'part' may hold ids"),

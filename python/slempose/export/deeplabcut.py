@@ -1,6 +1,7 @@
 """DeepLabCut's table of predictions, as CSV or HDF5: a row for each frame, three columns for each joint."""
 
 import itertools
+import math
 import pickle
 import re
 import shutil
@@ -60,7 +61,7 @@ class DeepLabCutCsv(Exporter):
         for level, cells in zip(levels, columns, strict=True):
             self.file.write(csv_bytes([[level, *map(spreadsheet_text, cells)]]))
         for index, values in self._rows():
-            cells = np.where(np.isnan(values), None, values).tolist()
+            cells = [None if math.isnan(value) else value for value in values.tolist()]
             self.file.write(csv_bytes([[spreadsheet_text(str(index)), *cells]]))
 
     def close(self) -> None:

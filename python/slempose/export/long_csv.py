@@ -12,7 +12,7 @@ from slempose.export.restoring import limbs_of, restore_poses
 from slempose.io.text import csv_bytes, from_spreadsheet_text, looks_like_formula, spreadsheet_text
 from slempose.pose.poses import RECORD_FIELDS, Poses
 
-_HEADER = re.compile(r"track_id\W*?([,;\t])\W*joint", re.IGNORECASE)
+_HEADER = re.compile(r"(?=.*track_id)(?=.*joint)(?=.*confidence).*?([,;\t])", re.IGNORECASE)
 
 
 class LongCsv(Exporter):
@@ -31,7 +31,7 @@ class LongCsv(Exporter):
 
     @classmethod
     def recognises(cls, start: bytes) -> bool:
-        return _HEADER.search(start.decode(errors="replace")) is not None
+        return start[:1] not in b"[{" and any(map(_HEADER.match, start.decode(errors="replace").splitlines()))
 
     @classmethod
     def read(cls, path: Path) -> Iterator[Poses]:
@@ -80,13 +80,13 @@ def _pictures(path: Path) -> Iterator[tuple[_Picture, dict[int, dict[str, list[f
 
 def _rows(path: Path) -> Iterator[_Row]:
     with path.open(encoding="utf-8-sig", newline="") as file:
-        above, header = next((n, found) for n, line in enumerate(file, 1) if (found := _HEADER.search(line)))
+        above, header = next((n, found) for n, line in enumerate(file, 1) if (found := _HEADER.match(line)))
         fields = [field.strip().lower() for field in next(csv.reader([header.string], delimiter=header[1]))]
         reader = csv.DictReader(file, fields, delimiter=header[1], strict=True)
         try:
             for cells in reader:
                 # Files that were joined end to end repeat their header.
-                if any(cells.values()) and cells["track_id"] != "track_id":
+                if any(str(cell or "").strip() for cell in cells.values()) and cells["joint"] != "joint":
                     yield _row(above + reader.line_num, cells)
         except (csv.Error, ValueError) as error:
             raise FormatError(f"{path}, line {above + reader.line_num}: {error}") from error
@@ -100,6 +100,8 @@ def _row(line: int, cells: dict[str, str]) -> _Row:
         for field in ("frame", "time", "track_id", "x", "y", "confidence", "visible")
     )
     frame, time, subject, *values = (float(text.replace(",", ".")) if text else None for text in texts)
+    if not cells["joint"].strip() and any(values):
+        raise ValueError("the row has values, but names no joint")
     source = cells.get("source", "")
     source = source[2:] if source.startswith("./") and looks_like_formula(source[2:]) else source
     picture = _Picture(source or None, None if frame is None else int(frame), time)

@@ -26,7 +26,7 @@ def limbs_of(names: Sequence[str], links: Sequence[Link] = ()) -> dict[str, Link
 
 
 def restore_poses(
-    joints: ArrayLike,
+    joints: Any,
     names: Sequence[str],
     limbs: Mapping[str, Link],
     *,
@@ -34,14 +34,15 @@ def restore_poses(
     source: str | None,
     frame: int | None,
     scores: ArrayLike | None = None,
+    time: float | None = None,
+    image_size: tuple[int, int] | None = None,
     extents: ArrayLike | None = None,
     boxes: ArrayLike | None = None,
-    **others: Any,
 ) -> Poses:
     """`joints` has x, y, confidence and visibility for each subject and joint; None and NaN are unknown."""
     values = np.array(joints, np.float64).reshape(len(ids), len(names), 4)
     keypoints, confidence = values[..., :2], np.nan_to_num(values[..., 2])
-    is_placed = np.isfinite(keypoints).all(axis=-1)
+    is_placed = np.isfinite(keypoints[..., 0] + keypoints[..., 1])
     ends = np.array([[names.index(end) for end in link] for link in limbs.values()], int).reshape(-1, 2)
     extents = _around(keypoints, is_placed) if extents is None else np.array(extents, float).reshape(-1, 4)
     return Poses(
@@ -56,9 +57,10 @@ def restore_poses(
         limb_names=tuple(limbs),
         links=tuple(limbs.values()),
         source=source,
-        frame=frame,
+        frame=None if frame is None else int(frame),
+        time=None if time is None or not np.isfinite(float(time)) else float(time),
+        image_size=image_size,
         track_ids=np.array(ids, np.int64) if is_of_video(source, frame) else None,
-        **others,
     )
 
 

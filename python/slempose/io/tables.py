@@ -1,10 +1,12 @@
 """The one reader of tables of numbers, for boxes and vectors. docs/files.md states its rules."""
 
 import csv
+import itertools
 import math
 import re
 import statistics
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,31 +14,77 @@ from numpy.typing import NDArray
 
 from slempose.errors import FormatError
 from slempose.io.atomic import PathLike
-from slempose.io.text import Row, read_text
+from slempose.io.text import read_text
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null"})
 # Wider than what is read: a column of "50%" or "1 250" holds bad numbers, and not names.
 _NUMERIC = re.compile(r"[-+\N{MINUS SIGN}($€£ ]*[.,]?\d[\d.,'\s]*(e[-+]?\d+)?[-%)]?|[-+]?inf", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _LIST = re.compile(r"\[\s*-?\d[\d.e+-]*[,\s]+-?\d")
+_SAMPLE_LINES = 5
 _FIRST_HEADINGS = frozenset({"id", "name", "file", "filename", "path", "image"})
 
 
 @dataclass(frozen=True)
-class Table:
-    titles: list[Row]
-    header: Row | None
-    rows: list[Row]
-    """Every line below the header but blank ones and comments, all of one width."""
+class Line:
+    """It keeps only its text, which takes a tenth of the memory that its cells would."""
 
-    def numbers(self, columns: list[int], *, allow_missing: bool = False) -> NDArray[np.float64]:
+    path: PathLike
+    number: int
+    text: str
+    separator: str
+
+    def cells(self) -> list[str]:
+        """Split by itself, so that a stray quote cannot swallow the lines below."""
+        try:
+            (cells,) = csv.reader([self.text], delimiter=self.separator, skipinitialspace=True, strict=True)
+        except csv.Error as error:
+            raise self.error(f"a quote is out of place, or a cell too long ({error})") from error
+        return [cell.strip() for cell in cells]
+
+    def uncommented(self) -> "Line":
+        return replace(self, text=self.text.removeprefix("#").lstrip(" "))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.text.strip(f'{self.separator} "')
+
+    def error(self, problem: str, column: int | None = None) -> FormatError:
+        place = f"line {self.number}" if column is None else f"line {self.number}, column {column + 1}"
+        return FormatError(f"{self.path}, {place}: {problem}")
+
+
+@dataclass(frozen=True)
+class Table:
+    titles: list[Line]
+    header: Line | None
+    rows: list[Line]
+    """Every line below the header but blank ones and comments."""
+
+    @cached_property
+    def width(self) -> int:
+        return max(
+            _filled(line.cells()) for line in ([self.header.uncommented()] if self.header else self.rows)
+        )
+
+    @property
+    def headings(self) -> list[str] | None:
+        return None if self.header is None else self.cells(self.header.uncommented())
+
+    def cells(self, row: Line) -> list[str]:
+        if not _filled(cells := row.cells()) <= self.width <= len(cells):
+            raise row.error(f"{_filled(cells)} columns, but the table has {self.width}")
+        return cells[: self.width]
+
+    def numbers(self, columns: Sequence[int], *, allow_missing: bool = False) -> NDArray[np.float64]:
         values = np.empty((len(self.rows), len(columns)))
         for row, out in zip(self.rows, values, strict=True):
-            out[:] = [self._number(row, column, allow_missing) for column in columns]
+            cells = self.cells(row)
+            out[:] = [self._number(cells[column], row, column, allow_missing) for column in columns]
         return values
 
-    def _number(self, row: Row, column: int, allow_missing: bool) -> float:
-        cell, problem = row.fields[column], "is not a finite number"
+    def _number(self, cell: str, row: Line, column: int, allow_missing: bool) -> float:
+        problem = "is not a finite number"
         if "," in cell and is_numeric(cell) and not self._has_decimal_commas:
             problem = "has a comma that may mark decimals or thousands: write decimals with a point, only"
         elif "_" not in cell:  # Python would take the name 2007_000032 for a number.
@@ -47,52 +95,38 @@ class Table:
                 pass
         if allow_missing and cell.lower() in MISSING:
             return math.nan
-        found = f"{cell[:40]!r} {problem}" if cell else "the cell is empty"
-        raise FormatError(f"{row.path}, line {row.line}, column {column + 1}: {found}")
+        raise row.error(f"{cell[:40]!r} {problem}" if cell else "the cell is empty", column)
 
     @cached_property
     def _has_decimal_commas(self) -> bool:
-        cells = [cell for row in self.rows for cell in row.fields if is_numeric(cell)]
-        is_sure = any("," in cell and not _MAYBE_THOUSANDS.fullmatch(cell) for cell in cells)
-        return is_sure and not any("." in cell for cell in cells)
+        def numeric_with(mark: str) -> Iterator[str]:
+            return (cell for row in self.rows for cell in row.cells() if mark in cell and is_numeric(cell))
+
+        return not all(map(_MAYBE_THOUSANDS.fullmatch, numeric_with(","))) and not any(numeric_with("."))
 
 
 def read_table(path: PathLike) -> Table:
-    lines = [(number, text) for number, text in enumerate(read_text(path).split("\n"), 1) if text.strip(" ")]
-    separator = _separator([text for _, text in lines if not text.startswith("#") and text.strip("\t;|, ")])
-    rows = [_split(path, number, text, separator) for number, text in lines]
-    if listed := next((row for row in rows[:5] if any(map(_LIST.match, row.fields))), None):
+    texts = [text.strip(" ") for text in read_text(path).split("\n")]
+    separator = _separator([text for text in texts if text.strip("\t;|, ") and not text.startswith("#")])
+    lines = [Line(path, number, text, separator) for number, text in enumerate(texts, start=1) if text]
+    if listed := next((line for line in lines[:_SAMPLE_LINES] if any(map(_LIST.match, line.cells()))), None):
         raise listed.error("a list in one cell; give each number a column, or save a Parquet or .npy file")
-    width = max(
-        (_filled(row) for row in rows[len(rows) // 2 :] if _holds_numbers(row, 0, separator)), default=0
-    )
-    if not width:
+    last = itertools.islice((line for line in reversed(lines) if _is_row(line, 0)), _SAMPLE_LINES)
+    if not (widths := [_filled(line.cells()) for line in last]):
         raise FormatError(f"{path} holds no rows of numbers")
-    first = next(i for i, row in enumerate(rows) if _holds_numbers(row, width, separator))
-    headers = [i for i in range(first) if _names_columns(rows[i], width - (separator != " "))]
-    # NumPy writes its header as a comment.
-    at = next((i for i in headers if not rows[i].text.startswith("#")), headers[-1] if headers else None)
-    is_grouping = at is not None and len(set(rows[at].fields)) < len(rows[at].fields)  # pandas' upper level
-    if (at is None or is_grouping) and _has_numbers_for_names(*rows[first : first + 2]):
-        at = first
-    header = None if at is None else _split(path, rows[at].line, rows[at].text.lstrip("# "), separator)
-    start = (
-        at + 1
+    width = statistics.median_high(widths)
+    first = next(i for i, line in enumerate(lines) if _is_row(line, width))
+    at = _find_header(lines[: first + 2], first, width)
+    titles = (
+        lines[:at]
         if at is not None
-        else next(i for i, row in enumerate(rows) if i == first or not _is_title(row, width, separator))
+        else [*itertools.takewhile(lambda line: _is_title(line, width), lines[:first])]
     )
-    body = [
-        row for row in rows[start:] if not row.text.startswith("#") or _holds_numbers(row, width, separator)
-    ]
-    if not body:
+    below = lines[len(titles) + (at is not None) :]
+    rows = [line for line in below if not line.text.startswith("#") or _is_row(line, width)]
+    if all(row.is_empty for row in rows):
         raise FormatError(f"{path} holds no rows of numbers")
-    widest = header or max(body, key=_filled)
-    width = _filled(widest)
-    for row in body:
-        if not _filled(row) <= width <= len(row.fields) and _filled(row):
-            raise row.error(f"{_filled(row)} columns, but line {widest.line} has {width}")
-        row.fields[:] = (row.fields + [""] * width)[:width]
-    return Table(rows[:start], header, body)
+    return Table(titles, None if at is None else lines[at], rows)
 
 
 def is_numeric(cell: str) -> bool:
@@ -110,51 +144,60 @@ def _separator(lines: list[str]) -> str:
     return next((mark for mark, count in counts.items() if count and (count >= least or mark == "\t")), " ")
 
 
-def _split(path: PathLike, line: int, text: str, separator: str) -> Row:
-    """Line by line, so that a stray quote cannot swallow the rows below it."""
-    try:
-        (cells,) = csv.reader([text.strip(" ")], delimiter=separator, skipinitialspace=True, strict=True)
-    except csv.Error as error:
-        raise FormatError(
-            f"{path}, line {line}: a quote is out of place, or a cell too long ({error})"
-        ) from error
-    return Row(path, line, text, [cell.strip() for cell in cells])
+def _filled(cells: list[str]) -> int:
+    return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
 
 
-def _filled(row: Row) -> int:
-    return next((i for i in range(len(row.fields), 0, -1) if row.fields[i - 1]), 0)
+def _is_row(line: Line, width: int) -> bool:
+    """Whether it holds values, perhaps bad ones, and so is no title, header or comment."""
+    cells = line.cells()
+    values = sum(is_numeric(cell) or (cell != "" and cell.lower() in MISSING) for cell in cells)
+    if not values or (line.separator == " " and len(cells) - values > max(2, values)):  # a sentence
+        return False
+    return len(cells) >= width if line.text.startswith("# ") else max(_filled(cells), 2 * values) >= width
 
 
-def _holds_numbers(row: Row, width: int, separator: str) -> bool:
-    """Whether it is a row of the table, perhaps a bad one, and not a title, a header or a comment."""
-    numbers = sum(is_numeric(cell) or (cell != "" and cell.lower() in MISSING) for cell in row.fields)
-    is_prose = separator == " " and len(row.fields) - numbers > max(2, numbers)
-    is_wide = _filled(row) >= width or (2 * numbers >= width and not row.text.startswith("# "))
-    return numbers > 0 and is_wide and not is_prose
-
-
-def _is_title(row: Row, width: int, separator: str) -> bool:
+def _is_title(line: Line, width: int) -> bool:
     """Without a header, a line as wide as the table, or with a number, is a row that lacks values."""
-    if separator == " " or row.text.startswith("#"):
-        return not is_numeric(row.fields[0])
-    return len(row.fields) < width and not any(map(is_numeric, row.fields))
+    cells = line.cells()
+    if line.separator == " " or line.text.startswith("#"):
+        return not is_numeric(cells[0])
+    return len(cells) < width and not any(map(is_numeric, cells))
 
 
-def _names_columns(row: Row, least: int) -> bool:
-    """The first name may be empty, as it is above a data frame's row numbers."""
-    return _filled(row) >= max(least, 2) and not any(map(is_numeric, row.fields))
+def _find_header(lines: list[Line], first_row: int, width: int) -> int | None:
+    def is_naming(line: Line) -> bool:
+        names = line.uncommented().cells()
+        if line.separator == " " or line.text.startswith("#"):  # These may well be sentences.
+            fits = _filled(names) == width
+        else:  # One that is a name short, as R writes it, is reported and not taken for a title.
+            fits = _filled(names) >= max(width - 1, 2)
+        return fits and not any(map(is_numeric, names))
+
+    naming = [i for i in range(first_row) if is_naming(lines[i])]
+    # NumPy writes its header as a comment.
+    at = next((i for i in naming if not lines[i].text.startswith("#")), naming[-1] if naming else None)
+    if at is None or len(set(names := lines[at].cells())) < len(names):  # pandas' upper level repeats names.
+        return first_row if _has_numbers_for_names(*lines[first_row:]) else at
+    return at
 
 
-def _has_numbers_for_names(row: Row, below: Row | None = None) -> bool:
+def _has_numbers_for_names(line: Line, below: Line | None = None) -> bool:
     """Data frames head their columns 0, 1, 2 and so on, which would pass for a row."""
-    numbers = [cell for cell in row.fields if is_numeric(cell)]
-    start = next((n for n in (0, 1) if numbers == [str(n + i) for i in range(len(numbers))]), None)
-    if row.fields[0].lower() in _FIRST_HEADINGS or start is None or below is None:
-        return row.fields[0].lower() in _FIRST_HEADINGS
-    has_words = len(numbers) < _filled(row)
-    has_fractions = any(is_numeric(cell) and re.search("[.,]", cell) for cell in below.fields)
-    if len(numbers) >= 8 or (len(numbers) >= 3 and has_fractions and (start == 0 or has_words)):
+    if (cells := line.cells())[0].lower() in _FIRST_HEADINGS:
         return True
-    if start == 0 and len(numbers) > 1 and row.fields[0]:
-        raise row.error("it may be a header or a row: delete it, or put a line of names above it")
-    return start == 0 and not row.fields[0]
+    numbers = [cell for cell in cells if is_numeric(cell)]
+    start = next((n for n in (0, 1) if numbers == [str(n + i) for i in range(len(numbers))]), None)
+    if start is None or below is None or not numbers:
+        return False
+    has_fractions = any(is_numeric(cell) and re.search("[.,]", cell) for cell in below.cells())
+    is_usual = start == 0 or len(numbers) < _filled(cells)
+    if (
+        len(numbers) >= 8
+        or (len(numbers) >= 3 and has_fractions and is_usual)
+        or (start == 0 and not cells[0])
+    ):
+        return True
+    if start == 0 and len(numbers) > 1:
+        raise line.error("it may be a header or a row: delete it, or put a line of names above it")
+    return False

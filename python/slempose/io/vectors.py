@@ -4,6 +4,7 @@ import os
 import tokenize
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -154,9 +155,8 @@ def _read_parquet(path: Path, column: str | None) -> Vectors:
 
 def _read_text_table(path: Path) -> Vectors:
     table = read_table(path)
-    table.rows[:] = [row for row in table.rows if any(row.fields)]
-    columns = list(zip(*(row.fields for row in table.rows[:_SAMPLE_ROWS]), strict=True))
-    header = table.header and table.header.fields[: len(columns)]
+    table = replace(table, rows=[row for row in table.rows if not row.is_empty])
+    header, columns = table.headings, [*zip(*map(table.cells, table.rows[:_SAMPLE_ROWS]), strict=True)]
     # A sheet's table may start in its second column.
     used = [i for i, cells in enumerate(columns) if any(cells) or (header and header[i])]
     words = [sum(map(_is_word, columns[i])) for i in used]
@@ -164,7 +164,7 @@ def _read_text_table(path: Path) -> Vectors:
     dimensions = [used[i] for i in roles.dimensions]
     values = table.numbers(dimensions)
     ids, groups = (
-        None if i is None else [row.fields[used[i]] for row in table.rows] for i in (roles.ids, roles.groups)
+        None if i is None else [row.cells()[used[i]] for row in table.rows] for i in (roles.ids, roles.groups)
     )
     if doubt := doubt_about(values, ids, header[dimensions[0]] if header and dimensions else ""):
         raise FormatError(f"{path}: {doubt}")

@@ -8,10 +8,9 @@ import numpy as np
 
 from slempose.datasets import read_pose_dataset
 from slempose.io.atomic import PathLike
-from slempose.io.images import Rgb, write_image
+from slempose.io.images import write_image
 from slempose.pose.examples import Example
 from slempose.pose.explanation import Explanation
-from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 
 _FURTHEST = 0.6  # In halves of the labelled subject's span.
@@ -43,9 +42,3 @@ def _truth_of(pose: Poses, labelled: Sequence[Example]) -> Example | None:
 
     nearest = min(labelled, key=gap, default=None)
     return nearest if nearest and gap(nearest) < _FURTHEST * nearest.size(None) else None
-
-
-def write_explanations(
-    stem: Path, model: PoseModel, image: Rgb, poses: Poses, labelled: Sequence[Example] = ()
-) -> None:
-    draw_explanations(stem, model.explain(image, boxes=poses.boxes), labelled)

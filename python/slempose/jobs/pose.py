@@ -16,7 +16,7 @@ from slempose.export import write_poses
 from slempose.io.atomic import PathLike
 from slempose.io.images import find_images, picture_info, read_image, write_image
 from slempose.io.outputs import is_ours
-from slempose.jobs.explain import labels_by_picture, write_explanations
+from slempose.jobs.explain import draw_explanations, labels_by_picture
 from slempose.jobs.job import Job, OnError, distinct
 from slempose.pose.boxes import BoxKind
 from slempose.pose.drawing import draw_poses
@@ -161,7 +161,8 @@ class _Estimating:
         if task.overlay:
             write_image(prepared(task.overlay), draw_poses(image, poses))
         if task.explanation:
-            write_explanations(prepared(task.explanation), self.model, image, poses, task.labelled)
+            explanations = self.model.explain(image, boxes=self.boxes, box_kind=self.box_kind)
+            draw_explanations(prepared(task.explanation), explanations, task.labelled)
         return replace(poses, frame=page)
 
 

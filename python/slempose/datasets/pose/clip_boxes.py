@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from slempose.errors import FormatError
 from slempose.io.atomic import PathLike
-from slempose.io.tables import Table, is_numeric, read_table
+from slempose.io.tables import Line, Table, is_numeric, read_table
 from slempose.io.video import frame_files
 from slempose.pose.boxes import TORSO_ASPECT, torso_boxes
 
@@ -47,16 +47,16 @@ def read_clip_boxes(path: PathLike, clip: PathLike | None = None) -> NDArray[np.
 
 
 def _boxes_of(table: Table) -> NDArray[np.float64]:
-    while not any(table.rows[-1].fields):
+    while table.rows[-1].is_empty:
         table.rows.pop()
     # It may be pandas' frame without subjects, or a spreadsheet's spare row. A wrong guess shifts all frames.
-    if empty := next((row for row in table.rows if not any(row.fields)), None):
+    if empty := next((row for row in table.rows if row.is_empty), None):
         raise empty.error("the row is empty: delete it, or fill it with nan for a frame without subjects")
-    values = table.numbers(list(range(len(table.rows[0].fields))), allow_missing=True)
-    names = _column_names(table)
+    values = table.numbers(range(table.width), allow_missing=True)
+    naming, names = _column_names(table)
     if names and names[0] in _ROW_NUMBERS and np.array_equal(values[:, 0], np.arange(len(values))):
         names, values = names[1:], values[:, 1:]
-    order = [_corners_from(table, names[at : at + 4]) for at in range(0, len(names), 4)] or [np.eye(4)]
+    order = [_corners_from(names[at : at + 4], naming) for at in range(0, len(names), 4)] or [np.eye(4)]
     if values.shape[1] % 4:
         raise table.rows[0].error(f"expected x1 y1 x2 y2 for each subject, found {values.shape[1]} columns")
     boxes = values.reshape(len(values), -1, 1, 4)
@@ -66,18 +66,18 @@ def _boxes_of(table: Table) -> NDArray[np.float64]:
     return (boxes * order).sum(axis=-1)
 
 
-def _column_names(table: Table) -> list[str]:
-    """Those of the header, or of a last title line that names the columns in its own way."""
-    line = table.header or (table.titles[-1] if table.titles else None)
-    cells = [] if line is None else line.fields if table.header else re.findall(r"\w+", line.text)
+def _column_names(table: Table) -> tuple[Line, list[str]]:
+    """Those of the header, or of a last title line that names the columns in its own way, with that line."""
+    line = table.header or (table.titles or table.rows)[-1]
+    cells = table.headings or re.findall(r"\w+", line.text)
     # pandas tells repeated names apart as "x1.1".
-    names = [re.sub(r"\.\d+$|[\W_]", "", cell.lower()) for cell in cells][: len(table.rows[0].fields)]
-    is_header = table.header is not None and not table.titles[-1].text.startswith("#")
+    names = [re.sub(r"\.\d+$|[\W_]", "", cell.lower()) for cell in cells]
+    is_header = table.header is not None and not line.text.startswith("#")
     is_meant = is_header or len(set(names) & {*_MEANINGS, "x", "y"}) > 1
-    return names if is_meant and not all(map(is_numeric, filter(None, names))) else []
+    return line, names if is_meant and not all(map(is_numeric, filter(None, names))) else []
 
 
-def _corners_from(table: Table, names: list[str]) -> NDArray[np.float64]:
+def _corners_from(names: list[str], naming: Line) -> NDArray[np.float64]:
     """The matrix that turns four named columns into x1, y1, x2, y2."""
     if {"x0", "y0"} <= set(names):
         names = [{"x0": "x1", "y0": "y1", "x1": "x2", "y1": "y2"}.get(name, name) for name in names]
@@ -90,8 +90,8 @@ def _corners_from(table: Table, names: list[str]) -> NDArray[np.float64]:
             corner = np.array([column[x], column[y]]) - share * size
             return np.vstack([corner, corner + size])
     if column.keys() == {"x", "y", "w", "h"}:
-        raise table.titles[-1].error("x and y may be a corner or the centre: head them left, top or cx, cy")
-    raise table.titles[-1].error(
+        raise naming.error("x and y may be a corner or the centre: head them left, top or cx, cy")
+    raise naming.error(
         f"cannot tell a box from the columns {', '.join(names)}: "
         "head each subject's four x1, y1, x2, y2, or left, top, width, height, or cx, cy, width, height"
     )
