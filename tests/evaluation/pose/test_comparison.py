@@ -136,8 +136,9 @@ def test_an_empty_result_scores_zero_and_a_foreign_one_is_refused(tmp_path):
         sp.evaluate_pose(foreign, flic)
 
 
+@pytest.mark.parametrize("ending", ["coco.json", "json", "csv"])
 @pytest.mark.parametrize("make", [pose_sets.flic, pose_sets.jhmdb])
-def test_our_own_export_scores_as_the_model_does(tmp_path, make):
+def test_our_own_export_scores_as_the_model_does(tmp_path, make, ending):
     dataset, model = sp.read_pose_dataset(make(tmp_path)), standing(15)
     results = [
         replace(
@@ -147,8 +148,8 @@ def test_our_own_export_scores_as_the_model_does(tmp_path, make):
         )
         for e in dataset.test
     ]
-    sp.write_poses(tmp_path / "ours.coco.json", results)
-    direct, exported = sp.evaluate_pose([model, tmp_path / "ours.coco.json"], dataset)
+    sp.write_poses(tmp_path / f"ours.{ending}", results)
+    direct, exported = sp.evaluate_pose([model, tmp_path / f"ours.{ending}"], dataset)
     np.testing.assert_allclose(exported.pixel_errors, direct.pixel_errors, atol=0.01)
 
 

@@ -95,10 +95,10 @@ def mmpose(joints):
 
 
 def deeplabcut(name, joints):
-    header = (
-        f"bodyparts,{','.join(n for n in joints for _ in range(3))}\ncoords{',x,y,likelihood' * len(joints)}"
-    )
-    return f"{header}\n{name},{','.join(f'{x},{y},0.8' for x, y in joints.values())}"
+    columns = [("scorer", "bodyparts", "coords", name)]
+    for joint, (x, y) in joints.items():
+        columns += [("net", joint, "x", x), ("net", joint, "y", y), ("net", joint, "likelihood", 0.8)]
+    return "\n".join(",".join(map(str, row)) for row in zip(*columns, strict=True))
 
 
 @pytest.mark.parametrize(

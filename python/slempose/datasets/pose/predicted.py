@@ -1,4 +1,4 @@
-"""Other tools' predictions: COCO results, and the files of MMPose, YOLO and DeepLabCut."""
+"""Other tools' predictions: COCO results, and the files of MMPose, YOLO, DeepLabCut, SLEAP and slempose."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from slempose.datasets.pose import yolo
 from slempose.datasets.pose.reading import expecting, label_files
 from slempose.errors import FormatError
-from slempose.io.deeplabcut import read_table
+from slempose.export import stream_poses
 from slempose.io.text import read_json
 from slempose.pose.joint_names import standard_names
 from slempose.pose.skeleton import COCO_JOINTS
 
-_ENDINGS = (".json", ".txt", ".csv", ".h5")
+_ENDINGS = (".json", ".txt", ".csv", ".h5", ".slp", ".jsonl")
 _STARTING_AS_COCO = (len(COCO_JOINTS), 23, 26, 133)  # The others add feet, Halpe's joints, or face and hands.
 
 
@@ -49,7 +49,7 @@ def read_predicted(path: Path, labelled: Sequence[str]) -> list[PredictedPose]:
     poses: list[PredictedPose] = []
     for file in files:
         with expecting(file, "predicted poses"):
-            poses += readers.get(file.suffix.lower(), _from_deeplabcut)(file, labelled)
+            poses += readers.get(file.suffix.lower(), _from_poses)(file, labelled)
     return poses
 
 
@@ -60,6 +60,8 @@ def _from_json(path: Path, labelled: Sequence[str]) -> Iterator[PredictedPose]:
         return _from_mmpose(content["instance_info"], path.stem.removeprefix("results_"), names, labelled, 1)
     if isinstance(content, list) and any("instances" in each or _is_mmpose(each) for each in content[:1]):
         return _from_mmpose(content, path.stem, None, labelled, 0)
+    if isinstance(content, list) and any("subjects" in each for each in content[:1]):
+        return _from_poses(path, labelled)
     return _from_coco({"annotations": content} if isinstance(content, list) else content, labelled)
 
 
@@ -105,17 +107,13 @@ def _from_yolo(path: Path, labelled: Sequence[str]) -> Iterator[PredictedPose]:
         yield PredictedPose(picture=path.stem, joints=joints, score=score, in_shares=True)
 
 
-def _from_deeplabcut(path: Path, labelled: Sequence[str]) -> Iterator[PredictedPose]:
-    """It names the table of a video after that, and numbers the rows."""
-    video, marker, _ = path.stem.partition("DLC")
-    names, lines = read_table(path)
-    renamed = dict(zip(names, names if set(names) <= set(labelled) else standard_names(names), strict=True))
-    for line in lines:
-        frame = int(line.name) if line.name.isdecimal() else None
-        for pose in line.poses.values():
-            joints = {renamed[name]: values for name, values in pose.items()}
-            picture = line.name if frame is None else video if marker else ""
-            yield PredictedPose(picture=picture, frame=frame, joints=joints)
+def _from_poses(path: Path, labelled: Sequence[str]) -> Iterator[PredictedPose]:
+    """Whatever `read_poses` reads. DeepLabCut names the table of a video after that video."""
+    video = path.stem.partition("DLC")[0] if "DLC" in path.stem else ""
+    for poses in stream_poses(path):
+        for triples, score in zip(np.dstack([poses.keypoints, poses.confidence]), poses.scores, strict=True):
+            joints = _named(triples, poses.names, labelled)
+            yield PredictedPose(picture=poses.source or video, frame=poses.frame, joints=joints, score=score)
 
 
 def _triples(entry: Mapping[str, Any]) -> NDArray[np.float64]:

@@ -116,6 +116,10 @@ def _each_once(records: Iterable[Record]) -> _Side:
     kept: _Side = {}
     for record in records:
         first = kept.setdefault(picture_key(record), record)
+        if record.frame != first.frame and (record.subjects or first.subjects):
+            raise FormatError(
+                f"{record.origin} is one of several pages of {record.image}; give each its own file"
+            )
         if not first.subjects:
             kept[picture_key(record)] = record if record.subjects else first
         elif record.subjects and _poses(record) != _poses(first):

@@ -210,7 +210,7 @@ def predict_examples(
     seconds = sum(progress(times, name, len({*map(picture_key, shown)}) + len(clips)))
     in_order = [matches[row] for row in range(len(examples))]
     predictions = Predictions.gather(name, names, model.limb_names, in_order, seconds / len(examples))
-    return replace(predictions, knows_sides=model.any_skeleton, found=found if detect else None)
+    return replace(predictions, knows_sides=model.own_sides, found=found if detect else None)
 
 
 @contextmanager
