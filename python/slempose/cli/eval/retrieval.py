@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from slempose.cli._shared import PATH, json_option, print_json, print_table, printable, threads_option, warn
+from slempose.cli._shared import PATH, echo, json_option, print_json, print_table, printable, threads_option, warn
 from slempose.datasets.retrieval import PROTOCOLS, read_retrieval_dataset
 from slempose.evaluation.retrieval import (
     DistractorResult,
@@ -72,7 +72,7 @@ def command(
         if any([descriptors, join_collection, groups, distractors, plots, *fitting.values()]):
             raise click.UsageError("--results scores finished rankings, and takes no descriptor or method")
         score = score_holidays_results(dataset, results)
-        print_json({"map": score}) if as_json else click.echo(f"mAP {100 * score:.3f}%")
+        print_json({"map": score}) if as_json else echo(f"mAP {100 * score:.3f}%")
         return 0
 
     labelled = read_retrieval_dataset(dataset, protocol=protocol, groups=groups)
@@ -99,7 +99,7 @@ def _print(result: RetrievalResult | DistractorResult) -> None:
         print_table(*distractor_table(result))
         return
     tuned = f"; parameters chosen on {result.tuned_on}" if result.tuned_on else ""
-    click.echo(printable(f"{result.dataset}: {result.queries} queries among {result.database}{tuned}"))
+    echo(printable(f"{result.dataset}: {result.queries} queries among {result.database}{tuned}"))
     for header, rows in tables(result.scores):
-        click.echo()
+        echo("")
         print_table(header, rows)

@@ -1,5 +1,6 @@
 """The ways of comparing descriptors that an evaluation knows by name."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from slempose._core import slem as native
 from slempose.errors import InputError
+from slempose.evaluation.retrieval.metrics import Similarity
 from slempose.retrieval.baselines import ExemplarSvm, Whitening
 from slempose.retrieval.descriptors import Descriptor
 from slempose.retrieval.estimator import Estimator
@@ -63,6 +65,13 @@ def encoder_for(method: str, rank: int | None = None) -> Estimator | None:
     if method in ("svm", "svm2"):
         return ExemplarSvm(order=2 if method == "svm2" else 1)
     return Whitening() if method == "whitening" else None
+
+
+def without_pool(method: str, descriptor: Descriptor | None) -> Similarity:
+    """How "base", "bow" or "pyramid" compares two sets of rows."""
+    if method == "pyramid":
+        return intersection
+    return functools.partial(cosine, columns=descriptor.bag_length if method == "bow" and descriptor else None)
 
 
 def cosine(queries: Rows, database: Rows, *, columns: int | None = None) -> NDArray[np.float32]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from slempose.datasets.retrieval import RetrievalDataset
-from slempose.evaluation.retrieval.methods import HISTOGRAM_METHODS, cosine, encoder_for, intersection
+from slempose.evaluation.retrieval.methods import HISTOGRAM_METHODS, encoder_for, without_pool
 from slempose.evaluation.retrieval.metrics import Similarity, precisions_by
-from slempose.evaluation.retrieval.search import SlemSearch, svm_curves
+from slempose.evaluation.retrieval.grid import SlemSearch, svm_curves
 from slempose.retrieval.baselines import ExemplarSvm
 from slempose.retrieval.descriptors import Descriptor
 from slempose.retrieval.estimator import Estimator
@@ -32,6 +32,14 @@ class RetrievalScore:
     rank: int | None = None
     encoding_seconds: float | None = None
     """CPU time for one row, within a batch."""
+
+
+def encoding_seconds(encoder: Estimator, rows: Rows) -> float:
+    """The CPU time that one row takes, within a batch."""
+    encode = encoder.stored_side if isinstance(encoder, Slem) and encoder.kernel != "linear" else encoder.encode
+    timed, started = rows[:_TIMED_ROWS], time.process_time()
+    encode(timed)
+    return (time.process_time() - started) / len(timed)
 
 
 @dataclass(frozen=True)
@@ -78,8 +86,7 @@ class Trial:
         if method == "stored" and self.descriptor and (stored := self.descriptor.default_slem()):
             return self._score_fitted(method, stored, stored.n_samples_seen_)
         if (encoder := encoder_for(method, rank)) is None or self.pool is None:
-            words = self.descriptor.bag_length if method == "bow" and self.descriptor else None
-            plain = intersection if method == "pyramid" else functools.partial(cosine, columns=words)
+            plain = without_pool(method, self.descriptor)
             return RetrievalScore(descriptor=self.name, method=method, map=self._map(plain))
         pool = spread_sample(self.pool, negatives or len(self.pool))
         return self._score_fitted(method, encoder.set_params(**parameters or {}).fit(pool), len(pool))
@@ -90,10 +97,7 @@ class Trial:
             encoder = encoder.with_collection(database)
         accuracy = self._map(encoder.similarity)
         slem = encoder if isinstance(encoder, Slem) else None
-        encode = slem.stored_side if slem and slem.kernel != "linear" else encoder.encode
-        timed, started = database[:_TIMED_ROWS], time.process_time()
-        encode(timed)
-        seconds = (time.process_time() - started) / len(timed)
+        seconds = encoding_seconds(encoder, database)
         used = {"ridge": encoder.ridge_} if isinstance(encoder, Slem | ExemplarSvm) else {}
         if slem and slem.kernel in ("poly", "gaussian"):
             used["gamma"] = slem.gamma_

@@ -8,7 +8,7 @@ from dataclasses import replace
 from slempose.errors import InputError
 from slempose.io.atomic import PathLike
 from slempose.jobs.job import Job
-from slempose.jobs.reproduce import cps, decoders, llps, stills
+from slempose.jobs.reproduce import cps, decoders, llps, retrieval, stills
 from slempose.jobs.reproduce.plot import plot_table
 from slempose.jobs.reproduce.table import Settings, Table
 
@@ -20,6 +20,10 @@ TABLES: dict[str, Callable[[Settings], Table]] = {
     "cps-cues": cps.cues,
     "llps-modes": llps.modes,
     "decoders": decoders.decoders,
+    "retrieval": retrieval.methods,
+    "pyramids": retrieval.pyramids,
+    "pool-size": retrieval.pool_size,
+    "distractors": retrieval.distractors,
 }
 """The first line of each function's docstring is its line in the command's help."""
 

@@ -87,10 +87,13 @@ class Kernel:
         """For a pool of this shape."""
         if setting != "auto":
             return float(setting)
-        share = max(
-            _RIDGE_PER_VARIANCE[self.name], _RIDGE_PER_AXIS[self.name] / max(min(shape), _FEWEST_AXES)
-        )
-        return share * (self.variance or self.magnitude or 1)  # One repeated row has no variance to follow.
+        share = _RIDGE_PER_AXIS[self.name] / max(min(shape), _FEWEST_AXES)
+        return max(self.least_auto_ridge, share * self.variance)
+
+    @property
+    def least_auto_ridge(self) -> float:
+        """That of a large pool of long vectors. One repeated row has no variance to follow."""
+        return _RIDGE_PER_VARIANCE[self.name] * (self.variance or self.magnitude or 1)
 
     def imprecise(self) -> InputError:
         remedy = "raise gamma" if self.name == "gaussian" else "subtract the pool's mean from all rows"

@@ -1,6 +1,7 @@
 """The accuracy of a method over a grid of its parameters."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from slempose.retrieval.slem import Slem
 from slempose.retrieval.solvers.kernel import Kernel
 from slempose.retrieval.solvers.spectrum import Spectrum
 
-# Multiples of the "auto" values.
+# Multiples of the "auto" values of a large pool.
 _GAMMAS = (1, 0.3, 3)
 _RIDGES = 10 ** np.arange(-2, 3.1, 0.5)
 _SVM_RIDGES = 10.0 ** np.arange(-2, 2)
@@ -74,7 +75,7 @@ class SlemSearch:
     def curve(self, dataset: RetrievalDataset, gamma: float | None, rows: int | None = None) -> Curve:
         spectrum = self._spectrum(gamma, min(rows or len(self._pool), len(self._pool)))
         auto = spectrum.kernel.ridge(self._slem.ridge, self._pool.shape)
-        ridges = auto * (_RIDGES if is_auto(self._slem.ridge) else np.ones(1))
+        ridges = spectrum.kernel.least_auto_ridge * _RIDGES if is_auto(self._slem.ridge) else np.array([auto])
         sides = (self._slem.prepared(rows, dataset.name) for rows in dataset.vectors(self._pool.shape[1]))
         comparison = spectrum.compare(*sides)
         precisions = [
@@ -84,12 +85,26 @@ class SlemSearch:
         return Curve(gamma, ridges, auto, np.array(precisions))
 
 
+def cross_tuned(
+    encoder: Slem | ExemplarSvm, pool: Rows, datasets: Sequence[RetrievalDataset]
+) -> list[NDArray[np.float64]]:
+    """The average precisions on each of two data sets, at the parameters that do best on the other."""
+    if isinstance(encoder, ExemplarSvm):
+        scored = svm_curves(encoder, pool, datasets)
+        chosen = scored[::-1]
+    else:
+        search = SlemSearch(encoder, pool)
+        chosen = [search.run(other) for other in datasets[::-1]]
+        scored = [search.curve(test, choice.gamma) for test, choice in zip(datasets, chosen, strict=True)]
+    return [curve.precisions[choice.best()] for curve, choice in zip(scored, chosen, strict=True)]
+
+
 def _decompose(slem: Slem, pool: Rows, gamma: float | None, rows: int) -> Spectrum:
     kernel = Kernel.for_pool(slem.kernel, gamma or 1.0, pool)
     return Spectrum.of(kernel, spread_sample(pool, rows), slem.rank, slem.seed)
 
 
-def svm_curves(svm: ExemplarSvm, pool: Rows, datasets: list[RetrievalDataset]) -> list[Curve]:
+def svm_curves(svm: ExemplarSvm, pool: Rows, datasets: Sequence[RetrievalDataset]) -> list[Curve]:
     """The hinge loss shares nothing between ridges, so fewer are tried."""
     auto = auto_svm_ridge(pool)
     ridges = auto * _SVM_RIDGES
