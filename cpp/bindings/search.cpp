@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "bindings/binding.hpp"
+#include "retrieval/byte_copies.hpp"
 #include "retrieval/top_k.hpp"
 
 namespace slempose {
@@ -24,7 +25,8 @@ py::tuple rank(const Array<float>& queries, const py::array& vectors, const Arra
                Index k, const std::string& kernel, double gamma,
                const std::optional<Array<double>>& query_terms, const std::optional<py::array>& terms,
                const std::optional<Array<float>>& scales,
-               const std::optional<Array<std::int64_t>>& candidates) {
+               const std::optional<Array<std::int64_t>>& candidates,
+               const std::optional<Array<std::uint8_t>>& byte_copies) {
   require(k > 0, "k must be at least 1");
   const Collection collection{stored_rows(vectors), terms ? stored_rows(*terms) : StoredRows{},
                               scales ? view<2>(*scales) : View2<const float>{}, view<1>(live),
@@ -36,16 +38,29 @@ py::tuple rank(const Array<float>& queries, const py::array& vectors, const Arra
   if (candidates) {
     const auto among = view<2>(*candidates);
     without_gil([&] { top_k_among(collection, asked, among, ranking); });
+  } else if (byte_copies) {
+    const auto tiles = view<2>(*byte_copies);
+    without_gil([&] { top_k_filtered(collection, asked, tiles, ranking); });
   } else {
     without_gil([&] { top_k(collection, asked, ranking); });
   }
   return py::make_tuple(rows, scores);
 }
 
+void copy_as_bytes(const py::array& vectors, Array<std::uint8_t> tile_array) {
+  const auto stored = stored_rows(vectors);
+  const auto tiles = mutable_view<2>(tile_array);
+  without_gil([&] { make_byte_copies(stored, tiles); });
+}
+
 void bind(py::module_& module) {
   module.def("top_k", rank, "queries"_a, "vectors"_a, "live"_a, "k"_a, py::kw_only(), "kernel"_a = "linear",
              "gamma"_a = 0.0, "query_terms"_a = py::none(), "terms"_a = py::none(), "scales"_a = py::none(),
-             "candidates"_a = py::none());
+             "candidates"_a = py::none(), "byte_copies"_a = py::none());
+  module.def("make_byte_copies", copy_as_bytes, "vectors"_a, "tiles"_a.noconvert());
+  module.def("byte_tile_size", byte_tile_size);
+  module.attr("BYTE_TILE_ROWS") = kByteTileRows;
+  module.attr("MAX_BYTE_WIDTH") = kMaxByteWidth;
 }
 
 const Submodule registered("search", bind);

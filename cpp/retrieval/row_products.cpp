@@ -12,10 +12,8 @@
 namespace slempose {
 namespace {
 
-// Up to this many queries, a scan waits for memory and packing gains nothing.
-constexpr Index kFewQueries = 7;
 // A tile of 6 rows by 16 queries fills AVX2's registers; a panel of that depth fills half of L1.
-constexpr Index kTileRows = 6, kPanel = 16, kDepth = 256;
+constexpr Index kTileRows = 6, kDepth = 256;
 // Rows a power of two apart would compete for the same cache sets.
 constexpr Index kPitch = kDepth + 16;
 constexpr Index kLineBytes = 64;

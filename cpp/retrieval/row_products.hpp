@@ -26,6 +26,9 @@ enum class Pairing { kProduct, kMinimum };
 /// The most rows that one call takes; a part of them this tall stays in the second-level cache.
 inline constexpr Index kBlockRows = 96;
 
+/// Up to this many queries, a scan waits for memory. More are multiplied in panels, which rounds differently.
+inline constexpr Index kFewQueries = 7, kPanel = 16;
+
 /// For a few queries, a call reads its rows as this many runs side by side.
 inline constexpr Index kStreams = 2;
 

@@ -1,11 +1,13 @@
 #include "retrieval/top_k.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <mutex>
 #include <vector>
 
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
+#include "retrieval/byte_copies.hpp"
 
 namespace slempose {
 namespace {
@@ -105,6 +107,58 @@ View2<T> only_row(View2<T> matrix, Index row) {
   return {matrix.data + row * matrix.shape[1], {1, matrix.shape[1]}};
 }
 
+/// Up to a panel of queries. A row is scored for all of them if it may matter to one.
+class FilteredPanel {
+ public:
+  FilteredPanel(const Collection& collection, View2<const float> queries,
+                View2<const std::uint8_t> byte_copies, Leaders* leaders)
+      : collection_(collection),
+        scorer_(collection, {queries, {}}),
+        filter_(queries, byte_copies),
+        count_(queries.shape[0]),
+        tiles_(byte_copies.shape[0]),
+        leaders_(leaders) {}
+
+  /// `first` starts a tile. Threads may scan different rows at once.
+  void scan(Index first, Index end) {
+    const auto rows = survivors(first, end);
+    const auto visit = [&](View1<const Index> block, const float* scores) {
+      const std::lock_guard lock(mutex_);
+      for (Index i = 0; i < block.size(); ++i, scores += scorer_.stride()) {
+        for (Index j = 0; j < count_; ++j) leaders_[j].offer({scores[j], block[i]});
+      }
+    };
+    score_blocks(collection_, scorer_, rows.size(), 1, [&](Index i) { return rows[i]; }, visit);
+  }
+
+ private:
+  std::vector<Index> survivors(Index first, Index end) {
+    float thresholds[kPanel];
+    {
+      const std::lock_guard lock(mutex_);
+      for (Index j = 0; j < count_; ++j) thresholds[j] = leaders_[j].threshold();
+    }
+    std::vector<Index> rows;
+    for (Index start = first; start < end; start += kByteTileRows) {
+      const Index tile = start / kByteTileRows, size = std::min(kByteTileRows, end - start);
+      const std::uint8_t* live = &collection_.live[start];
+      if (std::none_of(live, live + size, [](std::uint8_t flag) { return flag; })) continue;
+      const unsigned reached = tile < tiles_ ? filter_.may_reach(tile, thresholds) : ~0u;
+      for (Index i = 0; reached != 0 && i < size; ++i) {
+        if (reached >> i & 1) rows.push_back(start + i);
+      }
+    }
+    return rows;
+  }
+
+  const Collection& collection_;
+  const Scorer scorer_;
+  const ByteFilter filter_;
+  const Index count_, tiles_;
+  Leaders* const leaders_;
+  std::mutex mutex_;
+};
+
 }  // namespace
 
 void top_k(const Collection& collection, const Queries& queries, Ranking ranking) {
@@ -136,6 +190,28 @@ void top_k(const Collection& collection, const Queries& queries, Ranking ranking
     constexpr Index kRun = kBlockRows / kStreams;
     const auto start_of = [&](Index i) { return first + (i % kStreams * blocks + i / kStreams) * kRun; };
     score_blocks(collection, scorer, blocks * kStreams, kRun, start_of, visit);
+  });
+  for (Index j = 0; j < count; ++j) leaders[j].write(ranking.rows[j], ranking.scores[j]);
+}
+
+void top_k_filtered(const Collection& collection, const Queries& queries,
+                    View2<const std::uint8_t> byte_copies, Ranking ranking) {
+  check(collection, queries, ranking);
+  require(collection.terms.width == 0, "eight-bit copies bound only plain products");
+  const Index count = queries.vectors.shape[0], width = collection.vectors.width;
+  std::vector<Leaders> leaders(count, Leaders(ranking.rows.shape[1]));
+  std::deque<FilteredPanel> panels;
+  for (Index first = 0, size; first < count; first += size) {
+    // A last panel of only a few queries would be rounded otherwise than in `top_k`.
+    const Index left = count - first;
+    size = left <= kPanel ? left : left - kPanel > kFewQueries ? kPanel : kPanel / 2;
+    panels.emplace_back(collection, View2<const float>{queries.vectors[first].data, {size, width}},
+                        byte_copies, &leaders[first]);
+  }
+  // A task's copies stay in the second-level cache while the panels take turns.
+  const Index task_tiles = std::max<Index>(1, kTaskValues / 4 / byte_tile_size(width));
+  parallel_ranges(collection.vectors.count, task_tiles * kByteTileRows, [&](Index first, Index end) {
+    for (auto& panel : panels) panel.scan(first, end);
   });
   for (Index j = 0; j < count; ++j) leaders[j].write(ranking.rows[j], ranking.scores[j]);
 }

@@ -19,6 +19,11 @@ struct Ranking {
 /// Ranks every live row. Throws std::invalid_argument if shapes disagree.
 void top_k(const Collection& collection, const Queries& queries, Ranking ranking);
 
+/// The very result of `top_k`, for plain products, scoring only the rows that their eight-bit copies do not
+/// dismiss. The copies (see byte_copies.hpp) may be of fewer rows than the collection has, or of more.
+void top_k_filtered(const Collection& collection, const Queries& queries,
+                    View2<const std::uint8_t> byte_copies, Ranking ranking);
+
 /// Ranks only each query's own distinct `candidates`, among which negative numbers are skipped.
 void top_k_among(const Collection& collection, const Queries& queries, View2<const std::int64_t> candidates,
                  Ranking ranking);

@@ -1,7 +1,6 @@
 """scikit-learn's conventions for estimators, without depending on it."""
 
 import importlib
-import inspect
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from slempose.errors import InputError
+from slempose.learning.parameters import HasParameters
 from slempose.retrieval.rows import Rows, check_rows
 
 Fitted = TypeVar("Fitted")
@@ -22,7 +22,7 @@ class UnavailableError(InputError, AttributeError):
     """Also an AttributeError, so that `hasattr(estimator, "ridge_")` is false until it is fitted."""
 
 
-class Estimator(ABC):
+class Estimator(HasParameters, ABC):
     """Learns from a pool of negatives how to compare descriptors. Constructors only store keywords."""
 
     @abstractmethod
@@ -68,18 +68,6 @@ class Estimator(ABC):
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         count = self.encode(np.empty((0, self.n_features_in_))).shape[1]
         return np.array([f"{type(self).__name__.lower()}{i}" for i in range(count)], object)
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
-
-    def set_params(self, **parameters: Any) -> Self:
-        if unknown := sorted(parameters.keys() - self.get_params().keys()):
-            raise InputError(f"{type(self).__name__} has no parameter {unknown[0]!r}")
-        vars(self).update(parameters)
-        return self
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.get_params().items())})"
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
