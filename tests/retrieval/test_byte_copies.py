@@ -59,7 +59,9 @@ def test_the_copies_may_be_of_fewer_rows_or_of_more(copied, rng):
 def test_copies_of_another_width_are_refused():
     vectors = np.ones((32, 40), np.float32)
     with pytest.raises(ValueError, match="do not match"):
-        search.top_k(vectors, vectors, np.ones(32, np.uint8), 1, byte_copies=make_tiles(vectors[:, :8].copy()))
+        search.top_k(
+            vectors, vectors, np.ones(32, np.uint8), 1, byte_copies=make_tiles(vectors[:, :8].copy())
+        )
 
 
 @pytest.mark.skipif(not _core.simd_enabled(), reason="the copies are used only with AVX2")

@@ -4,7 +4,16 @@ from typing import Any
 
 import click
 
-from slempose.cli._shared import PATH, echo, json_option, print_json, print_table, printable, threads_option, warn
+from slempose.cli._shared import (
+    PATH,
+    echo,
+    json_option,
+    print_json,
+    print_table,
+    printable,
+    threads_option,
+    warn,
+)
 from slempose.datasets.retrieval import PROTOCOLS, read_retrieval_dataset
 from slempose.evaluation.retrieval import (
     DistractorResult,

@@ -71,7 +71,9 @@ def without_pool(method: str, descriptor: Descriptor | None) -> Similarity:
     """How "base", "bow" or "pyramid" compares two sets of rows."""
     if method == "pyramid":
         return intersection
-    return functools.partial(cosine, columns=descriptor.bag_length if method == "bow" and descriptor else None)
+    return functools.partial(
+        cosine, columns=descriptor.bag_length if method == "bow" and descriptor else None
+    )
 
 
 def cosine(queries: Rows, database: Rows, *, columns: int | None = None) -> NDArray[np.float32]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from slempose.datasets.retrieval import RetrievalDataset
+from slempose.evaluation.retrieval.grid import SlemSearch, svm_curves
 from slempose.evaluation.retrieval.methods import HISTOGRAM_METHODS, encoder_for, without_pool
 from slempose.evaluation.retrieval.metrics import Similarity, precisions_by
-from slempose.evaluation.retrieval.grid import SlemSearch, svm_curves
 from slempose.retrieval.baselines import ExemplarSvm
 from slempose.retrieval.descriptors import Descriptor
 from slempose.retrieval.estimator import Estimator
@@ -36,7 +36,9 @@ class RetrievalScore:
 
 def encoding_seconds(encoder: Estimator, rows: Rows) -> float:
     """The CPU time that one row takes, within a batch."""
-    encode = encoder.stored_side if isinstance(encoder, Slem) and encoder.kernel != "linear" else encoder.encode
+    encode = (
+        encoder.stored_side if isinstance(encoder, Slem) and encoder.kernel != "linear" else encoder.encode
+    )
     timed, started = rows[:_TIMED_ROWS], time.process_time()
     encode(timed)
     return (time.process_time() - started) / len(timed)

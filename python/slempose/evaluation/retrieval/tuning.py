@@ -6,10 +6,10 @@ import numpy as np
 
 from slempose.datasets.retrieval import Groups, RetrievalDataset
 from slempose.errors import InputError
+from slempose.evaluation.retrieval.grid import Curve, SlemSearch
 from slempose.evaluation.retrieval.inputs import Inputs, Negatives, as_set
 from slempose.evaluation.retrieval.methods import cosine
 from slempose.evaluation.retrieval.metrics import precisions_by
-from slempose.evaluation.retrieval.grid import Curve, SlemSearch
 from slempose.io.atomic import PathLike
 from slempose.retrieval.descriptors import Descriptor, load_descriptor
 from slempose.retrieval.rows import Rows
