@@ -1,4 +1,4 @@
-"""Eight-bit copies of an index's vectors, kept in memory, which speed up an exact scan and change no result."""
+"""Eight-bit copies of an index's vectors, kept in memory. They speed up a scan, and change no result."""
 
 import threading
 

@@ -47,8 +47,8 @@ _PYRAMIDS: Published = {
 }
 
 _NETWORKS = (
-    "SPoC and the CNN words come from ResNet-18, and FC from MobileNetV3's fully connected layer, at 320 x 240 "
-    "pixels. The paper has VGG-19 at 586 x 586, and AlexNet."
+    "SPoC and the CNN words come from ResNet-18, and FC from MobileNetV3's fully connected layer, at "
+    "320 x 240 pixels. The paper has VGG-19 at 586 x 586, and AlexNet."
 )
 _AUTOMATIC = "The descriptor is FC, from MobileNetV3, and all parameters are the automatic ones."
 
@@ -117,9 +117,9 @@ def distractors(settings: Settings) -> Table:
         differences=[
             _size_of("holidays", test),
             _AUTOMATIC,
-            f"The pool has {len(pool):,} negatives. The distractors are other pictures from their folder, and "
-            "Oxford's. The paper has up to a million, and with VLAD its SLEM stays about 2 points above the "
-            "exemplar SVM of order 2.",
+            f"The pool has {len(pool):,} negatives. The distractors are other pictures from their folder, "
+            "and Oxford's. The paper has up to a million, and with VLAD its SLEM stays about 2 points above "
+            "the exemplar SVM of order 2.",
         ],
         x=counts,
         x_label="distractors",
@@ -198,8 +198,8 @@ def _affordable(settings: Settings, methods: Sequence[str]) -> list[str]:
 def _size_of(name: str, dataset: RetrievalDataset) -> str:
     whole = {"holidays": "500 among 1,491", "oxford": "55 among 5,062"}[name]
     return (
-        f"{_DATASETS[name]} has {len(dataset.queries):,} queries among {len(dataset.database):,} pictures here, "
-        f"and {whole} in the paper."
+        f"{_DATASETS[name]} has {len(dataset.queries):,} queries among {len(dataset.database):,} pictures "
+        f"here, and {whole} in the paper."
     )
 
 
