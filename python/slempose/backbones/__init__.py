@@ -1,1 +1,1 @@
-"""Optional pretrained networks. Nothing here loads PyTorch until a network is asked for."""
+"""Networks: our own as graphs, and pretrained ones. Nothing here loads PyTorch until it is needed."""

@@ -18,7 +18,7 @@ from slempose.backbones.hub_files import CONFIG, PREPROCESSING, Repository
 from slempose.backbones.network import Activations, Network, checksum_of, standardise
 from slempose.backbones.running import inference
 from slempose.backbones.spec import IMAGENET, NetworkSpec, Normalisation
-from slempose.backbones.timm import ARCHITECTURES
+from slempose.backbones.timm import ARCHITECTURES, TimmNetwork
 from slempose.errors import FormatError, InputError, describe
 from slempose.io.images import Rgb
 from slempose.io.text import read_json
@@ -117,8 +117,10 @@ def load(pinned: NetworkSpec) -> Network:
         config = read_json(repository.folder / CONFIG)
         if "model_type" in config:
             return Transformers(pinned, repository.folder)
-        weights = {key: value for path in repository.weights() for key, value in load_file(path).items()}
-        return ARCHITECTURES[config["architecture"]](pinned, weights)
+        tensors = (pair for path in repository.weights() for pair in load_file(path).items())
+        return TimmNetwork(
+            pinned, config["architecture"], {key: each.float().numpy() for key, each in tensors}
+        )
 
 
 def _check_kind(config: dict[str, Any]) -> None:

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from slempose.backbones.graph import Graph, Shape
+from slempose.backbones.runner import Runner, network_input
 from slempose.errors import FormatError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.boxes import Boxes, merge_overlapping
 from slempose.pose.locators import Detections, Locator
-from slempose.pose.networks.graph import Graph, Shape
-from slempose.pose.networks.runner import Runner, network_input
 from slempose.pose.networks.windows import brightened
 
 MOST_AREA = 2048**2

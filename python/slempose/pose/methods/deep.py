@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from slempose.backbones.graph import Floats, Graph
 from slempose.backbones.spec import NetworkSpec
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
@@ -15,7 +16,6 @@ from slempose.pose.heatmaps.springs import ANY_WAY
 from slempose.pose.networks import needing_pytorch, version_one
 from slempose.pose.networks.decoder import Decoder
 from slempose.pose.networks.frozen import load_backbone
-from slempose.pose.networks.graph import Floats, Graph
 from slempose.pose.networks.model import HeatMapModel
 from slempose.pose.training.options import NetworkOptions, option
 from slempose.pose.training.run import TrainingRun

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from slempose.backbones.graph import Floats, Graph
+from slempose.backbones.runner import network_input
 from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.networks import needing_pytorch, version_one
 from slempose.pose.networks.decoder import Decoder
-from slempose.pose.networks.graph import Floats, Graph
 from slempose.pose.networks.model import HeatMapModel
-from slempose.pose.networks.runner import network_input
 from slempose.pose.registry import bundled_models, load_model
 from slempose.pose.training.options import NetworkOptions, option
 from slempose.pose.training.run import TrainingRun

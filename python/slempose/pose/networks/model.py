@@ -9,6 +9,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from slempose.backbones.graph import Floats, Graph
+from slempose.backbones.runner import Runner
 from slempose.io.images import Rgb
 from slempose.pose.boxes import Boxes
 from slempose.pose.calibration import Calibration
@@ -19,9 +21,7 @@ from slempose.pose.locators import Detections, Locator
 from slempose.pose.locators.posed import PoseLocator
 from slempose.pose.networks.architectures import SIDES
 from slempose.pose.networks.decoder import Decoder
-from slempose.pose.networks.graph import Floats, Graph
 from slempose.pose.networks.observations import Observation
-from slempose.pose.networks.runner import Runner
 from slempose.pose.networks.screening import distinct_subjects, is_subject
 from slempose.pose.networks.windows import Window, brightened
 from slempose.pose.temporal import Moment, TemporalModel

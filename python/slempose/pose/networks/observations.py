@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logsumexp
 
+from slempose.backbones.graph import Floats
 from slempose.errors import FormatError
 from slempose.pose.boxes import Boxes, bounds
 from slempose.pose.crop import Placement, Points
 from slempose.pose.heatmaps.decoding import MapPose
 from slempose.pose.heatmaps.maps import HeatMaps, values_at
 from slempose.pose.heatmaps.springs import Springs
-from slempose.pose.networks.graph import Floats
 from slempose.pose.networks.windows import Window
 
 _AT_EDGE, _BEYOND = 1.0, 0.15  # in cells; as a share of the window

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from slempose.backbones.graph import Floats, Graph
 from slempose.io.archive import Stored
 from slempose.pose.networks.architectures import resnet_poses, token_poses
-from slempose.pose.networks.graph import Floats, Graph
 
 
 def fast_graph(stored: Stored, joints: int) -> Graph:

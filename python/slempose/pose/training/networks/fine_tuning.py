@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
+from slempose.backbones.graph import Floats, Graph
+from slempose.backbones.runner import in_eight_bits, network_input
 from slempose.pose.networks.architectures import RESNET_FEATURES, RESNET_STEM, resnet_poses
-from slempose.pose.networks.graph import Floats, Graph
-from slempose.pose.networks.runner import in_eight_bits, network_input
 from slempose.pose.training.networks.descent import Schedule, descend
 from slempose.pose.training.networks.pose_loss import PoseLoss, Targets
 from slempose.pose.training.networks.starts import imagenet_weights, waves

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from slempose.backbones.graph import Floats, Graph
 from slempose.backbones.hub import Transformers
 from slempose.errors import InputError
 from slempose.pose.networks.architectures import TOKEN_FEATURES, token_poses
-from slempose.pose.networks.graph import Floats, Graph
 from slempose.pose.training.networks.descent import Schedule, descend
 from slempose.pose.training.networks.pose_loss import PoseLoss, Targets
 from slempose.pose.training.networks.starts import random_weights, waves

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from slempose.backbones.graph import Floats, Graph
+from slempose.backbones.runner import Runner, network_input
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example, Scene
 from slempose.pose.locators.network import MOST_AREA, NetworkLocator
 from slempose.pose.networks.architectures import BOXES, MOBILENET_STEM, mobilenet_boxes
-from slempose.pose.networks.graph import Floats, Graph
-from slempose.pose.networks.runner import Runner, network_input
 from slempose.pose.pictures import map_examples
 from slempose.pose.training.networks.box_loss import box_loss
 from slempose.pose.training.networks.descent import Schedule, descend

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from slempose.backbones.graph import Graph, Layer
 from slempose.pose.networks.architectures import MAPS, SIDES, VISIBILITY
-from slempose.pose.networks.graph import Graph, Layer
 from slempose.pose.skeleton import Skeleton
 from slempose.pose.training.networks.samples import Sample
 from slempose.pose.training.networks.starts import random_weights

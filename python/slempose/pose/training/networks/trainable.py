@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from slempose.pose.networks.graph import INPUT, Floats, Graph, Layer
-from slempose.pose.networks.runner import Runner
+from slempose.backbones.graph import INPUT, Floats, Graph, Layer
+from slempose.backbones.runner import Runner
 from slempose.pose.training.networks import winograd
 
 _FILTER_SIZE = 0.08

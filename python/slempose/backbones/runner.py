@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from slempose.backbones.graph import INPUT, Floats, Graph, Layer
 from slempose.backbones.network import standardise
 from slempose.io.images import Rgb
-from slempose.pose.networks.graph import INPUT, Floats, Graph, Layer
 
 _IR_VERSION, _OPERATOR_SET = 9, 20
 _ACTIVATIONS = {"relu": "Relu", "gelu": "Gelu", "hardswish": "HardSwish"}
