@@ -1,295 +1,111 @@
-"""`fast` and `deep`: their parts, and training on a skeleton of one's own."""
+"""`fast` and `deep`: their graphs, framings and ways of finding subjects."""
 
-import csv
-import json
-import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
-import cv2
 import numpy as np
 import pytest
-from slempose.pose.networks.heading import body_axis, heading
-from slempose.pose.networks.views import Augmentation, Patch
 
 import slempose as sp
-from slempose.backbones.network import standardise
-from slempose.jobs.train import split_examples
 from slempose.pose.boxes import torso_boxes
-from slempose.pose.networks import people, wiring
+from slempose.pose.heatmaps.springs import Springs
+from slempose.pose.networks.framings import ExtentFraming, JointsFraming
+from slempose.pose.networks.observations import Observation
+from slempose.pose.networks.screening import distinct_subjects, is_subject
 from slempose.pose.networks.windows import Window
-from slempose.pose.training.run import TrainingRun
-from tests.figures import background, draw_person, mean_error
+from tests.figures import mean_error
 
-NAMES = ("snout", "left_ear", "right_ear", "tail")
-BODY = np.array([45, 15 - 22j, 15 + 22j, -45])
-COLOURS = [(255, 40, 40), (255, 255, 60), (255, 255, 60), (60, 220, 255)]
-
-
-def draw_mouse(random, angle):
-    points = complex(*random.uniform((90, 80), (150, 120))) + BODY * np.exp(1j * angle)
-    points = np.column_stack([points.real, points.imag])
-    image = 80 + background(random) // 6
-    for point, colour in zip(points, COLOURS, strict=True):
-        cv2.circle(image, point.round().astype(int).tolist(), 8, colour, -1)
-    return image, points
+RELEASED_FAST = Path(__file__).parents[1] / "released/fast.model"
+PAIR = sp.Skeleton(names=("head", "tail"), parents=(-1, 0))
+SPRINGS = Springs.fit(PAIR, np.array([[[10.0, 10], [20, 30]], [[30, 10], [10, 10]]]))
 
 
-@pytest.fixture(scope="module")
-def mice(tmp_path_factory):
-    """A DeepLabCut file in which every mouse faces right."""
-    folder, random = tmp_path_factory.mktemp("mice"), np.random.default_rng(0)
-    rows = [["bodyparts", *np.repeat(NAMES, 2)], ["coords", *"xy" * len(NAMES)]]
-    for number in range(20):
-        image, points = draw_mouse(random, 0.0)
-        cv2.imwrite(str(folder / f"{number}.png"), image[..., ::-1])
-        rows.append([f"{number}.png", *points.ravel()])
-    rows[5][3:5] = "", ""
-    with (folder / "CollectedData.csv").open("w", newline="") as file:
-        csv.writer(file).writerows(rows)
-    return folder
+def observed(points, edges, *, centre=(200, 200), seen=(5, 5), limit=(400, 400)):
+    """What a network would give for these cells, in a window of 40 cells of 2 pixels."""
+    maps = np.zeros((6, 40, 40), np.float32)
+    for row, (x, y) in enumerate([*points, (edges[0], 9), (9, edges[1]), (edges[2], 9), (9, edges[3])]):
+        maps[row, y, x] = 30
+    visibility = np.broadcast_to(np.float32([*seen, 5])[:, None, None], (3, 10, 10))
+    window = Window(np.array(centre, float), 80)
+    return Observation.of(window.square, window, np.array(limit, float), SPRINGS, maps, visibility)
 
 
-@pytest.fixture(scope="module")
-def mouse_model(mice):
-    """A random transformer one layer deep still tells colours apart."""
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    torch.manual_seed(0)
-    config = transformers.Dinov2Config(
-        hidden_size=24, num_hidden_layers=1, num_attention_heads=1, patch_size=8, image_size=80
-    )
-    transformers.Dinov2Model(config).save_pretrained(mice / "backbone")
-    options = {"backbone": str(mice / "backbone"), "rotation": 180, "views": 200, "steps": 220}
-    with pytest.MonkeyPatch.context() as patch:  # A coarser grid trains four times as fast.
-        patch.setattr("slempose.pose.networks.frozen.TOKENS", 10)
-        patch.setattr("slempose.pose.networks.frozen.CELLS", 40)
-        sp.train("deep", mice, out=mice / "mouse.model", **options)
-    return mice / "mouse.model"
+def test_the_maps_of_the_edges_give_the_extent_and_the_next_box():
+    seen = observed([(10, 10), (20, 30)], (5, 4, 30, 35))
+    np.testing.assert_allclose(seen.keypoints, [[181, 181], [201, 221]], atol=0.01)
+    np.testing.assert_allclose(ExtentFraming().next_box(seen), [171, 169, 221, 231], atol=0.6)
+    assert ExtentFraming().second_look(seen) is None
 
 
-def test_deep_learns_a_skeleton_that_faces_any_way_without_boxes(mouse_model, rng):
-    model = sp.load_model(mouse_model)
-    assert (model.skeleton.names, model.box_kind) == (NAMES, "subject")
-    assert model.skeleton.mirror_pairs == (("left_ear", "right_ear"),)
-    for angle in (1.0, 3.0, 4.5):
-        image, points = draw_mouse(rng, angle)
-        poses = model.predict(image)
-        misses = np.linalg.norm(poses.keypoints[0, :, None] - points, axis=-1)
-        assert max(misses[0, 0], misses[3, 3], *misses[1:3, 1:3].min(axis=1)) < 9
-        assert poses.limbs.shape == (1, 3, 2, 2)
-    boxed = model.predict(image, boxes=[[*points.min(0), *points.max(0)]])
-    assert np.linalg.norm(boxed.keypoints[0, 0] - points[0]) < 9
-    with pytest.raises(sp.InputError, match="around the whole subject"):
-        model.predict(image, boxes=[[0, 0, 50, 50]], box_kind="torso")
-    assert cv2.imread(f"{mouse_model}.validation.png").std() > 10
+def test_a_subject_that_is_small_or_reaches_past_its_window_gets_a_second_look():
+    closer = ExtentFraming().second_look(observed([(18, 18), (22, 22)], (15, 15, 25, 25)))
+    assert closer.side == pytest.approx(1.15 * 22, abs=0.1)
+    wider = ExtentFraming().second_look(observed([(10, 10), (20, 30)], (5, 0, 30, 39)))
+    assert wider.side > 1.4 * 80
 
 
-def test_its_model_works_in_pose_track_and_eval(mouse_model, mice, slempose, tmp_path, rng):
-    out = tmp_path / "found.coco.json"
-    assert (
-        slempose("pose", mice / "0.png", "--model", mouse_model, "--out", out, "--draw", tmp_path).status == 0
-    )
-    exported = sp.read_pose_dataset(out)
-    assert exported.labelling.names == NAMES
-    coco = pytest.importorskip("pycocotools.coco").COCO(str(out))
-    assert len(coco.loadRes(json.loads(out.read_text())["annotations"]).anns) == 1
-
-    frames = [draw_mouse(np.random.default_rng(1), 0.1 * step) for step in range(5)]
-    tracked = list(sp.track([image for image, _ in frames], model=mouse_model))
-    assert [poses.track_ids.tolist() for poses in tracked] == [[0]] * 5
-    assert np.abs(tracked[-1].keypoints[0, 0] - frames[-1][1][0]).max() < 9
-
-    with pytest.warns(sp.SlemposeWarning, match="no test split"):
-        [result] = sp.evaluate_pose(mouse_model, mice)
-    assert result.accuracy("snout").value >= 75 and result.found == 100
+def test_a_joint_is_not_visible_where_the_network_says_so_or_outside_the_picture():
+    hidden = observed([(10, 10), (20, 30)], (5, 4, 30, 35), seen=(5, -5))
+    outside = observed([(10, 10), (20, 30)], (5, 4, 30, 35), limit=(400, 210))
+    assert hidden.visible.round().tolist() == outside.visible.round().tolist() == [1, 0]
+    assert outside.extent[3] == 209.5
 
 
-def test_animals_that_share_a_picture_are_each_scored(mouse_model, tmp_path, rng):
-    (left, first), (right, second) = draw_mouse(rng, 0.5), draw_mouse(rng, 2.5)
-    cv2.imwrite(str(tmp_path / "two.png"), np.hstack([left, right])[..., ::-1])
-    rows = [["individuals", *np.repeat(["a", "b"], 8)], ["bodyparts", *np.tile(np.repeat(NAMES, 2), 2)]]
-    rows += [["coords", *"xy" * 8], ["two.png", *first.ravel(), *np.add(second, (left.shape[1], 0)).ravel()]]
-    (tmp_path / "two.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
-    model, dataset = sp.load_model(mouse_model), sp.read_pose_dataset(tmp_path / "two.csv")
-    assert model._measure(dataset.test)[1][:, 0].max() < 0.3
-    with pytest.warns(sp.SlemposeWarning, match="no test split"):
-        assert sp.evaluate_pose(model, dataset)[0].accuracy("snout", threshold=30).value == 100
+def test_poses_on_the_same_joints_are_one_subject_but_overlapping_boxes_are_not():
+    first = observed([(10, 10), (20, 30)], (5, 4, 30, 35))
+    shifted = observed([(15, 25), (5, 5)], (1, 1, 30, 30), centre=(210, 210))  # with the names exchanged
+    neighbour = observed([(25, 10), (5, 30)], (5, 4, 30, 35))
+    assert distinct_subjects([shifted, first, neighbour], np.array([0.6, 0.9, 0.7])) == [1, 2]
 
 
-def test_other_backbone_weights_are_refused(mouse_model):
-    model = sp.load_model(mouse_model)
-    object.__setattr__(model._network, "checksum", "0")
-    with pytest.raises(sp.InputError, match="not those that this model was trained on"):
-        model.predict(np.zeros((50, 50, 3), np.uint8))
+def test_the_network_must_be_surer_where_the_locator_doubts():
+    assert is_subject(0.9, 0.7) and is_subject(0.4, 0.99)
+    assert not is_subject(0.35, 0.7) and not is_subject(1.0, 0.2)
 
 
-def test_fast_trains_on_own_labels_from_the_bundled_weights(mice, slempose, tmp_path):
-    pytest.importorskip("torch")
-    finished = slempose("train", "fast", mice, "--steps", 2, "--out", tmp_path / "m")
-    assert finished.status == 0 and "snout" in finished.err
-    assert "one subject per picture" in finished.err and "exchange left_ear and right_ear" in finished.err
-    assert sp.load_model(tmp_path / "m").predict(mice / "0.png").keypoints.shape == (1, 4, 2)
-    assert (
-        "which is a mean-pose model"
-        in slempose("train", "fast", mice, "--start", "mean-pose", "--out", tmp_path / "n").err
-    )
-
-
-def test_what_would_spoil_a_long_run_is_found_before_it(mice, mouse_model, tmp_path, monkeypatch):
-    with pytest.raises(FileNotFoundError, match=r"typo\.model"):
-        sp.train("fast", mice, start="typo.model")
-
-    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=1000))
-    with pytest.raises(sp.InputError, match="ask for fewer views"):
-        sp.train("deep", mice, backbone=str(mice / "backbone"))
-
-    copy = shutil.copytree(mice, tmp_path / "copy")
-    held_out = split_examples(copy)[1][0].image
-    held_out.write_bytes(held_out.read_bytes()[:200])
-    with pytest.raises(sp.FormatError, match=held_out.name):
-        sp.train("deep", copy, backbone=str(mice / "backbone"))
-
-
-def test_pytorch_and_opencv_run_the_same_network(rng):
-    """Also shows that fine-tuning starts from the function of the earlier model, and exports it again."""
-    torch = pytest.importorskip("torch")
-    from slempose.pose.networks.resnet import TrainableNetwork
-
-    bundled = sp.load_model("fast")._network
-    crops = [cv2.resize(draw_person(rng)[0], (wiring.SIZE, wiring.SIZE)) for _ in range(6)]
-    batch = torch.from_numpy(np.concatenate([standardise(crop) for crop in crops]))
-    network = TrainableNetwork(3)
-    network.adopt_trained(bundled, {0: 7, 1: 0}, batch)
-    with torch.no_grad():
-        ours = network.eval()(batch[:1])[0, :2].numpy()
-    np.testing.assert_allclose(ours, bundled(crops[0])[[7, 0]], atol=0.15)
-    np.testing.assert_allclose(network.export(2)(crops[0]), ours, atol=1e-2)
-
-
-def test_interrupted_training_ends_where_unbroken_training_does(tmp_path):
-    torch = pytest.importorskip("torch")
-    from slempose.pose.networks import learning
-
-    def train(run, fail_at=None):
-        steps = []
-
-        def batch(random):
-            steps.append(None)
-            if len(steps) == fail_at:
-                raise KeyboardInterrupt
-            points = random.uniform(size=(2, 1, 2))
-            return torch.from_numpy(random.normal(size=(2, 2, 4, 4))).float(), learning.target_maps(points, 4)
-
-        with learning.seeded(run):
-            network = torch.nn.Sequential(torch.nn.Conv2d(2, 1, 1), torch.nn.BatchNorm2d(1))
-        learning.fit(network, batch, learning.Schedule(steps=110, rate=0.02), run)
-        return len(steps), {name: values.tolist() for name, values in network.state_dict().items()}
-
-    with pytest.raises(KeyboardInterrupt):
-        train(TrainingRun(checkpoints=tmp_path), fail_at=105)
-    assert train(TrainingRun(checkpoints=tmp_path)) == (10, train(TrainingRun())[1])
-
-
-def test_a_long_run_does_not_swell_its_weights():
-    torch = pytest.importorskip("torch")
-    from slempose.pose.networks import learning
-
-    torch.manual_seed(0)
-    weights, schedule = torch.nn.Parameter(torch.randn(8, 8, 1, 1)), learning.Schedule(steps=3000, rate=0.03)
-    optimiser, before = learning._Optimiser([weights]), weights.norm().item()
-    for step in range(schedule.steps):
-        weights.grad = torch.randn_like(weights)
-        optimiser.step(schedule, step)
-    assert weights.norm() < 20 * before
-
-
-def test_labels_follow_the_pixels_through_every_view(rng):
-    image = np.zeros((700, 900, 3), np.uint8)
-    points = np.array([[500.0, 300], [380, 340]])
-    for point, colour in zip(points.astype(int).tolist(), [(255, 0, 0), (0, 0, 255)], strict=True):
-        cv2.circle(image, point, 25, colour, -1)
-    patch = Patch.cut(image, Window(np.array([450.0, 320]), 500), points, 64)
-    red_is_first = []
-    for _ in range(12):
-        pixels, shares = Augmentation(size=64, rotation=180, mirror_order=[1, 0], strength=0.01).view(
-            patch, rng
-        )
-        red = cv2.moments(cv2.subtract(pixels[..., 0], 60).astype(np.float32))
-        misses = np.linalg.norm(64 * shares - 0.5 - np.divide((red["m10"], red["m01"]), red["m00"]), axis=1)
-        assert misses.min() < 0.25
-        red_is_first.append(misses.argmin() == 0)
-    assert 0 < sum(red_is_first) < 12
-
-
-def test_a_pose_corrects_its_box():
-    framing = sp.load_model("fast")._anatomy.framing
+def test_a_pose_corrects_its_torso_box():
+    framing = sp.load_model(RELEASED_FAST).decoder.framing
     keypoints = (300, 120) + 80 * framing.template
     keypoints[framing.firmness[:, 0] == 0] = 0  # The arms have no say.
-    corrected = framing.corrected(torso_boxes(320, 100, 100), keypoints, np.ones(len(keypoints)))
-    np.testing.assert_allclose(corrected, torso_boxes(300, 120, 80), atol=2)
+    seen = SimpleNamespace(box=torso_boxes(320, 100, 100), keypoints=keypoints, certainty=np.ones(11))
+    np.testing.assert_allclose(framing.next_box(seen), torso_boxes(300, 120, 80), atol=2)
 
 
-def test_a_limb_at_the_edge_gets_a_wider_look():
-    framing, window = sp.load_model("fast")._anatomy.framing, Window(np.array([200.0, 200]), 100)
-    inside, raised = np.array([[200.0, 200], [220, 160]]), np.array([[200.0, 200], [220, 151]])
-    assert framing.second_look(window, inside, np.ones(2)) is None
-    assert framing.second_look(window, raised, np.array([1, 0.1])) is None  # a guess, not a sighting
-    wider = framing.second_look(window, raised, np.ones(2))
+def test_a_limb_at_the_edge_of_a_torsos_window_gets_a_wider_look():
+    framing, window = sp.load_model(RELEASED_FAST).decoder.framing, Window(np.array([200.0, 200]), 100)
+
+    def second_look(y, certainty):
+        keypoints = np.array([[200.0, 200], [220, y]])
+        return framing.second_look(
+            SimpleNamespace(window=window, keypoints=keypoints, certainty=np.array([1, certainty]))
+        )
+
+    assert second_look(160, 1) is None and second_look(151, 0.1) is None
+    wider = second_look(151, 1)
     assert wider.centre[0] == 200 and wider.centre[1] - wider.side / 2 < 135
 
 
-def test_a_joint_just_outside_the_view_is_taught_at_its_edge():
-    learning = pytest.importorskip("slempose.pose.networks.learning")
-    maps = learning.target_maps(np.array([[[0.55, -0.1], [0.55, -0.5], [np.nan, np.nan]]]), 10)[0]
-    assert divmod(maps[0].argmax().item(), 10) == (0, 5)
-    np.testing.assert_allclose(maps.sum(dim=(1, 2)), [1, 0, 0], atol=1e-6)
+def test_a_window_turned_by_the_heading_shows_the_head_at_the_top():
+    keypoints, window = np.array([[90.0, 60], [30, 140]]), Window(np.array([60.0, 100]), 100)
+    seen = SimpleNamespace(window=window, keypoints=keypoints, certainty=np.ones(2))
+    turned = JointsFraming(1, 0.1, np.array([1.0, -1])).second_look(seen)
+    head, tail = turned.crop(np.zeros((9, 9, 3), np.uint8), 100).from_image(keypoints)
+    np.testing.assert_allclose(tail - head, (0, 100), atol=0.01)
 
 
-def test_a_window_turned_by_the_heading_shows_the_head_at_the_top(rng):
-    turned = BODY * np.exp(1j * rng.uniform(0, 7, (30, 1))) + rng.uniform(0, 99, (30, 1))
-    poses = np.stack([turned.real, turned.imag], axis=-1)
-    poses[::3, 1:3] = np.nan
-    poses[1::3, 1:3] = poses[1::3, 2:0:-1]  # Confused sides do not matter.
-    axis = body_axis(poses, [0, 2, 1, 3])
-    for points in poses:
-        crop = Window(points[0], 100, heading(axis, points)).crop(np.zeros((9, 9, 3), np.uint8), 100)
-        snout, *_, tail = crop.from_image(points)
-        np.testing.assert_allclose(tail - snout, (0, 90), atol=0.01)
-
-
-def let_the_detector_propose(monkeypatch, xs, margins):
-    class Detector:
-        threshold = 0.0
-
-        def candidates(self, image):
-            return torso_boxes(xs, 50, 40), np.array(margins)
-
-    monkeypatch.setattr(people, "bundled_detector", Detector)
-
-
-def test_false_alarms_and_doubles_are_dropped(monkeypatch):
-    def verify(box):
-        x = (box[0] + box[2]) / 2
-        return torso_boxes({100: 130, 160: 131}.get(x, x), 50, 40), {100: 0.9, 160: 0.95, 400: 0.05, 600: 1}[
-            x
-        ]
-
-    let_the_detector_propose(monkeypatch, [100, 160, 400, 600], [9, 8, 7, -50.0])
-    boxes, scores = people.find_people(None, verify)
-    assert (boxes.tolist(), scores.tolist()) == ([torso_boxes(131, 50, 40).tolist()], [0.95])
-
-
-@pytest.mark.parametrize(("margin", "presence", "found"), [(1, 0.7, 1), (-1, 0.7, 0), (-1, 0.9, 1)])
-def test_the_network_must_be_surer_where_the_detector_doubts(monkeypatch, margin, presence, found):
-    let_the_detector_propose(monkeypatch, [100], [margin])
-    assert len(people.find_people(None, lambda box: (box, presence))[0]) == found
+def test_a_network_that_does_not_fit_its_skeleton_is_refused():
+    model = sp.load_model()
+    with pytest.raises(ValueError, match="does not fit its skeleton"):
+        type(model)(model.decoder, replace(model.network.graph, outputs=("middle",)))
 
 
 def test_the_default_is_fast_and_is_unsure_of_a_blank_picture():
     model = sp.load_model()
     poses = model.predict(np.full((300, 300, 3), 128, np.uint8), boxes=[[120, 100, 180, 190]])
-    assert model.method == "fast" and poses.confidence.mean() < 0.5
+    assert model.method == "fast" and poses.confidence.mean() < 0.2
 
 
 def test_without_pytorch_fast_runs_and_deep_says_what_to_install():

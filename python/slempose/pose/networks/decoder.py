@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logit
 
 from slempose.io.archive import State, Stored
 from slempose.pose.boxes import TORSO_ASPECT, Boxes, to_torso, torso_boxes
+from slempose.pose.calibration import TOLERANCE
 from slempose.pose.estimates import Estimate
 from slempose.pose.heatmaps.springs import Springs
 from slempose.pose.networks.framings import FRAMINGS, Framing
@@ -15,7 +17,8 @@ from slempose.pose.networks.observations import Observation
 from slempose.pose.skeleton import Skeleton
 
 _SUREST = 1e-4
-_PLACED = 0.3  # the certainty from which a joint has a say in the torso's box
+_IN_SIGHT = 0.25
+_TORSO_SIZE = 1.75  # from a shoulder to the opposite hip, in torso widths
 # Lengths in torso widths: a little above FLIC's means, so that they decide only where the trunk cannot.
 _SHOULDER_SPAN, _NECK_TO_NOSE = 1.3, 0.75
 
@@ -29,40 +32,42 @@ class Decoder:
     """True if users' boxes frame torsos."""
 
     def estimate(self, seen: Observation) -> Estimate:
-        cues = [seen.certainty] if seen.visibility is None else [seen.certainty, seen.visible]
-        reports_torso = self.people and self.framing.box_kind == "subject"
+        certainty, torso = seen.certainty, None
+        if self.people and self.framing.box_kind == "subject":
+            torso = self._torso(seen)
+            # The window frames what is in view, so a close-up has a larger torso, and a larger tolerance.
+            cells = _TORSO_SIZE * (torso[2] - torso[0]) * seen.pose.maps.chances.shape[-1] / seen.window.side
+            certainty = seen.pose.maps.mass_near(seen.pose.points, max(TOLERANCE * cells, 1))
+        cues = [certainty] if seen.visibility is None else [certainty, seen.visible]
         return Estimate(
             seen.keypoints,
             logit(np.column_stack(cues).clip(_SUREST, 1 - _SUREST)),
             trust=seen.presence,
             visible=None if seen.visibility is None else seen.visible,
             extent=seen.extent,
-            box=self._torso(seen) if reports_torso else None,
+            box=torso,
             presence=self.framing.presence(seen),
             next_box=self.framing.next_box(seen),
         )
 
     def _torso(self, seen: Observation) -> Boxes:
         """A box like FLIC's: its top between the shoulders, and as long as the trunk."""
-        placed = (seen.certainty >= _PLACED) & (seen.visible > 0.1)
-        joints = {
-            name: point
-            for name, point, ok in zip(self.skeleton.names, seen.keypoints, placed, strict=True)
-            if ok
-        }
-        shoulders, hips = (
-            [joints[name] for name in joints if name.endswith(kind)] for kind in ("shoulder", "hip")
-        )
-        if not shoulders:
+
+        def placed(kind: str) -> NDArray[np.float64]:
+            """The joints of a kind, unless all are out of sight."""
+            rows = [row for row, name in enumerate(self.skeleton.names) if name.endswith(kind)]
+            return seen.keypoints[rows if seen.visible[rows].max(initial=0) >= _IN_SIGHT else []]
+
+        shoulders, hips, nose = map(placed, ("shoulder", "hip", "nose"))
+        if not len(shoulders):
             return to_torso(self.framing.next_box(seen), "person")
-        neck = np.mean(shoulders, axis=0)
-        width = max(
-            np.linalg.norm(np.mean(hips or [neck], axis=0) - neck) / TORSO_ASPECT,
-            np.linalg.norm(shoulders[0] - shoulders[-1]) / _SHOULDER_SPAN,
-            0 if hips else np.linalg.norm(joints.get("nose", neck) - neck) / _NECK_TO_NOSE,
-            seen.window.side / 20,
-        )
-        return torso_boxes(*neck, width)
+        neck = shoulders.mean(axis=0)
+        lengths = [np.linalg.norm(shoulders[0] - shoulders[-1]) / _SHOULDER_SPAN, seen.window.side / 20]
+        if len(hips):
+            lengths.append(np.linalg.norm(hips.mean(axis=0) - neck) / TORSO_ASPECT)
+        elif len(nose):
+            lengths.append(np.linalg.norm(nose[0] - neck) / _NECK_TO_NOSE)
+        return torso_boxes(*neck, max(lengths))
 
     def state(self) -> State:
         return {

@@ -11,7 +11,7 @@ from torch import Tensor
 from slempose.io.archive import State, Stored
 from slempose.pose.training.networks.trainable import TrainableGraph
 from slempose.pose.training.run import TrainingRun
-from slempose.runtime import get_num_threads, progress
+from slempose.runtime import progress
 
 Loss = Callable[[np.random.Generator], dict[str, Tensor]]
 """Draws a batch, and gives the named terms of its loss."""
@@ -39,7 +39,6 @@ class Schedule:
 
 def descend(name: str, network: TrainableGraph, loss: Loss, schedule: Schedule, run: TrainingRun) -> None:
     """A resumed run ends where an unbroken one would."""
-    torch.set_num_threads(get_num_threads())
     filters = network.hidden_filters()
     others = [each for each in network.parameters() if not any(each is one for one in filters)]
     optimisers = Muon(filters), torch.optim.Adam(others, betas=(_MOMENTUM, 0.99), fused=True)

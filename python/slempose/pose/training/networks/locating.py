@@ -24,9 +24,8 @@ from slempose.pose.training.options import NetworkOptions
 from slempose.pose.training.run import TrainingRun
 from slempose.pose.training.subjects import extent_of, look_at
 
-BATCH = 16
+BATCH, VIEW = 16, 256
 
-_VIEW = 256
 _SUBJECT_SIDE, _LEAST_AREA = 56, 160**2  # in the locator's pixels; the first is that of a small subject
 _ZOOM = 1.5
 _FIRST_GUESS = (-3, 0, 0.5, 0, 0.5)  # nobody, and an upright box
@@ -72,14 +71,14 @@ def train_locator(
 
     packed = look_at(scenes, pack, "reading scenes")
     weights = np.array([1 if len(each.extents) else 0.3 for each in scenes])
-    augmentation = SceneAugmentation(size=_VIEW, rotation=options.rotation, zoom=_ZOOM)
+    augmentation = SceneAugmentation(size=VIEW, rotation=options.rotation, zoom=_ZOOM)
     graph = fit_boxes(start.network.graph, packed, weights, augmentation, options.locator_steps, run)
     return NetworkLocator(Runner(graph), area, start.threshold)
 
 
 def from_imagenet(name: str, run: TrainingRun) -> Graph:
     graph = mobilenet_boxes(
-        imagenet_weights(name, "MobileNetV3-Large", run.random("locator's weights")), _VIEW
+        imagenet_weights(name, "MobileNetV3-Large", run.random("locator's weights")), VIEW
     )
     filters, biases = graph[BOXES].weights
     filters *= 0.1

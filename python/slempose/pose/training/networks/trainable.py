@@ -10,6 +10,7 @@ from torch.nn import functional
 from slempose.backbones.graph import INPUT, Floats, Graph, Layer
 from slempose.backbones.runner import Runner
 from slempose.pose.training.networks import winograd
+from slempose.runtime import get_num_threads
 
 _FILTER_SIZE = 0.08
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -29,6 +30,7 @@ class TrainableGraph(nn.Module):
 
     def __init__(self, graph: Graph, sample: Floats, frozen: Collection[str] = ()) -> None:
         super().__init__()
+        torch.set_num_threads(get_num_threads())
         self._graph = graph
         self._stem = Runner(graph.giving(list(frozen))) if frozen else None
         fixed = {layer.name for layer in self._stem.graph.layers} if self._stem else set()
