@@ -40,7 +40,9 @@ def test_with_the_detector_a_missed_person_is_wrong(tmp_path):
     model = standing()
     # The pictures' shades are 100, 150 and 200.
     finds = {100: [TORSO_BOX + 60, np.add(TORSO_BOX, (2, 0, 2, 0))], 150: [TORSO_BOX + 30], 200: []}
-    model.locate = lambda image: (boxes := np.reshape(finds[image.max()], (-1, 4)), np.ones(len(boxes)))
+    model.locate = lambda image: sp.Detections(
+        boxes := np.reshape(finds[image.max()], (-1, 4)), np.ones(len(boxes))
+    )
     (result,) = sp.evaluate_pose(model, pose_sets.flic(tmp_path), detect=True)
     assert (result.found, result.accuracy("elbow").value) == pytest.approx((100 / 3, 100 / 3))
     assert result.mean_error("elbow").value == pytest.approx(0)
@@ -50,7 +52,7 @@ def test_with_the_detector_a_missed_person_is_wrong(tmp_path):
 def test_one_detection_serves_two_records_only_if_they_are_of_one_person(tmp_path, apart, found):
     model, flic = standing(), sp.read_pose_dataset(pose_sets.flic(tmp_path))
     first = flic.test[0]
-    model.locate = lambda image: (first.box[None], np.ones(1))
+    model.locate = lambda image: sp.Detections(first.box[None], np.ones(1))
     joints = {name: (x + apart, y) for name, (x, y) in first.joints.items()}
     twice = replace(flic, test=[first, replace(first, joints=joints, box=first.box + 2)])
     assert sp.evaluate_pose(model, twice, detect=True)[0].found == found

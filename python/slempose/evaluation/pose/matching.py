@@ -17,7 +17,7 @@ TORSO_JOINTS = ("left_shoulder", "right_shoulder", "left_hip", "right_hip")
 
 # Mean distances between joints, in the subject's sizes
 FITTING = 0.5
-_FARTHEST = 1.5
+_FARTHEST = 1.0
 _SAME_PERSON = 0.15
 
 
