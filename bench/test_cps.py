@@ -109,7 +109,7 @@ def test_evaluation(kernel, model, elbows, lightgbm, compare):
 def test_the_cascade_keeps_the_forearms(data, expect):
     _, removed, best = (figure.value for figure in reproduce("cascade", Settings(data=data)).rows[-1].ours)
     expect("removed before the last level", removed, "%", near=99.6, within=0.1)
-    expect("public PCP of the best forearm", best, "%", near=94.0, within=1)
+    expect("public PCP of the best forearm", best, "%", near=94.3, within=1)
 
 
 @pytest.mark.parametrize(("alpha", "states", "pcp"), [(None, 500, 88.3), (0, 137, 88.1), (0.5, 12, 87.4)])

@@ -71,7 +71,7 @@ def cascade(settings: Settings) -> Table:
         columns=["states per limb", "removed, %", "PCP of the best forearm"],
         rows=rows,
         differences=[
-            "Our counts are means over the four limbs of the arms, and PCP is the public variant.",
+            "Counts are means over the limbs of the arms. PCP is public, and judges a state by its middle.",
             "Our detectors search only places and angles that occur in training, so level 0 is not full.",
             "Our levels are tuned to keep 99.8% of the true states, not 95%, and our lists are capped.",
             "Our detectors learnt from FLIC as well as Buffy, and read colour.",

@@ -32,7 +32,7 @@ _STEP = 0.05
 _SHRINKAGE = 0.01
 _AVERAGING = 1
 _DETECTOR_GAIN = 4.0
-# Detectors that fit a few samples perfectly have far wider scores, and deserve no more trust for that.
+# Detectors that fit a few subjects perfectly have far wider scores, and deserve no more trust for that.
 _WIDEST_SCORE_SPAN = 12.0
 _PLACE_GAIN = 0.5
 _SMOOTHING_CELLS = 1.2
