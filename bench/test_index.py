@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+import timeit
 
 import numpy as np
 import pytest
@@ -74,6 +75,11 @@ def ids_of(results):
     return np.array([[hit.id for hit in hits] for hits in results])
 
 
+def numpy_best_ten(queries, vectors):
+    batches = np.array_split(queries, -(-len(queries) // 128))
+    return [np.argpartition(batch @ vectors.T, -10)[:, -10:].copy() for batch in batches]
+
+
 def shared(found, expected):
     return 100 * np.mean([np.isin(row, wanted) for row, wanted in zip(found, expected, strict=True)])
 
@@ -101,16 +107,23 @@ def test_building(benchmark, report, tmp_path):
     report("the same without start-up", 10 * per_row, "times")
 
 
-@pytest.mark.parametrize(("count", "rounds"), [(1, 31), (BATCH, 3)])
-def test_exact_search(compare, expect, linear, count, rounds):
+@pytest.mark.parametrize(("count", "rounds", "target"), [(1, 31, 3), (BATCH, 3, 1.5)])
+def test_exact_search(compare, expect, linear, count, rounds, target):
     faiss = pytest.importorskip("faiss")
     faiss.omp_set_num_threads(1)
     snapshot, queries, found = linear.snapshot(), random_rows(count, 0), {}
     flat = faiss.IndexFlatIP(WIDTH)
     flat.add(snapshot.columns["vectors"])
     encoded = unit_rows(snapshot.encoder.slem.encode(queries))
-    peer = {"faiss IndexFlatIP": lambda: found.update(faiss=flat.search(encoded, 10)[1])}
-    compare(lambda: found.update(ours=linear.search_many(queries)), peer, rounds=rounds, at_least=1)
+    peers = {
+        "faiss IndexFlatIP": lambda: found.update(faiss=flat.search(encoded, 10)[1]),
+        "NumPy": lambda: numpy_best_ten(encoded, snapshot.columns["vectors"]),
+    }
+    # The target is against the faster of the two, which depends on the CPU.
+    peers = dict(sorted(peers.items(), key=lambda peer: timeit.timeit(peer[1], number=1)))
+    for _ in range(3):  # Makes the eight-bit copies.
+        linear.search_many(queries[:1])
+    compare(lambda: found.update(ours=linear.search_many(queries)), peers, rounds=rounds, at_least=target)
     expect("of faiss's hits", shared(ids_of(found["ours"]), found["faiss"]), "%", near=100, within=0.1)
 
 

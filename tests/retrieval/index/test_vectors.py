@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import slempose as sp
+from slempose.retrieval import byte_copies
 from slempose.retrieval.rows import unit_rows
 from slempose.search.ingest import vectors as add_vectors
 
@@ -87,6 +88,20 @@ def test_random_edits_agree_with_brute_force(path, seed):
         assert ids_of(reader.search(vector=query, k=12)) == best
         assert reader.ids == list(model)
     reader.verify()
+
+
+def test_eight_bit_copies_change_no_hit_of_a_later_or_earlier_snapshot(path, rng, monkeypatch):
+    monkeypatch.setattr(byte_copies, "_FEWEST_VALUES", 1)
+    rows = rng.normal(size=(3000, 16))
+    index = sp.Index.create(path, vectors=rows[:1500])
+    earlier, first = index.snapshot(), index.search(vector=rows[0], k=2)
+    index.add(vectors=rows[1500:])
+    index.remove(0)
+    similarity = unit_rows(rows[:128]) @ unit_rows(rows).T
+    similarity[:, 0] = -1
+    assert_ranked(index.search_many(rows[:128], k=2), similarity, 2, 1e-6)
+    monkeypatch.setattr(index, "snapshot", lambda: earlier)
+    assert index.search(vector=rows[0], k=2) == first
 
 
 def test_there_are_never_more_hits_than_entries(path, vectors):

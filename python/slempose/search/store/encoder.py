@@ -182,7 +182,7 @@ class Encoder:
         if self.slem is None or not self.has_kernel:
             return Probes(vectors)
         terms, scales = self.slem.query_side(vectors)
-        return Probes(vectors, terms, scales * vectors.any(axis=1), self.slem.kernel, self.slem.gamma_)
+        return Probes(vectors, terms, scales * vectors.any(axis=1), str(self.slem.kernel), self.slem.gamma_)
 
     def embed(self, rows: Rows) -> NDArray[np.float32]:
         """Descriptors as the `vectors` column holds them, before rounding."""

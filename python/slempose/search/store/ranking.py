@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from slempose._core import search as native
 from slempose.cluster import Cluster, connect, spread
+from slempose.retrieval.byte_copies import ByteCopies
 from slempose.search.store.catalogue import State
 from slempose.search.store.columns import Block
 from slempose.search.store.encoder import Probes
@@ -27,7 +29,9 @@ def rank(
         return _scan_shards(snapshot, allowed, probes, k, client)
     quantiser = snapshot.encoder.quantiser
     if exact or quantiser is None:
-        return scan(snapshot.columns, allowed, probes, k)
+        copies, vectors = snapshot.cache.setdefault("byte copies", ByteCopies()), snapshot.columns["vectors"]
+        tiles = copies.for_scan(vectors, len(probes.vectors), k) if probes.terms is None else None
+        return scan(snapshot.columns, allowed, probes, k, byte_copies=tiles)
     candidates = quantiser.candidates(snapshot.columns["codes"], allowed, snapshot.cache, probes.vectors, k)
     ranking = scan(snapshot.columns, allowed, probes, k, candidates)
     # The visited cells may hold too few rows, or only removed ones.
@@ -40,6 +44,7 @@ def scan(
     probes: Probes,
     k: int,
     candidates: NDArray[np.int64] | None = None,
+    byte_copies: Any = None,
 ) -> Ranking:
     """Ranks the first `len(live)` rows."""
     terms, scales = (columns[name][: len(live)] if name in columns else None for name in ("terms", "scales"))
@@ -51,6 +56,7 @@ def scan(
         terms=terms,
         scales=scales,
         candidates=candidates,
+        byte_copies=byte_copies,
     )
     if probes.scales is not None:
         np.multiply(scores, probes.scales[:, None], out=scores, where=rows >= 0, casting="same_kind")
