@@ -88,6 +88,41 @@ def test_grid_size(shape):
         refused(decode_grid, shape)
 
 
+def decode_maps(side):
+    skeleton = sp.Skeleton(names=("a", "b"), parents=(-1, 0))
+    labels = np.random.default_rng(0).uniform(0, side, (20, 2, 2))
+    sp.decode_heat_maps(np.broadcast_to(np.float32(0.5), (2, side, side)), skeleton, labels)
+
+
+def sum_grid(side):
+    sp.inference.sum_product(
+        np.broadcast_to(np.float32(0), (2, 1, side, side)), [-1, 0], [None, sp.inference.Edge()]
+    )
+
+
+def list_poses(k):
+    sp.inference.k_best(np.zeros((2, 1, 64, 64), np.float32), [-1, 0], [None, sp.inference.Edge()], k=k)
+
+
+def boost(options):
+    sp.learning.BoostedClassifier(**options).fit(np.eye(2), [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("call", "size", "limit"),
+    [
+        (decode_maps, 8193, "8,?192"),
+        (sum_grid, 2049, "2,?048"),
+        (list_poses, 100_001, "100,000"),
+        (boost, {"rounds": 100_001}, "100,000"),
+        (boost, {"depth": 7}, "to 6"),
+    ],
+)
+def test_sizes_of_kernels(call, size, limit):
+    with pytest.raises(sp.InputError, match=limit):
+        refused(call, size)
+
+
 def fit_pool(rank):
     rows = np.random.default_rng(0).standard_normal((200_000, 4), np.float32)
     return sp.Slem(kernel="gaussian", rank=rank).fit(rows).similarity(rows[:1], rows[:1]).item()
