@@ -34,6 +34,8 @@ class DeepLabCutCsv(Exporter):
 
     ending = ".dlc.csv"
     holds_one_video = True
+    single_layout_for_pictures = False
+    """Labelling tools want it, but `movement` reads that layout only with frames' numbers."""
 
     def __init__(self, file: BinaryIO) -> None:
         super().__init__(file)
@@ -61,8 +63,8 @@ class DeepLabCutCsv(Exporter):
         for level, cells in zip(levels, columns, strict=True):
             self.file.write(csv_bytes([[level, *map(spreadsheet_text, cells)]]))
         for index, values in self._rows():
-            cells = [None if math.isnan(value) else value for value in values.tolist()]
-            self.file.write(csv_bytes([[spreadsheet_text(str(index)), *cells]]))
+            numbers = [None if math.isnan(value) else value for value in values.tolist()]
+            self.file.write(csv_bytes([[spreadsheet_text(str(index)), *numbers]]))
 
     def close(self) -> None:
         self._waiting.close()
@@ -98,7 +100,7 @@ class DeepLabCutCsv(Exporter):
         """One subject in a video gets the single-animal layout, which more programs read."""
         if self._last is None:
             raise InputError("there are no results, and a DeepLabCut table needs their joints for its header")
-        is_single = self._ids <= {0} and self._is_video
+        is_single = self._ids <= {0} and (self._is_video or self.single_layout_for_pictures)
         individuals = {} if is_single else {"individuals": [*map(track_name, sorted(self._ids or {0}))]}
         return {"scorer": ["slempose"], **individuals, "bodyparts": [*self._last.names], "coords": [*_COORDS]}
 
