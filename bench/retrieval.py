@@ -10,6 +10,7 @@ import json
 
 import click
 import numpy as np
+from slempose.evaluation.retrieval.search import SlemSearch, svm_curves
 
 import slempose as sp
 from bench.harness import cache_folder, data_folder
@@ -18,7 +19,6 @@ from slempose.evaluation.retrieval.comparison import PAPER_DESCRIPTORS
 from slempose.evaluation.retrieval.inputs import Inputs
 from slempose.evaluation.retrieval.methods import TITLES, choose_methods, encoder_for
 from slempose.evaluation.retrieval.metrics import precisions_by
-from slempose.evaluation.retrieval.search import SlemSearch, svm_curves
 from slempose.evaluation.retrieval.trial import Trial
 from slempose.io.images import find_images
 from slempose.retrieval.rows import spread_rows

@@ -15,13 +15,13 @@ import numpy as np
 
 import slempose
 from bench.harness import data_folder
+from slempose.backbones.runner import Runner
 from slempose.datasets.pose.sides import with_consistent_sides
 from slempose.jobs.job import Job
 from slempose.jobs.train import checkpoint_folder, split_examples
 from slempose.pose.examples import Example, PoseDataset, Scene
 from slempose.pose.locators.network import NetworkLocator
 from slempose.pose.methods.fast import FastModel
-from slempose.pose.networks.runner import Runner
 from slempose.pose.training.networks import fine_tuning, locating
 from slempose.pose.training.networks.samples import cut_samples, empty_samples
 from slempose.pose.training.networks.scenes import PackedScene, SceneAugmentation

@@ -9,8 +9,8 @@ import pytest
 torch = pytest.importorskip("torch")
 
 import slempose as sp  # noqa: E402
-from slempose.pose.networks.graph import INPUT, Graph, Layer, Shape  # noqa: E402
-from slempose.pose.networks.runner import Runner, in_eight_bits  # noqa: E402
+from slempose.backbones.graph import INPUT, Graph, Layer, Shape  # noqa: E402
+from slempose.backbones.runner import Runner, in_eight_bits  # noqa: E402
 from slempose.pose.training.networks import winograd  # noqa: E402
 from slempose.pose.training.networks.box_loss import box_loss  # noqa: E402
 from slempose.pose.training.networks.descent import Muon, Schedule, descend  # noqa: E402

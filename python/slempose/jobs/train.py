@@ -52,7 +52,7 @@ def train(
     """
     model_class = method_class(method)
     chosen = _check_options(method, model_class.options_class, options)
-    with Job() as job:
+    with Job(inputs=[each for each in options.values() if isinstance(each, str | os.PathLike)]) as job:
         opened = _open(datasets, model_class)
         wanted = model_class.needs_negatives or (model_class.takes_negatives and negatives is not None)
         pictures = find_negatives(negatives, method) if wanted else []
