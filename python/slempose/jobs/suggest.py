@@ -16,6 +16,7 @@ from PIL import Image
 from slempose.datasets.pose.reading import read_yaml
 from slempose.errors import InputError, MissingExtraError
 from slempose.export import write_poses
+from slempose.export.deeplabcut import DeepLabCutHdf5
 from slempose.io.outputs import writing
 from slempose.io.video import Frame, Video
 from slempose.jobs.job import Job, OnError, distinct
@@ -38,6 +39,10 @@ class Suggestion:
     frames: list[int]
     guesses: Path | None
     """The model-labelled table of these frames."""
+
+
+class _MachineLabels(DeepLabCutHdf5):
+    single_layout_for_pictures = True
 
 
 class _Candidate(NamedTuple):
@@ -137,7 +142,7 @@ def _write_guesses(folder: Path, guesses: Iterable[tuple[Path, Poses]], subjects
         )
         for picture, poses in guesses
     )
-    write_poses(path, results)
+    write_poses(path, results, file_format=_MachineLabels)
     return path
 
 

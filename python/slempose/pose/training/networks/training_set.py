@@ -64,10 +64,7 @@ class TrainingSet:
         samples = cut_samples(examples, sources, skeleton, size, people=people)
         negatives = [Scene(image=path, extents=np.empty((0, 4))) for path in run.negatives]
         scenes = [*scenes_of(examples, run.scenes, people=people), *negatives]
-        locator = earlier.locator if earlier and not people else None
-        if not isinstance(locator, NetworkLocator):
-            locator = load_model(DEFAULT_MODEL).locator
-        assert isinstance(locator, NetworkLocator)
+        locator = _learnt_locator(None if people else earlier)
         if not people:
             locator = train_locator(locator, scenes, examples, options, run)
         complete = [each for each in scenes if each.complete]
@@ -91,6 +88,12 @@ class TrainingSet:
         turn = self.augmentation.rotation
         springs = Springs.fit(self.skeleton, poses, rotation=turn if turn >= ANY_WAY else turn / 2)
         return Decoder(self.skeleton, ExtentFraming(), springs, self.augmentation.people)
+
+
+def _learnt_locator(model: PoseModel | None) -> NetworkLocator:
+    """The model's own, if it has one, or else the bundled one."""
+    locator = model.locator if model else None
+    return locator if isinstance(locator, NetworkLocator) else _learnt_locator(load_model(DEFAULT_MODEL))
 
 
 def _plan(people: bool, mirror_pairs: Sequence[tuple[str, str]]) -> str:
