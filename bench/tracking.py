@@ -31,6 +31,7 @@ LIMBS = COCO_JOINTS[5:]  # shoulders to ankles, each left and then right
 TORSO, WRISTS, MIRRORED = [0, 1, 6, 7], [4, 5], np.arange(len(LIMBS)) ^ 1
 ANGLES = {name: joints for name, joints in PERSON_ANGLES.items() if name.endswith(("elbow", "knee"))}
 NEAR_TORSO = 0.5  # torso sizes between the middles of the labelled torso and of one that counts as tracked
+STAGE, STRIP, REST = (240, 400), 140, 6  # rows and columns; columns; frames
 
 
 class Found(NamedTuple):
@@ -168,6 +169,43 @@ def count_cuts(clips: Sequence[Clip], step: int) -> list[object]:
     return [step, f"{sum(joins)} of {len(joins)}", f"{sum(within)} in {len(within)}"]
 
 
+def staged_ids(clips: Sequence[Clip], model: slempose.PoseModel) -> list[list[object]]:
+    """Real people in staged motion: a strip of each clip, around its person, slides over a grey stage."""
+
+    def ids_at_the_ends(*paths: tuple[Clip, Sequence[float]]) -> list[list[int | None]]:
+        """For each clip, the id that its person has before and after. Later ones are in front."""
+        tracker, actors, found = slempose.Tracker(model), [], []
+        for clip, _ in paths:
+            images = list(frames_of(clip))
+            middle = np.mean([(example.box[0] + example.box[2]) / 2 for example in clip])
+            left = int(np.clip(middle - STRIP / 2, 0, images[0].shape[1] - STRIP))
+            strips = [image[: STAGE[0], left : left + STRIP] for image in images + images[::-1]]
+            actors.append((itertools.cycle(strips), middle - left))
+        for places in zip(*(path for _, path in paths), strict=True):
+            stage = np.full((STAGE[0], STAGE[1] + STRIP, 3), 128, np.uint8)
+            for (strips, _), x in zip(actors, map(int, places), strict=True):
+                strip = next(strips)
+                stage[: len(strip), x : x + STRIP] = strip
+            poses = tracker.update(stage[:, : STAGE[1]])
+            middles = poses.boxes[:, ::2].mean(axis=1)
+            gaps = [abs(middles - x - offset) for (_, offset), x in zip(actors, places, strict=True)]
+            found.append([poses.ids()[gap.argmin()] if (gap < STRIP / 4).any() else None for gap in gaps])
+        return [[before, after] for before, after in zip(found[REST - 1], found[-1], strict=True)]
+
+    far = STAGE[1] - STRIP
+    across = np.r_[np.zeros(REST), np.linspace(0, far, 45), np.full(REST, far)]
+    away = np.r_[np.full(REST, far), np.linspace(far, STAGE[1], 15), np.full(10, STAGE[1])]
+    pairs = zip(clips[::2], clips[1::2], strict=False)
+    trials = {
+        "crossing another": [
+            each for a, b in pairs for each in ids_at_the_ends((a, across), (b, far - across))
+        ],
+        "leaving and returning": [ids_at_the_ends((clip, np.r_[away, away[::-1]]))[0] for clip in clips],
+    }
+    seen = {name: [ids for ids in each if None not in ids] for name, each in trials.items()}
+    return [[name, len(trials[name]), len(each), sum(a == b for a, b in each)] for name, each in seen.items()]
+
+
 def jhmdb_clips(split: str) -> list[Clip]:
     examples = getattr(slempose.read_pose_dataset(data_folder() / "jhmdb"), split)
     return [[examples[row] for row in rows] for rows in clips_of(examples)]
@@ -183,8 +221,16 @@ def tracked_scores(clips: Sequence[Clip], model: slempose.PoseModel, *, live: bo
 @click.option("--model", "name", default="fast")
 @click.option("--every", default=1, help="Use only every so many clips.")
 @click.option("--lsp", type=Path, help="LSP's labels as a COCO file; every second picture is used.")
-def main(split: str, name: str, every: int, lsp: Path | None) -> None:
+@click.option(
+    "--staged", is_flag=True, help="Instead, count the ids kept through staged crossings and exits."
+)
+def main(split: str, name: str, every: int, lsp: Path | None, staged: bool) -> None:
     model, clips = slempose.load_model(name), jhmdb_clips(split)[::every]
+    if staged:
+        print_table(
+            ["live", "people", "found before and after", "with the same id"], staged_ids(clips, model)
+        )
+        return
     methods = {
         "live": tracked_scores(clips, model, live=True),
         "with look-ahead": tracked_scores(clips, model, live=False),

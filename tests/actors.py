@@ -55,11 +55,11 @@ class Spotter(MeanPose):
 
 
 class Sure(Calibration):
-    def __init__(self):
-        pass
+    def __init__(self, level=0.9):
+        vars(self)["level"] = level  # Calibration is frozen.
 
     def confidence(self, evidence):
-        return np.full(len(evidence), 0.9)
+        return np.full(len(evidence), self.level)
 
     def state(self):
         return {}

@@ -28,9 +28,10 @@ Array<double> distances(const Array<double>& points, const Array<double>& weight
 Array<Index> match(const Array<double>& gains) { return to_array(best_matching(view<2>(gains))); }
 
 void filter(Array<double> states, const Array<double>& points, const Array<double>& confidence,
-            double seconds, double size, double measurement, double acceleration, double leap) {
+            double seconds, double size, double measurement, double acceleration, double outlier,
+            double leap) {
   filter_joints(mutable_view<2>(states), view<2>(points), view<1>(confidence), seconds, size,
-                {measurement, acceleration, leap});
+                {measurement, acceleration, outlier, leap});
 }
 
 Array<bool> sides(const Array<double>& spans, const Array<double>& weights, double free_step,
@@ -44,7 +45,7 @@ const Submodule registered("tracking", [](py::module_& module) {
              "mirror_order"_a);
   module.def("best_matching", match, "gains"_a);
   module.def("filter_joints", filter, "states"_a.noconvert(), "points"_a, "confidence"_a, "seconds"_a,
-             "size"_a, "measurement"_a, "acceleration"_a, "leap"_a);
+             "size"_a, "measurement"_a, "acceleration"_a, "outlier"_a, "leap"_a);
   module.def("exchanged_sides", sides, "spans"_a, "weights"_a, "free_step"_a, "exchange_cost"_a);
 });
 

@@ -6,7 +6,7 @@
 namespace slempose {
 namespace {
 
-constexpr double kLeastConfidence = 0.02;
+constexpr double kLeastConfidence = 0.05;
 
 double squared(double value) { return value * value; }
 
@@ -53,8 +53,9 @@ void filter_joints(View2<double> states, View2<const double> points, View1<const
     }
     predict(state, seconds, drive);
     const double miss_x = x - state[kX], miss_y = y - state[kY];
-    state[kVariance] += noise.leap * squared(sure) * (squared(miss_x) + squared(miss_y));
-    correct(state, miss_x, miss_y, error);
+    const double miss = squared(miss_x) + squared(miss_y);
+    state[kVariance] += noise.leap * squared(sure * sure) * miss;
+    correct(state, miss_x, miss_y, error + noise.outlier * squared(1 - sure) * miss);
   }
 }
 

@@ -88,7 +88,7 @@ def test_a_bad_video_is_reported_and_the_rest_go_on(tmp_path, slempose, model):
     done = slempose("track", tmp_path, "--out", tmp_path / "results")
     assert done.status == 1
     assert "a.mp4 is not a video" in done.err
-    assert [(path.name, len(records(path))) for path in (tmp_path / "results").iterdir()] == [("b.jsonl", 12)]
+    assert [(path.name, len(records(path))) for path in tmp_path.glob("results/*.jsonl")] == [("b.jsonl", 12)]
 
 
 def test_ffmpeg_adds_no_line_of_its_own(tmp_path, model, capfd):

@@ -21,7 +21,7 @@ def best_total_gain(gains):
     return max(sum(padded[row, column] for row, column in enumerate(choice)) for choice in choices)
 
 
-def filtered_joint(points, confidence, seconds, size, measurement, acceleration, leap):
+def filtered_joint(points, confidence, seconds, size, measurement, acceleration, outlier, leap):
     """One joint through time, with the textbook's matrices."""
     errors, drive = (measurement * size / confidence) ** 2, (acceleration * size) ** 2
     mean, covariance, path = np.array([points[0], (0, 0)]), np.diag([errors[0], drive]), [points[0]]
@@ -29,8 +29,9 @@ def filtered_joint(points, confidence, seconds, size, measurement, acceleration,
         motion = np.array([[1, t], [0, 1]])
         mean = motion @ mean
         covariance = motion @ covariance @ motion.T + drive * np.array([[t**3 / 3, t**2 / 2], [t**2 / 2, t]])
-        covariance[0, 0] += leap * sure**2 * np.sum((point - mean[0]) ** 2)
-        gain = covariance[:, 0] / (covariance[0, 0] + error)
+        miss = np.sum((point - mean[0]) ** 2)
+        covariance[0, 0] += leap * sure**4 * miss
+        gain = covariance[:, 0] / (covariance[0, 0] + error + outlier * (1 - sure) ** 2 * miss)
         mean = mean + np.outer(gain, point - mean[0])
         covariance = covariance - np.outer(gain, covariance[0])
         path.append(mean[0])

@@ -10,7 +10,7 @@ from slempose.io.images import write_image
 from slempose.io.video import Frame
 from slempose.pose.locators import Detections
 from slempose.pose.tracking.motion import View, is_cut
-from tests.actors import BLUE, GREEN, RED, Poser, Spotter, WindowReporter, box_at, frame
+from tests.actors import BLUE, GREEN, RED, Poser, Spotter, Sure, WindowReporter, box_at, frame
 
 
 def places(results):
@@ -68,6 +68,15 @@ def test_a_model_that_sees_for_itself_keeps_someone_whom_the_locator_has_lost():
     script = [{RED: 50 + t} for t in range(30)] + [{}] * 5 + [{RED: 85}] * 10 + [{GREEN: 85}] * 10
     found = places(sp.track(map(frame, script), model=model, detect_every=2))
     assert found == [pytest.approx({0: each[RED]} if RED in each else {}, abs=1) for each in script]
+
+
+def test_a_doubtful_pose_that_the_locator_misses_is_given_up():
+    model = Poser()
+    model.calibration = Sure(0.2)
+    model.locate = lambda image: Spotter.locate(model, image * (model.searches == 0))
+    assert [len(p) for p in sp.track([frame({RED: 100})] * 8, model=model, detect_every=4)] == [1] * 4 + [
+        0
+    ] * 4
 
 
 def test_a_fast_pan_is_no_cut():

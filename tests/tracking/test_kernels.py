@@ -42,7 +42,7 @@ def test_a_crowd_is_matched_as_scipy_matches_it(rng):
 
 def test_the_filter(rng):
     points, confidence = 50 * rng.normal(size=(30, 3, 2)), rng.uniform(0.05, 1, (30, 3))
-    seconds, settings = rng.uniform(0, 0.1, 30), (80, 0.02, 1.5, 0.3)
+    seconds, settings = rng.uniform(0, 0.1, 30), (80, 0.02, 1.5, 0.7, 0.3)
     points[9, 2] = np.nan
     states, path = np.full((3, tracking.FILTER_COLUMNS), np.nan), []
     for each in zip(points, confidence, seconds, strict=True):
@@ -73,6 +73,6 @@ def test_bad_arguments_are_refused():
     with pytest.raises(ValueError, match="twin"):
         tracking.pose_distances(*[np.ones((1, 1, 2)), np.ones((1, 1))] * 2, [1])
     with pytest.raises(ValueError, match="state"):
-        tracking.filter_joints(np.zeros((1, 2)), np.ones((1, 2)), np.ones(1), 1, 1, 1, 1, 1)
+        tracking.filter_joints(np.zeros((1, 2)), np.ones((1, 2)), np.ones(1), 1, 1, 1, 1, 1, 1)
     with pytest.raises(ValueError, match="weight"):
         tracking.exchanged_sides(np.ones((2, 1, 2)), np.ones((3, 1)), 0, 0)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import slempose as sp
-from tests.actors import RED, Poser, Spotter, frame
+from tests.actors import RED, Poser, Spotter, Sure, frame
 
 LEFT_WRIST = 3
 
@@ -52,6 +52,13 @@ def test_jitter_is_damped_and_steady_motion_is_not_late(rng):
     )
     assert np.abs(np.diff(misses[10:], 2)).mean() < 0.9  # 1.37 without the filter
     assert abs(misses[10:].mean()) < 0.3
+
+
+@pytest.mark.parametrize(("confidence", "least", "most"), [(0.95, 30, 40), (0.3, 0, 4)])
+def test_a_sure_leap_is_followed_and_a_doubtful_one_is_not(confidence, least, most):
+    model = Erring(lambda t, points: points + 40 * (t == 9) * (np.arange(7) == LEFT_WRIST)[:, None])
+    model.calibration = Sure(confidence)
+    assert least < wrists(model, np.full(10, 50))[9] - 32 < most
 
 
 @pytest.mark.parametrize("live", [True, False])

@@ -19,6 +19,7 @@ def filter_joints(
     size: float,
     measurement: float,
     acceleration: float,
+    outlier: float,
     leap: float,
 ) -> None: ...
 def exchanged_sides(

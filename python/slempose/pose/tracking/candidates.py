@@ -14,7 +14,8 @@ from slempose.pose.temporal import Moment, TemporalModel
 from slempose.pose.tracking.motion import Box, View, appearance_in, flowed, in_view
 from slempose.pose.tracking.tracks import Signature, distances
 
-_PRESENCE_TO_KEEP, _PRESENCE_TO_RETURN = 0.4, 0.7
+_LEAST_PRESENCE = 0.5
+_SURE_TO_STAY, _SURE_TO_RETURN = 0.3, 0.45  # for a pose that the locator does not back
 _SAME_POSE = 0.08  # subject sizes between two estimates of one subject
 _SAME_PLACE, _SAME_BOX = 0.3, 0.6  # overlaps: of two boxes on one subject, and of two that cannot be on two
 _LOCATOR_SHARE = 0.5  # of the way from the flow's box to the locator's
@@ -44,7 +45,7 @@ class Finder:
         """Where each track's subject is in `view`. The model looks at a lead's box; flow starts from it."""
         if self.by_pose:
             places = [Candidate(signature=lead, led_by=track_id) for track_id, lead in leads.items()]
-            return self._examined(view, places, _PRESENCE_TO_KEEP)
+            return self._examined(view, places)
         return [
             Candidate(signature=signature_at(self._model, view, box, lead.presence), led_by=track_id)
             for track_id, lead in leads.items()
@@ -68,15 +69,18 @@ class Finder:
             for each, claim in zip(followed, claims, strict=True)
         ]
         new = [each for position, each in enumerate(new) if position not in claims]
-        if self.by_pose:
-            new = self._examined(view, new, _PRESENCE_TO_KEEP)
-            new += self._examined(view, [Candidate(signature=hint) for hint in hints], _PRESENCE_TO_RETURN)
-        return self.distinct(known + new)
+        if not self.by_pose:
+            return self.distinct(known + new)
+        hinted = self._examined(view, [Candidate(signature=hint) for hint in hints])
+        returned = [each for each in hinted if each.signature.sureness >= _SURE_TO_RETURN]
+        everyone = self.distinct(known + self._examined(view, new) + returned)
+        # A box that follows its own result can settle on a thing, where the network half sees somebody.
+        return [each for each in everyone if each.located or each.signature.sureness >= _SURE_TO_STAY]
 
     def distinct(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """One for each subject. When one passes behind another, both are followed to the one in front."""
         kept: list[Candidate] = []
-        for each in sorted(candidates, key=lambda each: (each.led_by is None, -each.signature.presence)):
+        for each in sorted(candidates, key=lambda each: (each.led_by is None, -each.signature.sureness)):
             if (twin := self.same_as(each, kept)) is None:
                 kept.append(each)
             else:
@@ -100,7 +104,7 @@ class Finder:
         box = followed.signature.box + _LOCATOR_SHARE * (located.box - followed.signature.box)
         return replace(followed, signature=replace(located, box=box), located=True)
 
-    def _examined(self, view: View, places: Sequence[Candidate], least_presence: float) -> list[Candidate]:
+    def _examined(self, view: View, places: Sequence[Candidate]) -> list[Candidate]:
         """The places at which the model sees a subject, each with its pose and the box that fits it."""
         model, image = self._model, view.frame.image
         places = [each for each in places if in_view(each.signature.box, image)]
@@ -116,7 +120,7 @@ class Finder:
         seen = []
         for row, estimate in enumerate(estimates):
             presence, box = estimate.presence or 0.0, estimate.next_box
-            if presence >= least_presence and box is not None:
+            if presence >= _LEAST_PRESENCE and box is not None:
                 signature = Signature(
                     box=box,
                     points=estimate.keypoints,

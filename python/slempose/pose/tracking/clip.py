@@ -2,10 +2,9 @@
 
 import hashlib
 import itertools
-import tempfile
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -157,11 +156,14 @@ class ClipTracking:
     def _fingerprint(self) -> str:
         if (source := self.video.path) is None:
             raise InputError("a checkpoint needs a video file or a folder, not frames in memory")
-        with tempfile.TemporaryDirectory() as folder:
-            self._model.save(Path(folder, "model"))
-            digest = hashlib.sha256(Path(folder, "model").read_bytes())
+        described = json.dumps(self._model.archived(), sort_keys=True, default=_digest_of)
+        digest = hashlib.sha256(described.encode())
         for path in frame_files(source) if source.is_dir() else [source]:
             digest.update(ascii((path.name, path.stat().st_size, path.stat().st_mtime_ns)).encode())
         for array in self._given.arrays if self._given else []:
             digest.update(array.tobytes() + b"\n")
         return digest.hexdigest()
+
+
+def _digest_of(array: Any) -> str:
+    return hashlib.sha256(np.ascontiguousarray(array)).hexdigest()

@@ -24,7 +24,6 @@ _MAX_GAP, _MISSED_SECONDS = (
     0.5,
 )  # for which a hidden subject keeps their id, and is searched for in a hurry
 _CREDIT, _MOST_CREDIT = 3, 6  # regular searches that may miss a subject: for each that finds them, and in all
-_CLEARLY_SURER = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,17 +155,10 @@ class Follower:
         subjects = matched(tracks, found, anywhere=False)
         newcomers = [each for each in found if each.located and each not in subjects.values()]
         room = len(newcomers) if self._max_subjects is None else self._max_subjects - len(tracks)
-        if len(newcomers) > room:
-            # With no id to spare, a newcomer is whichever track is most alike, of those that are hidden
-            # or have long been stuck on something that neither the locator nor the model believes in.
-            doubtful = newcomers[0].signature.presence - _CLEARLY_SURER
-            free = [
-                track
-                for track in tracks
-                if track.id not in subjects
-                or (track.credit == 0 and subjects[track.id].signature.presence < doubtful)
-            ]
-            subjects |= matched(free, newcomers, anywhere=True)
+        if len(newcomers) > room:  # With no id to spare, a newcomer is whichever hidden track is most alike.
+            subjects |= matched(
+                [track for track in tracks if track.id not in subjects], newcomers, anywhere=True
+            )
             newcomers = [each for each in newcomers if each not in subjects.values()][:room]
         return subjects | dict(enumerate(newcomers, start=self._state.next_id))
 

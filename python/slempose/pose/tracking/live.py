@@ -11,7 +11,7 @@ from slempose.pose.poses import Poses
 from slempose.pose.registry import load_model
 from slempose.pose.tracking.following import Follower, TrackedFrame
 from slempose.pose.tracking.motion import View
-from slempose.pose.tracking.steadying import LiveFilter, Sides, sizes_of
+from slempose.pose.tracking.steadying import LiveFilter, Sides
 
 
 class Tracker:
@@ -68,6 +68,7 @@ class LivePoses:
         self._filters = {key: going_on.get(key) or LiveFilter(self._sides) for key in tracked.subjects}
         seconds, self._time = max(time - self._time, 0), time
         estimates = tracked.estimates(self._model)
-        plain = tracked.poses(self._model, estimates)
-        each = zip(self._filters.values(), estimates, plain.confidence, sizes_of(plain), strict=True)
+        confidence = tracked.poses(self._model, estimates).confidence
+        sizes = (found.signature.size for found in tracked.subjects.values())
+        each = zip(self._filters.values(), estimates, confidence, sizes, strict=True)
         return tracked.poses(self._model, [own.update(*seen, seconds) for own, *seen in each])

@@ -32,6 +32,11 @@ class Signature:
     appearance: NDArray[np.float64]
     presence: float
 
+    @property
+    def sureness(self) -> float:
+        """The mean weight of the surest third of the joints, since the others may be out of view."""
+        return float(np.sort(self.weights)[2 * len(self.weights) // 3 :].mean())
+
     def resembles(self, other: "Signature") -> bool:
         return bool(self.appearance @ other.appearance > _SAME_APPEARANCE)
 
