@@ -1,63 +1,46 @@
-"""Which altered copies, and which different pictures, count as duplicates with the bundled descriptor."""
+"""Altered copies of some of Holidays' pictures, among all of them: how many are found, and what else."""
 
-import io
-import tempfile
-from pathlib import Path
+from collections import Counter
 
 import numpy as np
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image
 
 import slempose as sp
-from bench.harness import data_folder
-from bench.vectors import described
+from bench.alterations import ALTERATIONS
+from bench.harness import cache_folder, data_folder
+from bench.local_features import indexed
 from slempose.cli._shared import print_table
 
-_PICTURES = 50
-_THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9)
+_ORIGINALS = 50
 
 
-def recompressed(image: Image.Image, quality: int) -> Image.Image:
-    image.save(file := io.BytesIO(), "JPEG", quality=quality)
-    return Image.open(file)
+def measure() -> dict[str, float]:
+    """Percentages, and last a count."""
+    pictures = list(sp.read_retrieval_dataset(data_folder() / "holidays").database)
+    # Holidays has a few photographs twice.
+    first_with_bytes: dict[bytes, int] = {}
+    origins = [first_with_bytes.setdefault(path.read_bytes(), row) for row, path in enumerate(pictures)]
+    (folder := cache_folder() / "copies").mkdir(exist_ok=True)
+    copies = {}
+    for row in np.linspace(0, len(pictures) - 1, _ORIGINALS, dtype=int).tolist():
+        for number, (name, alter) in enumerate(ALTERATIONS.items()):
+            if not (path := folder / f"{row}-{number}.jpg").exists():
+                alter(Image.open(pictures[row]).convert("RGB")).save(path, quality=85)
+            copies[len(pictures)] = name
+            pictures.append(path)
+            origins.append(origins[row])
 
-
-def cropped(image: Image.Image, share: float) -> Image.Image:
-    return ImageOps.crop(image, (round(share * image.width / 2), round(share * image.height / 2)))
-
-
-ALTERATIONS = {
-    "JPEG quality 75": lambda image: recompressed(image, 75),
-    "JPEG quality 30": lambda image: recompressed(image, 30),
-    "half the size": lambda image: image.reduce(2),
-    "30% darker": lambda image: ImageEnhance.Brightness(image).enhance(0.7),
-    "5% cropped": lambda image: cropped(image, 0.05),
-    "20% cropped": lambda image: cropped(image, 0.2),
-}
-
-
-def main() -> None:
-    labels, vectors = sp.read_retrieval_dataset(data_folder() / "holidays"), described("vlad", "holidays")
-    rows = labels.query_rows[:: len(labels.query_rows) // _PICTURES]
-    images = [Image.fromarray(sp.read_image(labels.database[row])) for row in rows]
-    slem, table = sp.load_descriptor("vlad").default_slem(), []
-    for name, alter in ALTERATIONS.items():
-        scores = slem.similarity(vectors[rows], sp.describe_images("vlad", map(alter, images))).diagonal()
-        table.append([f"{name}, % found", *(f"{100 * np.mean(scores >= t):.0f}" for t in _THRESHOLDS)])
-    scenes = [path.stem[:4] for path in labels.database]
-    with tempfile.TemporaryDirectory() as folder:
-        index = sp.Index.create(Path(folder), vectors=vectors, descriptor="vlad")
-        found = [
-            [{scenes[hit.id] for hit in group} for group in index.duplicates(threshold=t)]
-            for t in _THRESHOLDS
-        ]
-    # The scenes 1031 and 1039 are the same photographs.
-    mixed = [sum(len(group) > 1 and group != {"1031", "1039"} for group in groups) for groups in found]
-    table.append(
-        ["Holidays: groups of one scene", *(len(groups) - n for groups, n in zip(found, mixed, strict=True))]
+    groups = [[member.id for member in group] for group in indexed("copies", pictures).duplicates()]
+    found = Counter(
+        copies[row] for group in groups for row in group if row in copies and origins[row] in group
     )
-    table.append(["Holidays: groups that mix scenes", *mixed])
-    print_table(["threshold", *map(str, _THRESHOLDS)], table)
+    mixed = sum(len({origins[row] for row in group}) > 1 for group in groups)
+    return {f"found: {name}": 100 * found[name] / _ORIGINALS for name in ALTERATIONS} | {
+        "found: all": 100 * found.total() / len(copies),
+        "groups that hold only copies": 100 * (1 - mixed / len(groups)),
+        "groups": len(groups),
+    }
 
 
 if __name__ == "__main__":
-    main()
+    print_table(["", "%"], [(name, f"{value:.1f}") for name, value in measure().items()])
