@@ -15,7 +15,7 @@ from slempose.search.store.postings import posting_blocks, reading_features
 
 _ASMK_WEIGHT, _INLIER_WEIGHT = 160, 0.15
 _CHANCE_INLIERS, _VERIFIED_INLIERS = 2, 7
-_FUSED, _CHECKED, _EXPANDED_WITH = 200, 100, 5
+_FUSED, _CHECKED, _EXPANDED_WITH = 1000, 100, 5
 # Each of these reads the inverted file, so only the latest count. All count in the cosine.
 _LIKED_WITH_FEATURES = 8
 
@@ -27,8 +27,7 @@ def fuse(query: Query) -> Candidates:
     count = max(query.k, _FUSED)
     allowed = np.flatnonzero(query.allowed)
     by_words = allowed[np.argsort(-evidence.asmk[allowed], kind="stable")[:count]]
-    rows = np.union1d(query.scan(count).rows, by_words)
-    return Candidates(rows, query.score(rows) + _ASMK_WEIGHT * evidence.asmk[rows])
+    return evidence.fused(query, np.union1d(query.scan(count).rows, by_words))
 
 
 def verify(query: Query, found: Candidates) -> Candidates:
@@ -43,12 +42,12 @@ def verify(query: Query, found: Candidates) -> Candidates:
 
 
 def expand(query: Query, found: Candidates) -> Candidates:
-    """Searches again with the best verified hits as further positives (Chum et al., ICCV 2007)."""
+    """Scores again, with the best verified hits as further positives (Chum et al., ICCV 2007)."""
     verified = found.take(~np.isnan(found.boxes[:, 0])).best(_EXPANDED_WITH)
-    if not len(verified):
+    if (evidence := _evidence(query)) is None or not len(verified):
         return found
     wider = replace(query, liked=(*query.liked, *verified.rows.tolist()))
-    return verify(wider, fuse(wider))
+    return verify(wider, evidence.fused(wider, found.rows))
 
 
 def bound(query: Query, found: Candidates) -> Candidates:
@@ -72,7 +71,10 @@ class _Evidence:
         """Of the verified rows."""
         scores = np.concatenate(list(self._scan([*views, *liked])), axis=1)[:, : len(query.allowed)]
         own = [scores[: len(views)].max(axis=0)] if views else []
-        self.asmk = np.mean([*own, *scores[len(views) :]], axis=0, dtype=np.float64)
+        self.asmk: NDArray[np.float64] = np.mean([*own, *scores[len(views) :]], axis=0, dtype=np.float64)
+
+    def fused(self, query: Query, rows: NDArray[np.int64]) -> Candidates:
+        return Candidates(rows, query.score(rows) + _ASMK_WEIGHT * self.asmk[rows])
 
     def check(self, rows: NDArray[np.int64]) -> None:
         stored = self._snapshot.columns[FEATURES_COLUMN]

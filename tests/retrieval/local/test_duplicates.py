@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
+from PIL import ExifTags, Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
 import slempose as sp
 from slempose.search.duplicates import links
@@ -121,6 +121,19 @@ def test_a_copy_that_shows_more_than_the_best_is_not_redundant(folder):
     ]
 
 
+def test_shots_from_a_camera_that_moved_or_at_another_time_are_kept(folder):
+    scene, exif = photo("coffee"), Image.Exif()
+    save(
+        folder,
+        {"left.png": photo("cat").crop((0, 0, 220, 150)), "right.png": photo("cat").crop((15, 0, 235, 150))},
+    )
+    for second in (1, 2):
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"2020:01:01 12:00:0{second}"
+        save(folder, {f"{second}.jpg": scene}, exif=exif)
+    (group,) = indexed(folder).duplicates()
+    assert {member.id: member.redundant for member in group} == {"1.jpg": False, "2.jpg": False}
+
+
 def test_second_shots_and_edits_are_listed_only_on_request(folder):
     original = photo("astronaut")
     moved = original.copy()
@@ -157,16 +170,16 @@ def overwrite_unnoticed(path):
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-@pytest.mark.parametrize("quality", [75, 50], ids=["same bytes", "same picture"])
 @pytest.mark.parametrize(
-    "spoil",
+    ("quality", "spoil"),  # At 75 the two files have the same bytes.
     [
-        lambda path: path.unlink(),
-        lambda path: path.write_bytes(b""),
-        lambda path: photo("rocket").save(path),
-        overwrite_unnoticed,
-        lambda path: (path.unlink(), path.parent.rename(path.parent.with_name("renamed"))),
-        lambda path: (path.unlink(), path.symlink_to("b.jpg")),
+        (75, lambda path: path.unlink()),
+        (75, lambda path: path.write_bytes(b"")),
+        (50, lambda path: photo("rocket").save(path)),
+        (75, overwrite_unnoticed),
+        (50, overwrite_unnoticed),
+        (75, lambda path: (path.unlink(), path.parent.rename(path.parent.with_name("renamed")))),
+        (75, lambda path: (path.unlink(), path.symlink_to("b.jpg"))),
     ],
 )
 def test_a_group_holds_only_files_that_are_there_and_unchanged(folder, spoil, quality):

@@ -18,6 +18,7 @@ Size = tuple[int, int]
 
 _AREA = 480_000  # Enough to tell two pages apart by a word.
 _LEAST_INSIDE, _LEAST_SHARE, _MOST_STRETCH = 0.85, 0.2, 2.0
+_SLIVER = 0.02
 _BLUR, _WINDOW = 1.3, (15, 15)
 _RIM = np.ones((9, 9), np.uint8)  # Near an edge, the blur mixes in what lies beyond it.
 # What compression and resampling leave in a window: grey levels, a share of its contrast, and colour levels.
@@ -66,6 +67,10 @@ class Overlap:
     same_tones: bool
     """False if one was made lighter or darker."""
 
+    def shows_more(self, which: int) -> bool:
+        """Whether the first picture (0) or the second (1) shows more than a sliver that the other lacks."""
+        return self.further[which] > _SLIVER * self.shared[which]
+
 
 def stretching(first: Size, second: Size) -> Map:
     """The map that takes one whole picture onto the other."""
@@ -112,7 +117,9 @@ def compare(first: Picture, second: Picture, affine: Map) -> Overlap | None:
         )
         for picture, pixels, frame, mask in zip(pictures, (one, other), frames, masks, strict=True)
     ]
-    return Overlap(agreement[0], (areas[0][0], areas[1][0]), (areas[0][1], areas[1][1]), agreement[1])
+    overlap = Overlap(agreement[0], (areas[0][0], areas[1][0]), (areas[0][1], areas[1][1]), agreement[1])
+    # Neither was made from the other then: the camera has moved.
+    return None if overlap.shows_more(0) and overlap.shows_more(1) else overlap
 
 
 def _agreement(one: Floats, other: Floats, shared: Mask) -> tuple[float, bool] | None:

@@ -17,6 +17,7 @@ AREA = 120_000
 LONGEST_SIDE = 2000
 _MOST_ENLARGEMENT = 2
 _CONTRAST = 0.01
+_PYRAMID_BYTES = 30 << 20
 
 MIRRORED = np.arange(LENGTH).reshape(4, 4, 8)[::-1, :, -np.arange(8) % 8].ravel()
 """The order that turns a descriptor into that of the same point in the mirror image."""
@@ -46,6 +47,9 @@ def find_features(image: Rgb, count: int) -> Features:
     scaled = scaled_size(size)
     how = cv2.INTER_AREA if scaled[0] < size[0] else cv2.INTER_CUBIC
     grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), scaled, interpolation=how)
+    # Once glibc has freed a block this large, it keeps such memory. Otherwise each picture's pyramid would be
+    # new pages, which take a fifth of the time.
+    np.empty(_PYRAMID_BYTES, np.uint8)
     sift = cv2.SIFT.create(count, contrastThreshold=_CONTRAST, enable_precise_upscale=True)
     found, histograms = sift.detectAndCompute(grey, None)
     if not found:

@@ -11,7 +11,7 @@ from slempose.runtime import map_shown
 from slempose.search.duplicates import links
 from slempose.search.duplicates.collection import Collection
 from slempose.search.duplicates.comparer import FEW_FEATURES, Comparer
-from slempose.search.duplicates.grouping import Copies, group_copies, shows_all
+from slempose.search.duplicates.grouping import Copies, group_copies, is_redundant
 from slempose.search.duplicates.links import Links, Rows
 from slempose.search.duplicates.records import Duplicate, Group
 from slempose.search.store.encoder import Encoder
@@ -110,9 +110,8 @@ def _groups(collection: Collection, copies: list[Copies], loose: Links) -> Itera
             group += members(best, 1.0, True)[1:]
             for row in rows:
                 if overlap := overlaps[row]:
-                    # A page cannot be moved without the rest of its file.
                     group += members(
-                        row, overlap.correlation, shows_all(overlap) and entries[row].frame is None
+                        row, overlap.correlation, is_redundant(entries[row], entries[best], overlap)
                     )
         if len(group) > 1:
             yield group

@@ -3,18 +3,22 @@
 import functools
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from datetime import datetime
 
+from slempose.errors import InputError
+from slempose.io.images import picture_info
 from slempose.retrieval.local.copies import Overlap
 from slempose.runtime import map_shown
 from slempose.search.duplicates.collection import Collection
 from slempose.search.duplicates.comparer import Comparer
 from slempose.search.duplicates.links import Rows, components
+from slempose.search.records import Hit
 
 Copies = dict[int, Overlap | None]
 """Rows, the best first, each other with its overlap with the best."""
 
 _CLOSE = 0.93  # Sizes within this ratio count as equal.
-_NEGLIGIBLE_SHARE, _MOST_FINER = 0.02, 1.5
+_MOST_FINER = 1.5
 
 
 def group_copies(collection: Collection, pairs: Rows, comparer: Comparer) -> list[Copies]:
@@ -41,11 +45,22 @@ def group_copies(collection: Collection, pairs: Rows, comparer: Comparer) -> lis
     return [copies for groups in found for copies in groups]
 
 
-def shows_all(overlap: Overlap) -> bool:
-    """Whether the first picture shows all that the second does, in the same tones and about as finely."""
-    (shared, others_shared), further = overlap.shared, overlap.further[1]
-    is_covered = further <= _NEGLIGIBLE_SHARE * others_shared
-    return overlap.same_tones and is_covered and others_shared <= _MOST_FINER**2 * shared
+def is_redundant(copy: Hit, best: Hit, overlap: Overlap) -> bool:
+    """Whether the best copy shows all that this one does, in the same tones and about as finely."""
+    if copy.frame is not None:  # A page cannot be moved without the rest of its file.
+        return False
+    # Two shots of a still scene can agree in every pixel that matters. Only the camera's clock tells then.
+    if len({_taken(copy), _taken(best)} - {None}) > 1:
+        return False
+    is_as_fine = overlap.shared[1] <= _MOST_FINER**2 * overlap.shared[0]
+    return overlap.same_tones and is_as_fine and not overlap.shows_more(1)
+
+
+def _taken(hit: Hit) -> datetime | None:
+    try:
+        return picture_info(hit.path).taken if hit.path else None
+    except (OSError, InputError):
+        return None
 
 
 def _gather(
