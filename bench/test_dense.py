@@ -1,4 +1,4 @@
-"""Max-marginals on the score maps of `ps`, against the same schedule on other distance transforms."""
+"""The distance transform beside VLFeat's, and max-marginals beside the same schedule on other transforms."""
 
 import ctypes
 import os
@@ -7,23 +7,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
-import slempose
-from slempose.pose.limbs.grid import PARENTS
-from slempose.pose.limbs.windows import crop_subject
+from bench.grid_models import SUBJECTS, models_of, on_all, ps_models
+from slempose.inference import distance_transform, max_product
 
 ROOT = Path(__file__).parents[1]
 # As CMakeLists.txt compiles cpp/inference.
 FLAGS = ["-std=c++17", "-O3", "-DNDEBUG", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
 SOURCES = [
-    *(f"inference/{name}.cpp" for name in ("dense", "max_plus", "block_search", "distance_transform")),
+    *(f"inference/{name}.cpp" for name in ("dense", "max_plus", "block_search")),
     *(f"base/{name}.cpp" for name in ("simd", "parallel")),
 ]
-SUBJECTS = 4
 
 
 @pytest.fixture(scope="module")
-def peer(tmp_path_factory):
+def textbook(tmp_path_factory):
     library = tmp_path_factory.mktemp("peer") / "textbook.so"
     sources = [ROOT / "bench/peers/textbook.cpp", *(ROOT / "cpp" / name for name in SOURCES)]
     build = [
@@ -35,43 +34,50 @@ def peer(tmp_path_factory):
         "-fvisibility-inlines-hidden",
     ]
     subprocess.run([*build, "-I", ROOT / "cpp", *sources, "-o", library], check=True)
-    function = ctypes.CDLL(str(library)).max_marginals
+    return ctypes.CDLL(str(library))
 
-    def max_marginals(scores, edges, transform=None):
+
+@pytest.mark.parametrize(("maps", "at_least"), [("ps", 12), ("ps, weak springs", 4), ("random", 8)])
+def test_max_marginals(maps, at_least, textbook, vlfeat, request, compare):
+    if maps == "ps, weak springs":
+        models = list(ps_models(request.getfixturevalue("people")[:SUBJECTS], spring_share=1e-3))
+    else:
+        models = models_of(maps, request)
+
+    def theirs(scores, parents, edges, transform):
         edges = [edge or edges[-1] for edge in edges]
         springs = np.array([np.stack([edge.stiffness, edge.rest], axis=-1) for edge in edges], np.float32)
         tables = np.array([edge.type_scores for edge in edges], np.float32)
         out = np.empty_like(scores)
-        arrays = [scores, np.array(scores.shape, np.int64), np.array(PARENTS, np.intc), springs, tables]
-        function(*(array.ctypes for array in arrays), transform, out.ctypes)
+        arrays = [scores, np.array(scores.shape, np.int64), np.array(parents, np.intc), springs, tables]
+        textbook.max_marginals(*(array.ctypes for array in arrays), transform, out.ctypes)
         return out
 
-    return max_marginals
+    transforms = {"the textbook transform": None, "VLFeat's transform": vlfeat.vl_image_distance_transform_f}
+    ours = max_product(*models[0], max_marginals=True).max_marginals
+    for transform in transforms.values():
+        np.testing.assert_allclose(theirs(*models[0], transform), ours, atol=0.01)
+    peers = {name: on_all(theirs, models, transform=each) for name, each in transforms.items()}
+    compare(on_all(max_product, models, max_marginals=True), peers, rounds=7, at_least=at_least)
 
 
-@pytest.mark.parametrize(("springs", "at_least"), [("learnt", 8), ("weak", 4)])
-def test_max_marginals(springs, at_least, peer, vlfeat, people, compare):
-    model = slempose.load_model("ps")
-    structure = model.structure
-    maps = [
-        structure.unaries(model.score_states(crop_subject(image, e.box))) for image, e in people[:SUBJECTS]
-    ]
-    edges = structure.prior.edges(1 if springs == "learnt" else 1e-3, structure.weights.angle)
-    if springs == "weak":
-        # Even across the whole grid, no spring costs as much as the scores' range.
-        assert max(edge.stiffness.max() for edge in edges if edge) * 80**2 < np.ptp(maps[0])
+@pytest.mark.parametrize(("side", "count"), [(80, 100), (1000, 2)])
+def test_distance_transform(side, count, textbook, vlfeat, compare):
+    """Smooth random maps of unit variance. Both give the argmax."""
+    maps = gaussian_filter(
+        np.random.default_rng(0).standard_normal((count, side, side), np.float32), (0, 2, 2)
+    )
+    maps, stiffness = maps / maps.std(), 0.1
 
-    def ours(scores):
-        return slempose.inference.max_product(scores, PARENTS, edges, max_marginals=True).max_marginals
+    def theirs(costs):
+        least, source = np.empty_like(costs), np.empty(costs.shape, np.uint64)
+        options = ctypes.c_int64(side), ctypes.c_float(stiffness), vlfeat.vl_image_distance_transform_f
+        textbook.transform(costs.ctypes, *options, least.ctypes, source.ctypes)
+        return least, source
 
-    peers = {
-        "the textbook transform": lambda scores: peer(scores, edges),
-        "VLFeat's transform": lambda scores: peer(scores, edges, vlfeat.vl_image_distance_transform_f),
-    }
-    for theirs in peers.values():
-        np.testing.assert_allclose(theirs(maps[0]), ours(maps[0]), atol=0.01)
-
-    def on_all(function):
-        return lambda: [function(scores).shape for scores in maps]
-
-    compare(on_all(ours), {name: on_all(each) for name, each in peers.items()}, rounds=7, at_least=at_least)
+    ours, (least, source) = distance_transform(maps[0], stiffness=stiffness), theirs(-maps[0])
+    # VLFeat loses digits to the squares of large positions.
+    np.testing.assert_allclose(ours.best, -least, atol=0.05)
+    assert np.mean(ours.source == source) > 0.95
+    peer = {"VLFeat": on_all(theirs, -maps[:, None])}
+    compare(on_all(distance_transform, maps[:, None], stiffness=stiffness), peer, rounds=7, at_least=4)

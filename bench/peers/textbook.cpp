@@ -74,6 +74,16 @@ struct WithTransform : MaxPlus {
 
 }  // namespace
 
+/// The two passes of VLFeat's transform on a square, with the argmax as a row-major index. It finds the least
+/// costs.
+extern "C" void transform(const float* costs, std::int64_t side, float stiffness, LineTransform lines,
+                          float* least, std::uint64_t* source) {
+  std::vector<float> halfway(side * side);
+  for (std::int64_t i = 0; i < side * side; ++i) source[i] = i;
+  lines(costs, side, side, 1, side, halfway.data(), source, stiffness, 0);
+  lines(halfway.data(), side, side, side, 1, least, source, stiffness, 0);
+}
+
 /// `springs` is (parts, types, 4): stiffness and rest along x, then y. Without `transform`, the textbook's.
 extern "C" void max_marginals(const float* scores, const std::int64_t* shape, const int* parents,
                               const float* springs, const float* type_scores, LineTransform transform,

@@ -6,6 +6,7 @@
 
 #include "bindings/binding.hpp"
 #include "inference/cascade.hpp"
+#include "inference/distance_transform.hpp"
 #include "inference/k_best.hpp"
 
 namespace slempose {

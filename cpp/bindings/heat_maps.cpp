@@ -5,10 +5,11 @@
 namespace slempose {
 namespace {
 
-Array<double> modes(const Array<float>& chances, const Array<std::int64_t>& cells, double bandwidth) {
+Array<double> modes(const Array<float>& chances, const Array<std::int64_t>& cells, double bandwidth,
+                    bool bounded) {
   Array<double> points(view<3>(cells).shape);
   without_gil([&, maps = view<3>(chances), from = view<3>(cells), to = mutable_view<3>(points)] {
-    mean_shift(maps, from, bandwidth, to);
+    mean_shift(maps, from, bandwidth, bounded, to);
   });
   return points;
 }

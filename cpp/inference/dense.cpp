@@ -1,7 +1,6 @@
 #include "inference/dense.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 namespace slempose {
 namespace {
@@ -16,20 +15,15 @@ void check(const Edge& edge, Index types) {
   for (std::size_t i = 0; i < springs; ++i) edge.x[i].check(), edge.y[i].check();
 }
 
-/// Waives the least that the spring can cost on a line of `length` cells, if that is large.
-bool waive_least_cost(Spring& spring, Index length) {
-  const double least = spring.cost(std::clamp<Index>(std::lround(spring.rest), 1 - length, length - 1));
-  if (least > kMostDrift) spring.waived += least;
-  return least > kMostDrift;
-}
-
 /// Moves large least costs from the springs into the table, and takes out what all its entries then share.
 /// Returns that, as a cost.
 double level(Edge& edge, Index rows, Index columns) {
-  bool any_waived = false;
-  for (Spring& spring : edge.x) any_waived |= waive_least_cost(spring, columns);
-  for (Spring& spring : edge.y) any_waived |= waive_least_cost(spring, rows);
-  if (!any_waived) return 0;
+  for (Spring& spring : edge.x) spring = spring.levelled(columns);
+  for (Spring& spring : edge.y) spring = spring.levelled(rows);
+  const auto is_waived = [](const Spring& spring) { return spring.waived != 0; };
+  if (std::none_of(edge.x.begin(), edge.x.end(), is_waived) &&
+      std::none_of(edge.y.begin(), edge.y.end(), is_waived))
+    return 0;
   const Index entries = edge.type_scores.size();
   const auto waived = [&](Index i) {
     return edge.x[edge.spring_of(i)].waived + edge.y[edge.spring_of(i)].waived;

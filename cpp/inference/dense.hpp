@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/view.hpp"
-#include "inference/distance_transform.hpp"
+#include "inference/spring.hpp"
 #include "inference/tree.hpp"
 
 namespace slempose {

@@ -1,66 +1,25 @@
 #include "inference/distance_transform.hpp"
 
-#include <vector>
+#include <algorithm>
 
+#include "base/aligned.hpp"
 #include "base/parallel.hpp"
+#include "inference/block_search.hpp"
 
 namespace slempose {
 namespace {
 
-constexpr Index kLinesPerTask = 128;
+constexpr Index kRowsPerTask = 128;
 
-/// The 1-D transform. Each allowed cell is a parabola; the stack keeps those that win somewhere.
-class Envelope {
- public:
-  Envelope(Index length, Spring spring) : length_(length), spring_(spring), stack_(length) {}
-
-  /// Calls emit(parent, best score, child cell or -1) for every parent cell.
-  template <class Emit>
-  void transform(const float* scores, Index stride, Emit emit) {
-    const double twice_stiffness = 2.0 * spring_.stiffness;
-    Index size = 0;
-    for (Index cell = 0; cell < length_; ++cell) {
-      const double score = scores[cell * stride];
-      if (!(score > kForbidden)) continue;
-      double start = kForbidden;
-      for (; size > 0; --size) {
-        const Parabola& top = stack_[size - 1];
-        const double crossing = (top.score - score) / (twice_stiffness * (cell - top.cell)) +
-                                0.5 * (cell + top.cell) - spring_.rest;
-        if (crossing > top.start) {
-          start = crossing;
-          break;
-        }
-      }
-      stack_[size++] = {cell, score, start};
-    }
-    for (Index parent = 0, winner = 0; parent < length_; ++parent) {
-      if (size == 0) {
-        emit(parent, kForbidden, -1);
-        continue;
-      }
-      while (winner + 1 < size && stack_[winner + 1].start < parent) ++winner;
-      const Parabola& best = stack_[winner];
-      emit(parent, static_cast<float>(best.score - spring_.cost(best.cell - parent)), best.cell);
-    }
+/// Writes rows of `scores`, from `top` on, as the columns of `transposed`, and forbids what is left of that.
+void transpose_rows(View2<const float> scores, Index top, View2<float> transposed) {
+  const Index count = std::min(transposed.shape[1], scores.shape[0] - top);
+  for (Index x = 0; x < transposed.shape[0]; ++x) {
+    float* line = transposed[x].data;
+    const Index known = x < scores.shape[1] ? count : 0;
+    for (Index i = 0; i < known; ++i) line[i] = scores(top + i, x);
+    std::fill(line + known, line + transposed.shape[1], kForbidden);
   }
-
- private:
-  struct Parabola {
-    Index cell;
-    double score, start;
-  };
-  Index length_;
-  Spring spring_;
-  std::vector<Parabola> stack_;
-};
-
-template <class Line>
-void for_each_line(Index lines, Index length, Spring spring, Line line) {
-  parallel_ranges(lines, kLinesPerTask, [&](Index first, Index end) {
-    Envelope envelope(length, spring);
-    for (Index i = first; i < end; ++i) line(envelope, i);
-  });
 }
 
 }  // namespace
@@ -73,19 +32,38 @@ void distance_transform(View2<const float> scores, Spring x, Spring y, View2<flo
   require(scores.size() <= INT32_MAX, "the grid is too large");
   if (scores.size() == 0) return;
   const Index rows = scores.shape[0], columns = scores.shape[1];
-  std::vector<float> row_best(scores.size());
-  std::vector<std::int32_t> row_source(scores.size());
-  for_each_line(rows, columns, x, [&](Envelope& envelope, Index row) {
-    envelope.transform(scores[row].data, 1, [&](Index column, float score, Index from) {
-      row_best[row * columns + column] = score;
-      row_source[row * columns + column] = static_cast<std::int32_t>(row * columns + from);
-    });
+  const Index height = padded_to_blocks(rows), width = padded_to_blocks(columns);
+  const Spring across = x.levelled(columns), down = y.levelled(rows);
+  const float waived = static_cast<float>(across.waived - x.waived + down.waived - y.waived);
+
+  // The rows go first, so that a tie goes to the lowest row. Each pass works on a band that fits the cache.
+  const ReusedArray<float> row_best(height * width);
+  const ReusedArray<std::int32_t> row_source(height * width);
+  parallel_ranges(height, kRowsPerTask, [&](Index top, Index bottom) {
+    ColumnSearch search(across, width);
+    const auto band = aligned_array<float>(width * kSearchBlock);
+    for (; top < bottom; top += kSearchBlock) {
+      transpose_rows(scores, top, {band.get(), {width, kSearchBlock}});
+      search.to_rows(band.get(), kSearchBlock, row_best.get() + top * width, row_source.get() + top * width);
+    }
   });
-  for_each_line(columns, rows, y, [&](Envelope& envelope, Index column) {
-    envelope.transform(&row_best[column], columns, [&](Index row, float score, Index from) {
-      best(row, column) = score;
-      source(row, column) = from < 0 ? -1 : row_source[from * columns + column];
-    });
+  parallel_ranges(width, kRowsPerTask, [&](Index left, Index right) {
+    ColumnSearch search(down, height);
+    const auto values = aligned_array<float>(height * kSearchBlock);
+    const auto from = aligned_array<std::int32_t>(height * kSearchBlock);
+    for (; left < right; left += kSearchBlock) {
+      search.to_band(row_best.get() + left, width, values.get(), from.get());
+      const Index count = std::min(kSearchBlock, columns - left);
+      for (Index row = 0; row < rows; ++row) {
+        for (Index i = 0; i < count; ++i) {
+          const float value = values[row * kSearchBlock + i];
+          const Index child_row = from[row * kSearchBlock + i];
+          best(row, left + i) = value - waived;
+          source(row, left + i) =
+              value > kForbidden ? child_row * columns + row_source.get()[child_row * width + left + i] : -1;
+        }
+      }
+    }
   });
 }
 

@@ -45,11 +45,11 @@ class Axis {
     for (double& each : weights) each = value, value *= ratio, ratio *= factor;
   }
 
-  void move_to_mean() {
+  void move_to_mean(bool bounded) {
     mass_ = moment_ = 0;
     for (Index i = 0; i < span.size(); ++i) add(span.first + i, weights[i] * profile[i]);
-    if (span.first == 0) continue_beyond(0, 1);
-    if (span.end == side_) continue_beyond(side_ - 1, -1);
+    if (!bounded && span.first == 0) continue_beyond(0, 1);
+    if (!bounded && span.end == side_) continue_beyond(side_ - 1, -1);
     position = std::clamp(moment_ / mass_, lowest_, highest_);
   }
 
@@ -102,7 +102,7 @@ void sum_lines(const std::vector<double>& weights, const float* lines, Index str
   });
 }
 
-void shift_to_mode(View2<const float> map, View1<const std::int64_t> cell, double bandwidth,
+void shift_to_mode(View2<const float> map, View1<const std::int64_t> cell, double bandwidth, bool bounded,
                    View1<double> point) {
   require(cell[0] >= 0 && cell[0] < map.shape[1] && cell[1] >= 0 && cell[1] < map.shape[0],
           "a cell is outside the maps");
@@ -118,21 +118,21 @@ void shift_to_mode(View2<const float> map, View1<const std::int64_t> cell, doubl
     x.weigh(), y.weigh();
     sum_lines(y.weights, corner, map.shape[1], x.profile);
     sum_lines(x.weights, transposed.data(), rows, y.profile);
-    x.move_to_mean(), y.move_to_mean();
+    x.move_to_mean(bounded), y.move_to_mean(bounded);
   }
   point[0] = x.position, point[1] = y.position;
 }
 
 }  // namespace
 
-void mean_shift(View3<const float> chances, View3<const std::int64_t> cells, double bandwidth,
+void mean_shift(View3<const float> chances, View3<const std::int64_t> cells, double bandwidth, bool bounded,
                 View3<double> points) {
   require(cells.shape[0] == chances.shape[0] && cells.shape[2] == 2 && points.shape == cells.shape,
           "cells must be shaped (joints, points, 2)");
   require(bandwidth >= 0.5, "the bandwidth must be half a cell or more");
   for (Index joint = 0; joint < cells.shape[0]; ++joint) {
     for (Index i = 0; i < cells.shape[1]; ++i)
-      shift_to_mode(chances[joint], cells[joint][i], bandwidth, points[joint][i]);
+      shift_to_mode(chances[joint], cells[joint][i], bandwidth, bounded, points[joint][i]);
   }
 }
 

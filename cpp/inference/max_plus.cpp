@@ -18,6 +18,8 @@ constexpr Index kFloatsPerLine = 16;
 
 Index per_task(Index values_each) { return 1 + kValuesPerTask / values_each; }
 
+bool has_drifted(float best) { return best > kForbidden && std::abs(best) > kMostDrift; }
+
 }  // namespace
 
 float highest(View1<const float> values) {
@@ -54,13 +56,19 @@ void MaxPlus::unload(const float* volume, View3<float> out) const {
   }
 }
 
-void MaxPlus::combine(const float* a, const float* b, float* out) const {
+bool MaxPlus::combine(const float* a, const float* b, float* out) const {
   const Index size = volume_size();
-  dispatch([=](auto lanes) SLEMPOSE_INLINE {
+  return has_drifted(dispatch([=](auto lanes) SLEMPOSE_INLINE {
     using V = Floats<lanes>;
-    for (Index i = 0; i < size; i += lanes)
-      store(out + i, slempose::load<V>(a + i) + slempose::load<V>(b + i));
-  });
+    V best = broadcast<V>(kForbidden);
+    for (Index i = 0; i < size; i += 2 * lanes) {
+      const V first = slempose::load<V>(a + i) + slempose::load<V>(b + i);
+      const V second = slempose::load<V>(a + i + lanes) + slempose::load<V>(b + i + lanes);
+      store(out + i, first), store(out + i + lanes, second);
+      best = maximum(best, maximum(first, second));
+    }
+    return horizontal_max(best);
+  }));
 }
 
 void MaxPlus::mix(const Edge& edge, bool upward, const float* in, float* out) const {
@@ -160,24 +168,13 @@ void MaxPlus::cross(const Edge& edge, bool upward, const float* in, float* out) 
 }
 
 float MaxPlus::drift(const float* volume) const {
-  const Index rows = scores_.shape[2], columns = scores_.shape[3];
-  const float best = dispatch([&](auto lanes) SLEMPOSE_INLINE {
-    using V = Floats<lanes>;
+  float best = kForbidden;
+  for (Index type = 0; type < shape_[0]; ++type) {
     // Messages mean nothing in the padding.
-    const Index whole = (columns - 1) / lanes * lanes;
-    V all = broadcast<V>(kForbidden), last_lanes;
-    for (int lane = 0; lane < lanes; ++lane) last_lanes[lane] = whole + lane < columns ? 0 : kForbidden;
-    for (Index type = 0; type < shape_[0]; ++type) {
-      const float* line = view(volume)[type].data;
-      for (Index row = 0; row < rows; ++row, line += shape_[2]) {
-        V in_row = slempose::load<V>(line + whole) + last_lanes;
-        for (Index x = 0; x < whole; x += lanes) in_row = maximum(in_row, slempose::load<V>(line + x));
-        all = maximum(all, in_row);
-      }
-    }
-    return horizontal_max(all);
-  });
-  return best > kForbidden && std::abs(best) > kMostDrift ? best : 0;
+    for (Index row = 0; row < scores_.shape[2]; ++row)
+      best = std::max(best, highest({&view(volume)(type, row, 0), {scores_.shape[3]}}));
+  }
+  return best > kForbidden ? best : 0;
 }
 
 void MaxPlus::shift(float* volume, float drift) const {

@@ -28,7 +28,7 @@ class MaxPlus {
   const float* load(int part, float* scratch) const;
   /// Copies a volume out without its padding, unless it is there already.
   void unload(const float* volume, View3<float> out) const;
-  void combine(const float* a, const float* b, float* out) const;
+  bool combine(const float* a, const float* b, float* out) const;
   void mix(const Edge& edge, bool upward, const float* in, float* out) const;
   void spread(const Edge& edge, bool upward, const float* in, float* out) const;
   void cross(const Edge& edge, bool upward, const float* in, float* out) const;

@@ -3,11 +3,12 @@
 // An Algebra has a Value type and works on volumes of (types, positions) values:
 //   volume_size()
 //   load(part, scratch)              the part's own scores: where they are, or else written to `scratch`
-//   combine(a, b, out)               the elementwise product, which for log scores is a sum
+//   combine(a, b, out)               the elementwise product, which for log scores is a sum; true if its
+//                                    best has drifted so far from 0 that it costs precision
 //   mix(edge, upward, in, out)       crosses the edge's table of type scores
-//   spread(edge, upward, in, out)    crosses its springs
+//   spread(edge, upward, in, out)    crosses its springs; this and `mix` may work in place
 //   cross(edge, upward, in, out)     crosses both at once, where each pair of types has its own springs
-//   drift(volume)                    what to take off a message whose best has strayed far from 0; else 0
+//   drift(volume)                    what to take off a message, to bring its best to 0
 //   shift(volume, drift)             takes it off
 #pragma once
 
@@ -49,20 +50,21 @@ class Propagation {
       : algebra_(algebra),
         tree_(model.tree),
         edges_(model.edges),
-        storage_(((beliefs ? 1 : 2) * tree_.size() + 2) * algebra.volume_size()),
+        storage_(((beliefs ? 1 : 2) * tree_.size() + 1) * algebra.volume_size()),
         beliefs_(tree_.size()),
         messages_(tree_.size()),
         drifts_(tree_.size()) {
     const Index parts = tree_.size(), size = algebra.volume_size();
-    halfway_ = storage_.get(), spare_ = halfway_ + size;
+    spare_ = storage_.get();
     rooms_ = beliefs ? beliefs : spare_ + (1 + parts) * size;
     for (auto part = tree_.order().rbegin(); part != tree_.order().rend(); ++part) {
-      Value* message = messages_[*part] = spare_ + (1 + *part) * size;
-      beliefs_[*part] = algebra_.load(*part, room(*part));
-      for (int child : tree_.children(*part)) absorb(*part, messages_[child]);
-      if (*part == tree_.root()) break;
-      send(edges_[*part], true, belief(*part), message);
-      algebra_.shift(message, drifts_[*part] = algebra_.drift(message));
+      messages_[*part] = spare_ + (1 + *part) * size;
+      if (gather(*part)) {
+        for (int child : tree_.children(*part))
+          algebra_.shift(messages_[child], drifts_[child] = algebra_.drift(messages_[child]));
+        gather(*part);
+      }
+      if (*part != tree_.root()) send(edges_[*part], true, belief(*part), messages_[*part]);
     }
   }
 
@@ -99,9 +101,16 @@ class Propagation {
  private:
   Value* room(int part) { return rooms_ + part * algebra_.volume_size(); }
 
-  void absorb(int part, const Value* message) {
-    algebra_.combine(belief(part), message, room(part));
-    beliefs_[part] = room(part);
+  bool absorb(int part, const Value* message) {
+    return algebra_.combine(std::exchange(beliefs_[part], room(part)), message, room(part));
+  }
+
+  /// Combines the part's scores with its children's messages. True if the result has drifted.
+  bool gather(int part) {
+    bool drifted = false;
+    beliefs_[part] = algebra_.load(part, room(part));
+    for (int child : tree_.children(part)) drifted |= absorb(part, messages_[child]);
+    return drifted;
   }
 
   /// For each child, its later siblings' messages combined, in its own room, which is free until its turn.
@@ -121,11 +130,11 @@ class Propagation {
     if (edge.springs_of == SpringsOf::kPair) {
       algebra_.cross(edge, upward, in, out);
     } else if ((edge.springs_of == SpringsOf::kParent) == upward) {
-      algebra_.mix(edge, upward, in, halfway_);
-      algebra_.spread(edge, upward, halfway_, out);
+      algebra_.mix(edge, upward, in, out);
+      algebra_.spread(edge, upward, out, out);
     } else {
-      algebra_.spread(edge, upward, in, halfway_);
-      algebra_.mix(edge, upward, halfway_, out);
+      algebra_.spread(edge, upward, in, out);
+      algebra_.mix(edge, upward, out, out);
     }
   }
 
@@ -133,7 +142,7 @@ class Propagation {
   const Tree& tree_;
   const std::vector<Edge>& edges_;
   ReusedArray<Value> storage_;
-  Value *halfway_, *spare_, *rooms_;
+  Value *spare_, *rooms_;
   std::vector<const Value*> beliefs_;
   std::vector<Value*> messages_;  ///< From each part to its parent, and later the other way.
   std::vector<Value> drifts_;

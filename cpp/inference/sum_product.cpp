@@ -126,8 +126,9 @@ class Averaging {
     return out;
   }
 
-  void combine(const double* a, const double* b, double* out) const {
+  bool combine(const double* a, const double* b, double* out) const {
     for (Index i = 0; i < volume_size(); ++i) out[i] = Numbers::times(a[i], b[i]);
+    return false;  // Double precision has digits to spare.
   }
 
   void mix(const Edge& edge, bool upward, const double* in, double* out) const {
@@ -139,7 +140,13 @@ class Averaging {
     constexpr Index kChunk = 128;
     const Index plane = rows_ * columns_;
     parallel_ranges(plane, kChunk, [&](Index start, Index end) {
-      Numbers::multiply({table.data(), {types_, types_}}, in + start, plane, end - start, out + start);
+      const Index count = end - start;
+      std::vector<double> senders(types_ * count), receivers(senders.size());
+      for (Index type = 0; type < types_; ++type)
+        std::copy_n(in + type * plane + start, count, &senders[type * count]);
+      Numbers::multiply({table.data(), {types_, types_}}, senders.data(), count, count, receivers.data());
+      for (Index type = 0; type < types_; ++type)
+        std::copy_n(&receivers[type * count], count, out + type * plane + start);
     });
   }
 
@@ -167,7 +174,6 @@ class Averaging {
     });
   }
 
-  /// Double precision has digits to spare.
   double drift(const double*) const { return 0; }
   void shift(double*, double) const {}
 

@@ -53,9 +53,9 @@ def test_bounds_skip_nothing_that_matters_in_larger_trees(instruction_set, rng, 
     np.testing.assert_allclose(found.reshape(7, -1), expected, rtol=1e-5, atol=1e-4)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (7, 12), (3, 140)])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (7, 12), (3, 140), (33, 20)])
 @pytest.mark.parametrize("pruned", [0, 0.8])
-def test_distance_transform_matches_brute_force_and_breaks_ties_low(rng, shape, pruned):
+def test_distance_transform_matches_brute_force_and_breaks_ties_low(rng, instruction_set, shape, pruned):
     scores = np.where(rng.random(shape) < pruned, -np.inf, rng.integers(0, 6, shape))
     scores[-1, -1] = 1
     spring = {"stiffness": (0.5, 2), "rest": (1.5, -2)}
@@ -72,7 +72,7 @@ def test_distance_transform_of_nothing():
 
 
 @pytest.mark.parametrize("stiffness", [1e-4, 0.05, 5])
-def test_the_two_transforms_agree_on_a_large_grid(rng, instruction_set, stiffness):
+def test_messages_match_the_transform_on_a_large_grid(rng, instruction_set, stiffness):
     child = rng.normal(size=(203, 150)).cumsum(0).cumsum(1) / 20
     child[40:120, :90] = -np.inf
     spring = {"stiffness": stiffness, "rest": (-21.3, 12.5)}
@@ -81,13 +81,19 @@ def test_the_two_transforms_agree_on_a_large_grid(rng, instruction_set, stiffnes
     np.testing.assert_allclose(message, distance_transform(child, **spring).best, rtol=1e-5, atol=1e-4)
 
 
-@pytest.mark.parametrize("shape", [(900, 3), (3, 900)])
-def test_weak_springs_on_long_lines_give_the_same_messages(rng, shape):
-    child = rng.normal(0, 0.01, shape) + np.linspace(0, 5, 2700).reshape(shape)
+@pytest.mark.parametrize("shape", [(900, 18), (18, 900)])
+@pytest.mark.parametrize("stiffness", [1e-6, 0.1])
+def test_long_lines_match_brute_force(rng, instruction_set, shape, stiffness):
+    """Weak springs hand them over to the lower envelope."""
+    child = rng.normal(0, 0.01, shape) + np.indices(shape).sum(axis=0) / 200
+    spring = {"stiffness": stiffness, "rest": 2.5}
+    expected = reference.distance_transform(child, **spring)
     scores = np.stack([np.zeros(shape), child])[:, None]
-    found = max_product(scores, [-1, 0], [None, Edge(stiffness=1e-6, rest=2.5)], max_marginals=True)
-    expected = distance_transform(child, stiffness=1e-6, rest=2.5).best
-    np.testing.assert_allclose(found.max_marginals[0, 0], expected, atol=1e-5)
+    message = max_product(scores, [-1, 0], [None, Edge(**spring)], max_marginals=True).max_marginals[0, 0]
+    found = distance_transform(child, **spring)
+    stretch = np.array(np.unravel_index(found.source, shape)) - np.indices(shape) - 2.5
+    by_source = child.flat[found.source] - stiffness * (stretch**2).sum(axis=0)
+    np.testing.assert_allclose([message, found.best, by_source], [expected] * 3, atol=1e-5)
 
 
 def test_results_are_identical_for_any_threads_and_instruction_set(threads, instruction_set):

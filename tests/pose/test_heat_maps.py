@@ -47,6 +47,9 @@ def test_refinement_and_certainty_match_their_twins(rng, instruction_set):
     np.testing.assert_allclose(
         maps.refined(cells, 1.8), reference.mean_shift(maps.chances, cells, 1.8), atol=1e-6
     )
+    rough = HeatMaps.from_logits(rng.normal(size=maps.chances.shape), bounded=True)
+    expected = reference.mean_shift(rough.chances, cells % 5, 3)
+    np.testing.assert_allclose(rough.refined(cells % 5, 3), expected, atol=1e-6)
     for points in (POSE + 1, POSE - 14):
         expected = reference.mass_near(maps.chances, points, 12.3)
         np.testing.assert_allclose(maps.mass_near(points, 12.3), expected, atol=1e-6)

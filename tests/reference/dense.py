@@ -15,6 +15,13 @@ def pair_scores(edge, shape):
     return np.broadcast_to(edge.type_scores, (shape[0], shape[0]))[types[:, None], types[None]] - penalty
 
 
+def distance_transform(scores, stiffness, rest):
+    for _ in range(2):
+        cells = np.arange(scores.shape[1])
+        scores = (scores[:, None] - stiffness * (cells - cells[:, None] - rest) ** 2).max(axis=2).T
+    return scores
+
+
 def every_pose(scores, parents, edges):
     """The score of every pose, with one axis per part."""
     states = np.indices([scores[0].size] * len(scores), sparse=True)

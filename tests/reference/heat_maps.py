@@ -2,7 +2,7 @@ import numpy as np
 
 
 def mean_shift(chances, cells, bandwidth, steps=6):
-    """Right only for maps that are negligible at their border."""
+    """Of maps that are bounded, or negligible at their border."""
     grid = np.indices(chances.shape[1:])[::-1].reshape(2, -1).T
     points = cells.astype(float)
     for _ in range(steps):

@@ -18,13 +18,15 @@ _LOG_FLOOR = math.log(1e-9)
 class HeatMaps:
     chances: NDArray[np.float32]
     """(joints, rows, columns): positive, and each joint's sum to 1."""
+    bounded: bool = False
+    """No joint lies beyond the border. Otherwise a peak on it is taken to be cut off there."""
 
     @classmethod
-    def from_logits(cls, logits: NDArray[np.floating]) -> Self:
+    def from_logits(cls, logits: NDArray[np.floating], *, bounded: bool = False) -> Self:
         below_peak = logits - logits.max(axis=(1, 2), keepdims=True)
         chances = np.exp(below_peak.clip(_LOG_FLOOR, 0, out=below_peak), dtype=np.float32)
         chances /= chances.sum(axis=(1, 2), keepdims=True)
-        return cls(chances)
+        return cls(chances, bounded)
 
     def logs(self) -> NDArray[np.float32]:
         return np.log(self.chances)
@@ -53,7 +55,7 @@ class HeatMaps:
 
     def refined(self, cells: NDArray[np.int64], bandwidth: float) -> Points:
         """(joints, points, 2) cells moved to the nearest mode by mean shift, by at most `bandwidth` cells."""
-        return _kernels.mean_shift(self.chances, cells, bandwidth)
+        return _kernels.mean_shift(self.chances, cells, bandwidth, self.bounded)
 
     def nearest_cells(self, points: Points) -> NDArray[np.int64]:
         return np.rint(points).clip(0, np.array(self.chances.shape[:0:-1]) - 1).astype(np.int64)
