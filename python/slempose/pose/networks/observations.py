@@ -48,7 +48,7 @@ class Observation:
         if not (np.isfinite(maps).all() and (visibility is None or np.isfinite(visibility).all())):
             raise FormatError("the model is damaged: its network gives NaN or infinity")
         joints, placement = len(springs.parents), Placement(window.placement(maps.shape[-1]))
-        pose = MapPose.decode(HeatMaps.from_logits(maps[:joints]), springs, placement)
+        pose = MapPose.decode(HeatMaps.from_logits(maps[:joints], bounded=True), springs, placement)
         return cls(
             box,
             window,
