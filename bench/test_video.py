@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import slempose
+from bench import tracking
 from bench.harness import peak_megabytes
 from bench.mediapipe import MediaPipe
 from slempose.inference import cover_with_trees, decode_ensemble
@@ -77,6 +78,23 @@ def test_the_whole_command_on_full_hd(person, tmp_path, report):
     report(
         "1080p H.264, drawn", len(frames) / (time.perf_counter() - started), "frames a second", at_least=30
     )
+
+
+def test_cuts(data, expect):
+    _, found, joins, false, _ = tracking.count_cuts(tracking.jhmdb_clips("test"), step=1)
+    expect("cuts found", 100 * found / joins, "%", near=100)
+    expect("false cuts", false, near=0)
+
+
+def test_live_tracking_on_jhmdb(data, mp, report):
+    clips = tracking.jhmdb_clips("test")
+    own = tracking.tracked_scores(clips, slempose.load_model(), live=True)
+    peer = tracking.scores(clips, map(tracking.by_position, tracking.theirs(clips, "jhmdb-test")))
+    ours, theirs = tracking.figures(own, peer), tracking.figures(peer, own)
+    for name, value in ours.items():
+        report(f"{name}; MediaPipe {theirs[name]:.2f}", value)
+    assert ours["frames tracked, %"] >= 92
+    assert ours["changes of id"] <= 3
 
 
 def children_seconds():

@@ -157,7 +157,7 @@ def print_figures(title: str, methods: dict[str, dict[str, np.ndarray]], only: s
     print()
 
 
-def count_cuts(clips: Sequence[Clip], step: int) -> list[object]:
+def count_cuts(clips: Sequence[Clip], step: int) -> list[int]:
     """A cut within a clip is false, and every join of two clips from different videos is a true one."""
     within, ends = [], {}
     for clip in clips:
@@ -166,7 +166,7 @@ def count_cuts(clips: Sequence[Clip], step: int) -> list[object]:
         # A clip's name is its source video's, and then six or more fields of its own.
         ends[clip[0].group.rsplit("_", 8)[0]] = views[0], views[-1]
     joins = [is_cut(first[1], second[0]) for first, second in itertools.permutations(ends.values(), 2)]
-    return [step, f"{sum(joins)} of {len(joins)}", f"{sum(within)} in {len(within)}"]
+    return [step, sum(joins), len(joins), sum(within), len(within)]
 
 
 def staged_ids(clips: Sequence[Clip], model: slempose.PoseModel) -> list[list[object]]:
@@ -237,7 +237,10 @@ def main(split: str, name: str, every: int, lsp: Path | None, staged: bool) -> N
         "MediaPipe": scores(clips, map(by_position, theirs(clips, f"jhmdb-{split}"))),
     }
     print_figures(f"JHMDB {split}, {sum(map(len, clips))} frames", methods)
-    print_table(["step", "cuts found", "false cuts"], (count_cuts(clips, step) for step in (1, 5)))
+    print_table(
+        ["step", "cuts found", "of joins", "false cuts", "in frames"],
+        (count_cuts(clips, step) for step in (1, 5)),
+    )
     if lsp:
         people = slempose.read_pose_dataset(lsp).test[:: 2 * every]
         people = [replace(each, joints=each.true_sides or each.joints) for each in people]

@@ -124,6 +124,8 @@ def test_a_line_of_boxes_too_many_gets_a_warning(tmp_path, slempose, model):
         (["--out", "absent/out.csv"], "there is no folder"),
         (["--angle", "nose,neck,left_wrist"], "needs 'neck'"),
         (["--angles", "a.csv", "--out", "a.csv"], "two outputs"),
+        (["--plot", "a.pdf"], "must end in .png"),
+        (["--keep", "7"], "no track 7"),
         (["--out", "out.xlsx"], "names no format"),
         (["--start", "500", "--out", "out.csv"], "no readable frame from 500 on"),
     ],

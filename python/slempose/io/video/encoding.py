@@ -13,7 +13,7 @@ from typing import BinaryIO
 import av
 import cv2
 from av.container import OutputContainer
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ColorRange
 
 from slempose.errors import InputError, SlemposeWarning
 from slempose.io.atomic import PathLike
@@ -24,7 +24,7 @@ from slempose.runtime import get_num_threads
 
 _TICK = Fraction(1, 60_000)  # All usual rates are whole numbers of these.
 _SAMPLE_RATE = 48_000
-_BT709 = 1
+_BT709, _BT601 = 1, 6
 _FOURCCS = {
     **dict.fromkeys(("h264", "avc1", "x264"), "libx264"),
     **dict.fromkeys(("mp4v", "xvid", "divx", "fmp4"), "mpeg4"),
@@ -32,8 +32,8 @@ _FOURCCS = {
 }
 _FIXED_QUANTISER = {"qmin": "3", "qmax": "3"}
 _OPTIONS = {
-    # Without B-frames, since with them an MP4 of uneven frames misstates its duration.
-    "libx264": {"preset": "superfast", "crf": "22", "bf": "0"},
+    # A slower preset would cost more than tracking. With B-frames, uneven frames misstate an MP4's duration.
+    "libx264": {"preset": "ultrafast", "crf": "23", "x264-params": "bframes=0:cabac=1:deblock=0,0"},
     "libvpx-vp9": {"deadline": "realtime", "cpu-used": "8", "crf": "30", "b": "0"},
     "libvpx": {"deadline": "realtime", "crf": "10", "b": "20M"},
     "mpeg4": _FIXED_QUANTISER,
@@ -96,7 +96,6 @@ class Encoder:
         self._tick = 1 / rate if encoding.container == "avi" else _TICK
         self._stream = self._add_picture(size, rate)
         self._sound = _Sound(sound_from, self._output, encoding.sound) if sound_from else None
-        self._converter = VideoReformatter()
         self._start: float | None = None
         self._last = -1
         self._shortest = max(1, round(1 / rate / self._tick))
@@ -106,13 +105,12 @@ class Encoder:
         ticks = max(round((time - self._start) / self._tick), self._last + 1)
         self._shortest = min(self._shortest, ticks - self._last) if ticks else self._shortest
         self._last = ticks
-        stream = self._stream
-        frame = self._converter.reformat(
-            av.VideoFrame.from_ndarray(_fitted(image, stream.width, stream.height), format="rgb24"),
-            format=stream.pix_fmt,
-            dst_colorspace="ITU601" if self._encoding.picture == "mjpeg" else "ITU709",
-            dst_color_range=stream.codec_context.color_range,
-        )
+        context = self._stream.codec_context
+        # OpenCV converts several times as fast as FFmpeg, to BT.601's colours.
+        planes = cv2.cvtColor(_fitted(image, context.width, context.height), cv2.COLOR_RGB2YUV_I420)
+        frame = av.VideoFrame.from_numpy_buffer(planes, format="yuv420p")
+        if context.color_range == ColorRange.JPEG:
+            frame = frame.reformat(src_color_range=ColorRange.MPEG, dst_color_range=ColorRange.JPEG)
         frame.pts, frame.time_base = ticks, self._tick
         with self._naming_output():
             self._encode(frame)
@@ -139,8 +137,7 @@ class Encoder:
         context.thread_count, context.thread_type = get_num_threads(), "AUTO"
         context.pix_fmt = "yuv420p"
         context.color_range = ColorRange.JPEG if name == "mjpeg" else ColorRange.MPEG
-        if name != "mjpeg":
-            context.colorspace = context.color_primaries = context.color_trc = _BT709
+        context.colorspace, context.color_primaries, context.color_trc = _BT601, _BT709, _BT709
         return stream
 
     def _encode(self, frame: av.VideoFrame | None) -> None:

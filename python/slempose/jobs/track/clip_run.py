@@ -38,7 +38,7 @@ class ClipRun:
 
     def results(self) -> Generator[Measured, None, None]:
         """Closing this finishes the drawn video."""
-        settings, count = self._settings, 0
+        settings, count, unmet = self._settings, 0, set(self._settings.kept_ids)
         with ExitStack() as stack:
             draw = self._drawing(stack)
             for frame, found in self._poses():
@@ -51,9 +51,12 @@ class ClipRun:
                 if draw:
                     draw(frame, poses)
                 count += 1
+                unmet -= set(poses.ids())
                 yield poses, angles
             if not count:
                 raise InputError(f"{self._clip} has no readable frame from {settings.options.start} on")
+            if unmet and not self.video.is_passing:
+                raise InputError(f"{self._clip} has no track {min(unmet)} to keep")
 
     def _poses(self) -> Iterator[tuple[Frame | None, Poses]]:
         """With its frame, if that is still at hand."""

@@ -43,6 +43,9 @@ def plan(job: Job, sources: Sequence[Source], outputs: Outputs) -> list[Clip]:
         raise InputError("with several videos, --draw must be a folder")
     if several and outputs.plot:
         raise InputError("--plot shows one video; with several, use --angles")
+    for path, needed in ((outputs.angles, ".csv"), (outputs.plot, ".png")):
+        if path and path.suffix.lower() != needed and not is_stream(path):
+            raise InputError(f"cannot write {path}: its name must end in {needed}")
     ending = ""
     if outputs.poses:
         exporter = exporter_for(

@@ -78,9 +78,11 @@ class AnglePlot:
         self._names: list[str] = []
         self._rows: dict[int, array[float]] = {}
         self._shown: set[int] = set()
+        self._times: list[float] = []
+        """The first and the last."""
 
     def add(self, poses: Poses, angles: Mapping[str, NDArray[np.float64]]) -> None:
-        self._names = list(angles)
+        self._names, self._times = list(angles), [*self._times[:1], poses.time or 0]
         for gone in self._shown - set(poses.ids()):  # A line breaks where its subject is hidden.
             self._rows[gone].extend([math.nan] * (1 + len(angles)))
         self._shown = set(poses.ids())
@@ -97,7 +99,7 @@ class AnglePlot:
                     axes.plot(rows[:, 0], rows[:, column], ".-", markersize=2, label=f"track {track_id}")
                 axes.set(title=literal(name), xlabel="seconds", ylabel="degrees", ylim=(0, 185))
                 axes.set_yticks(range(0, 181, 45))
-                axes.sharex(grid.flat[0])
+                axes.set_xlim(self._times[0], max(self._times[-1], self._times[0] + 0.001))
                 axes.grid(alpha=0.3)
             for unused in grid.flat[len(self._names) :]:
                 unused.set_axis_off()
