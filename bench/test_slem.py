@@ -59,7 +59,7 @@ def papers_low_rank(pool, rank, dtype):
 def test_full_rank_fit(compare):
     pool, slem = pool_of(6000), sp.Slem(gamma=1.0, ridge=RIDGE)
     peers = {"the paper's route in SciPy": lambda: papers_full_rank(pool)}
-    compare(lambda: slem.fit(pool), peers, rounds=3, at_least=4.5)
+    compare(lambda: slem.fit(pool), peers, rounds=3, at_least=6)
 
 
 def test_full_rank_memory(report):

@@ -36,7 +36,8 @@ void fit_full_rank(Kernel kernel, Matrix<const T> pool, double ridge, View1<doub
     const double offset = grand_mean - means[i];
     for (Index j = 0; j <= i; ++j) row[j] += offset - means[j];
   }
-  factor_shifted(factor, n * ridge);
+  const bool single = std::is_same_v<T, float> && n > kPanelRows;
+  (single ? factor_shifted_in_single : factor_shifted)(factor, n * ridge);
 }
 
 template <class T>

@@ -11,7 +11,7 @@
 
 namespace slempose {
 
-/// Writes m for each negative, and the factor of K + n ridge I. O(n^2 d + n^3 / 3).
+/// Writes m for each negative, and the factor of K + n ridge I. O(n^2 d + n^3 / 3), summed in T.
 template <class T>
 void fit_full_rank(Kernel kernel, Matrix<const T> pool, double ridge, View1<double> means,
                    Triangle<double> factor);

@@ -26,9 +26,10 @@ class Triangle {
     require(order >= 0 && order < (1 << 30) && values.size() == triangle_size(order),
             "a triangle has the wrong number of values");
   }
-  operator Triangle<const double>() const { return {{data_, {triangle_size(order_)}}, order_}; }
+  operator Triangle<const T>() const { return {{data_, {triangle_size(order_)}}, order_}; }
 
   Index order() const { return order_; }
+  T* data() const { return data_; }
 
   /// The panel whose first row is `first`, a multiple of kPanelRows.
   Matrix<T> panel(Index first) const {
@@ -48,7 +49,11 @@ class Triangle {
 /// Throws std::invalid_argument if the shift is too small to make it positive definite.
 void factor_shifted(Triangle<double> matrix, double shift);
 
-/// Replaces each row b by L^-1 b. Rows may be shorter than the order, if they end where a panel does.
+/// The same in half the time, with sums in single precision. L L^T then misses each entry by a few times
+/// 2^-24 of the diagonal, so this suits a matrix whose entries are no more precise than that.
+void factor_shifted_in_single(Triangle<double> matrix, double shift);
+
+/// Replaces each row b by L^-1 b.
 void solve_lower(Triangle<const double> factor, Matrix<double> rows);
 
 /// Replaces each row b by L^-T b.

@@ -174,6 +174,16 @@ def test_a_pool_of_several_panels_matches_the_closed_form(rng, threads):
         np.testing.assert_allclose(slem.similarity(x, x), w @ w.T, atol=1e-6)
 
 
+@pytest.mark.parametrize("kernel", ["poly", "gaussian", "intersection"])
+@pytest.mark.parametrize("scale", [1e-4, 1e12])
+def test_a_factor_in_single_precision_gives_the_scores_of_one_in_double(kernel, scale, rng):
+    rows = (scale * np.abs(rng.normal(size=(900, 128))) ** 3).astype(np.float32)
+    single, double = (Slem(kernel=kernel).fit(rows[10:].astype(dtype)) for dtype in ("f4", "f8"))
+    assert (single.solver.basis.dtype, double.solver.basis.dtype) == ("f4", "f8")
+    x = rows[:20]
+    np.testing.assert_allclose(single.similarity(x, x), double.similarity(x, x), atol=2e-5)
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_low_rank_approaches_full_rank(kernel, rng):
     pool, x = rng.random((300, 24)) * 0.8 ** np.arange(24), rng.random((20, 24)) * 0.8 ** np.arange(24)
