@@ -78,11 +78,17 @@ class VlFeat:
         return unit_rows(np.sign(rotated) * np.sqrt(np.abs(rotated)))
 
 
-def test_vlad(compare, report, data, vlfeat):
+def test_vlad(compare, expect, data, vlfeat):
     images = [sp.read_image(path) for path in find_images(data / "holidays")[::50]]
     vlad = sp.load_descriptor("vlad")
     peer = VlFeat(vlfeat, vlad)
     agreement = (vlad._sift.extract(images[0])[0] * peer.root_sift(images[0])).sum(axis=1)
-    report("between our local descriptors and VLFeat's", np.median(agreement), "median cosine")
+    expect(
+        "between our local descriptors and VLFeat's",
+        np.median(agreement),
+        "median cosine",
+        near=1,
+        within=1e-4,
+    )
     peers = {f"VLFeat on {len(images)} pictures": lambda: [*map(peer.describe, images)]}
     compare(lambda: [*map(vlad.describe, images)], peers, at_least=2)
