@@ -75,7 +75,7 @@ class Layer:
             outputs, per_group, rows, columns = self.weights[0].shape
             fits = per_group * self.groups == channels and outputs % self.groups == 0 < outputs
             return Shape(outputs, -(-side // self.stride)) if fits and rows == columns and rows % 2 else None
-        if self.operation == "shift" and np.shape(self.biases) != (channels, side, side):
+        if self.operation == "shift" and np.asarray(self.biases).shape != (channels, side, side):
             return None
         sides = {"pool": -(-side // 2), "enlarge": 2 * side, "mean": 1}
         fits = other.channels == channels and other.side in (1, side)

@@ -226,7 +226,7 @@ class Slem(Estimator):
     def _scaled(self, rows: Rows) -> Rows:
         if not self.normalise:
             return rows
-        scaled = np.array(rows, np.float32 if fits_single(rows) else np.float64, order="C")
+        scaled: Rows = np.array(rows, np.float32 if fits_single(rows) else np.float64, order="C")
         if self.kernel == "intersection":
             sizes = scaled.sum(axis=1, dtype=np.float64)
         else:
