@@ -85,7 +85,7 @@ class _Evidence:
             self.inliers[row] = best.inliers
             if best.inliers >= _VERIFIED_INLIERS:
                 self.boxes[row] = best.box(self._views[0].size, features.size)
-        release(stored)
+            release(stored)  # The system maps much more than the row that was read.
 
     def _scan(self, pictures: list[QueryFeatures]) -> Iterator[NDArray[np.float32]]:
         codes = [picture.codes() for picture in pictures]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from slempose._core import local_matching as native
-from slempose.retrieval.local import StoredFeatures, asmk_scores, invert
+from slempose.retrieval.local import FEATURES_BYTES, StoredFeatures, asmk_scores, invert
 from tests.reference import local_matching as slow
 
 SEEDS = range(5)
@@ -37,12 +37,12 @@ def test_the_inverted_file_gives_asmk(seed, instruction_set):
 
 
 def test_impossible_postings_are_refused():
-    block = invert(np.zeros((1, 12508), np.uint8))
+    block = invert(np.zeros((1, FEATURES_BYTES), np.uint8))
     block[-20_000:] = 255
     with pytest.raises(ValueError, match="outside the inverted file"):
         asmk_scores(block, np.uint16([5]), np.zeros((1, 16), np.uint8))
     with pytest.raises(ValueError, match="word is unknown"):
-        invert(np.full((1, 12508), 255, np.uint8))
+        invert(np.full((1, FEATURES_BYTES), 255, np.uint8))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

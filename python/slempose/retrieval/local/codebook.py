@@ -41,8 +41,10 @@ class Codebook:
             words = cls(centres, rotation).nearest(descriptors, 1)[:, 0]
             sums = centres.copy()  # A centre counts itself, so none is ever left without members.
             np.add.at(sums, words // 2, _mirrored_if_odd(descriptors, words))
-            centres = sums / (1 + np.bincount(words // 2, minlength=len(sums))[:, None]).astype(np.float32)
-        return cls(np.rint(centres * _LEVELS) / np.float32(_LEVELS), rotation)
+            centres = np.divide(
+                sums, 1 + np.bincount(words // 2, minlength=len(sums))[:, None], dtype=np.float32
+            )
+        return cls(np.divide(np.rint(centres * _LEVELS), _LEVELS, dtype=np.float32), rotation)
 
     def nearest(self, descriptors: Floats, count: int) -> NDArray[np.uint16]:
         """The `count` nearest words of each descriptor, the nearest first."""

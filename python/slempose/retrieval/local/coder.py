@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from slempose.retrieval.local.matching import QueryFeatures
 from slempose.retrieval.local.stored import MOST_FEATURES, ROW, StoredFeatures
 
 FEATURES_COLUMN = "local_features"
+FEATURES_BYTES = ROW.itemsize
 _KIND = "local codebook"
 _BUNDLED = Path(__file__).parents[2] / "models" / "local.codebook"
 _QUERY_FEATURES, _QUERY_WORDS = 1000, 8
@@ -26,11 +27,10 @@ class LocalCoder:
     """Safe to share between threads, and to pickle."""
 
     codebook: Codebook
-    columns: ClassVar = {FEATURES_COLUMN: ("|u1", ROW.itemsize)}
-    """The type and width of each array that `encode` gives."""
 
-    def encode(self, image: Rgb) -> dict[str, NDArray[np.uint8]]:
-        return {FEATURES_COLUMN: self.compress(find_features(image, MOST_FEATURES)).to_row()}
+    def encode(self, image: Rgb) -> NDArray[np.uint8]:
+        """A row of `FEATURES_BYTES`."""
+        return self.compress(find_features(image, MOST_FEATURES)).to_row()
 
     def compress(self, features: Features) -> StoredFeatures:
         words = self.codebook.nearest(features.descriptors, 1)

@@ -57,6 +57,7 @@ def find_features(image: Rgb, count: int) -> Features:
     table = np.array([(*each.pt, each.size, each.angle, -each.response) for each in found], np.float32)
     # OpenCV's order depends on its threads, and it keeps more than `count` if they tie.
     order = np.lexsort(table.T)[:count]
-    points = table[order, :4] * np.float32([1, 1, 1, math.pi / 180]) + np.float32([0.5, 0.5, 0, 0])
+    points = table[order, :4] * np.array([1, 1, 1, math.pi / 180], np.float32)
+    points[:, :2] += 0.5
     histograms = histograms[order]
     return Features(size, points, np.sqrt(histograms / np.maximum(histograms.sum(axis=1, keepdims=True), 1)))

@@ -51,8 +51,8 @@ class QueryFeatures:
 
     def mirrored(self) -> Self:
         """The mirror image's features. Their alignments still start from this picture's pixels."""
-        points = self.points * np.float32([-1, 1, 1, -1]) + np.float32([0, 0, 0, math.pi])
-        return replace(self, points=points, words=self.words ^ 1, is_mirrored=not self.is_mirrored)
+        points = (self.points * [-1, 1, 1, -1] + [0, 0, 0, math.pi]).astype(np.float32)
+        return replace(self, points=points, words=self.words ^ np.uint16(1), is_mirrored=not self.is_mirrored)
 
     def codes(self) -> tuple[NDArray[np.uint16], NDArray[np.uint8]]:
         """The distinct words and their aggregated codes, for `asmk_scores`."""

@@ -66,7 +66,7 @@ def _default_threshold(encoder: Encoder) -> float:
 def _blank_pairs(collection: Collection) -> Rows:
     """An animation is indexed by its first frame. If that is blank, only its shape is known."""
     blank = np.flatnonzero(collection.has_pixels & (collection.feature_counts == 0))
-    proportions = [np.divide(*collection.size(row)) for row in blank]
+    proportions = [np.divide(*collection.size(row)) for row in blank.tolist()]
     return links.by_order(blank[np.argsort(proportions, kind="stable")])
 
 

@@ -37,7 +37,7 @@ class Links(NamedTuple):
         distinct, first = np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0, return_index=True)
         return cls(distinct, np.concatenate(scores)[first])
 
-    def where(self, chosen: NDArray[np.bool_]) -> Self:
+    def where(self, chosen: NDArray[np.bool_] | np.bool_) -> Self:
         return type(self)(self.pairs[chosen], self.scores[chosen])
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from slempose.errors import InputError
 from slempose.io.images import ImageLike, Rgb, picture_info, read_image
 from slempose.io.video import Video, is_video
-from slempose.retrieval.local import FEATURES_COLUMN, LocalCoder
+from slempose.retrieval.local import LocalCoder
 from slempose.runtime import map_parallel
 from slempose.search.describer import Describer
 from slempose.search.files import digest_of
@@ -68,7 +68,7 @@ class Describing:
         )
 
     def _describe(self, image: Rgb) -> tuple[Any, ...]:
-        local = [] if self.local is None else [self.local.encode(image)[FEATURES_COLUMN]]
+        local = [] if self.local is None else [self.local.encode(image)]
         return *self.describer.entries(image), local
 
 

@@ -62,7 +62,7 @@ def _extract(coder: LocalCoder, entries: list[Hit]) -> NDArray[np.uint8] | None:
         return None
     try:
         pictures = pictures_of(file.path, [each.frame for each in entries])
-        rows = {frame: coder.encode(picture)[FEATURES_COLUMN] for frame, picture in pictures}
+        rows = {frame: coder.encode(picture) for frame, picture in pictures}
         return np.stack([rows[each.frame] for each in entries])
     except (OSError, InputError, KeyError):
         return None

@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 
 from slempose.errors import InputError
 from slempose.io.archive import read_archive, write_archive
-from slempose.retrieval.local import FEATURES_COLUMN, POSTINGS_BYTES, LocalCoder, load_local_coder
+from slempose.retrieval.local import (
+    FEATURES_BYTES,
+    FEATURES_COLUMN,
+    POSTINGS_BYTES,
+    LocalCoder,
+    load_local_coder,
+)
 from slempose.retrieval.rows import Rows, check_whole, spread_sample, unit_rows
 from slempose.retrieval.slem import Slem
 from slempose.search.describer import Describer, WholePicture
@@ -146,7 +152,7 @@ class Encoder:
             widths["codes"] = self.quantiser.code_bytes
         if self.local is not None:
             widths |= {
-                FEATURES_COLUMN: self.local.columns[FEATURES_COLUMN][1],
+                FEATURES_COLUMN: FEATURES_BYTES,
                 POSTINGS_COLUMN: POSTINGS_BYTES,
             }
         return widths
