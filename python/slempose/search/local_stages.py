@@ -16,6 +16,7 @@ from slempose.search.store.postings import posting_blocks, reading_features
 _ASMK_WEIGHT, _INLIER_WEIGHT = 160, 0.15
 _CHANCE_INLIERS, _VERIFIED_INLIERS = 2, 7
 _FUSED, _CHECKED, _EXPANDED_WITH = 1000, 100, 5
+_ROWS_MAPPED = 8192  # The system maps much more than a row that is read, so pages are released often.
 # Each of these reads the inverted file, so only the latest count. All count in the cosine.
 _LIKED_WITH_FEATURES = 8
 
@@ -74,7 +75,11 @@ class _Evidence:
         self.asmk: NDArray[np.float64] = np.mean([*own, *scores[len(views) :]], axis=0, dtype=np.float64)
 
     def fused(self, query: Query, rows: NDArray[np.int64]) -> Candidates:
-        return Candidates(rows, query.score(rows) + _ASMK_WEIGHT * self.asmk[rows])
+        cosines = []
+        for part in np.split(rows, np.flatnonzero(np.diff(rows // _ROWS_MAPPED)) + 1):
+            cosines.append(query.score(part))
+            release(self._snapshot.columns["vectors"])
+        return Candidates(rows, np.concatenate(cosines) + _ASMK_WEIGHT * self.asmk[rows])
 
     def check(self, rows: NDArray[np.int64]) -> None:
         stored = self._snapshot.columns[FEATURES_COLUMN]
@@ -85,7 +90,7 @@ class _Evidence:
             self.inliers[row] = best.inliers
             if best.inliers >= _VERIFIED_INLIERS:
                 self.boxes[row] = best.box(self._views[0].size, features.size)
-            release(stored)  # The system maps much more than the row that was read.
+            release(stored)
 
     def _scan(self, pictures: list[QueryFeatures]) -> Iterator[NDArray[np.float32]]:
         codes = [picture.codes() for picture in pictures]

@@ -18,7 +18,7 @@ def stored(index, name):
 
 
 def encoded(seed):
-    return load_local_coder().encode(picture(seed))["local_features"]
+    return load_local_coder().encode(picture(seed))
 
 
 def test_they_are_the_default_only_where_pictures_come_first(tmp_path, vectors):

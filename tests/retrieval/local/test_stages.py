@@ -8,6 +8,8 @@ import slempose as sp
 from slempose.retrieval.local import BLOCK_ROWS, StoredFeatures, load_local_coder
 from slempose.retrieval.local.codebook import Codebook
 from slempose.retrieval.local.features import MIRRORED, find_features
+from slempose.search import local_stages
+from slempose.search.store import ranking
 from tests.retrieval.local.photos import NAMES, indexed, photo, save
 
 DETAIL = (60, 20, 150, 110)
@@ -76,6 +78,13 @@ def test_stored_blocks_and_later_rows_are_both_searched(tmp_path):
     index.add(vectors=np.ones((BLOCK_ROWS + 5, index.info().dimensions)))
     index.add(photo("astronaut").rotate(180), ids="last")
     assert {hit.id for hit in index.search(detail) if hit.verified} == {"first.jpg", "last"}
+
+
+def test_a_large_index_is_scanned_in_pieces_with_the_same_result(index, monkeypatch):
+    expected = index.search(id="coffee.jpg"), index.search(vector=np.ones(8192), k=3)
+    monkeypatch.setattr(ranking, "_PIECE_BYTES", 40_000)
+    monkeypatch.setattr(local_stages, "_ROWS_MAPPED", 3)
+    assert (index.search(id="coffee.jpg"), index.search(vector=np.ones(8192), k=3)) == expected
 
 
 def test_damaged_features_are_reported(index, tmp_path):

@@ -11,7 +11,7 @@ from slempose._core import search as native
 from slempose.cluster import Cluster, connect, spread
 from slempose.retrieval.byte_copies import ByteCopies
 from slempose.search.store.catalogue import State
-from slempose.search.store.columns import Block
+from slempose.search.store.columns import Block, release
 from slempose.search.store.encoder import Probes
 from slempose.search.store.snapshot import Snapshot
 
@@ -20,6 +20,7 @@ Ranking = tuple[NDArray[np.int64], NDArray[np.float32]]
 
 QUERIES_PER_SCAN = 512
 _SHARDS_PER_THREAD = 2
+_PIECE_BYTES = 128 << 20
 
 
 def rank(
@@ -29,6 +30,8 @@ def rank(
         return _scan_shards(snapshot, allowed, probes, k, client)
     quantiser = snapshot.encoder.quantiser
     if exact or quantiser is None:
+        if snapshot.encoder.local is not None and snapshot.columns["vectors"].nbytes > _PIECE_BYTES:
+            return _scan_pieces(snapshot.columns, allowed, probes, k)
         copies, vectors = snapshot.cache.setdefault("byte copies", ByteCopies()), snapshot.columns["vectors"]
         tiles = copies.for_scan(vectors, len(probes.vectors), k) if probes.terms is None else None
         return scan(snapshot.columns, allowed, probes, k, byte_copies=tiles)
@@ -84,6 +87,20 @@ def merge(rankings: list[Ranking], k: int) -> Ranking:
     return np.take_along_axis(rows, order, 1), np.take_along_axis(scores, order, 1)
 
 
+def _scan_pieces(columns: Block, allowed: NDArray[np.uint8], probes: Probes, k: int) -> Ranking:
+    """In little memory. That costs some time, but local features take most of a search's anyway."""
+    step, rankings = max(1, _PIECE_BYTES // columns["vectors"][0].nbytes), []
+    for first in range(0, len(allowed), step):
+        rankings.append(_scan_from(first, columns, allowed[first : first + step], probes, k))
+        release(columns["vectors"])
+    return merge(rankings, k)
+
+
+def _scan_from(first: int, columns: Block, live: NDArray[np.uint8], probes: Probes, k: int) -> Ranking:
+    rows, scores = scan({name: each[first:] for name, each in columns.items()}, live, probes, k)
+    return np.where(rows >= 0, rows + first, -1), scores
+
+
 @dataclass(frozen=True)
 class _ShardScan:
     """Runs on a worker, which maps the index's files itself."""
@@ -95,9 +112,8 @@ class _ShardScan:
 
     def __call__(self, shard: tuple[int, NDArray[np.uint8]]) -> Ranking:
         first, live = shard
-        columns = {each.name: each.map(self.folder, self.state.rows)[first:] for each in self.state.columns}
-        rows, scores = scan(columns, live, self.probes, self.k)
-        return np.where(rows >= 0, rows + first, -1), scores
+        columns = {each.name: each.map(self.folder, self.state.rows) for each in self.state.columns}
+        return _scan_from(first, columns, live, self.probes, self.k)
 
 
 def _scan_shards(
