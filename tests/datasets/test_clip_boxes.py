@@ -27,6 +27,10 @@ def read(tmp_path):
         "Torso boxes of the first clip\n80 130 200 280",
         "# boxes, drawn by me, today\n80,130,200,280",
         "Boxes of clip 7\n80 130 200 280",
+        "bbox_x_min,bbox_y_min,bbox_x_max,bbox_y_max\n80,130,200,280",
+        "# columns: left top width height\n80 130 120 150",
+        "80 130 200 280\n# 81 130 200 280",
+        "#81,130,200,280\n80,130,200,280",
         ",x1,y1,x2,y2\n0,80,130,200,280",
     ],
 )
@@ -52,6 +56,11 @@ def test_a_frame_without_subjects_is_no_title(read, header, separator, missing):
     ("text", "problem"),
     [
         ("# x,y,w,h\n80,130,120,150", "line 1: x and y may be a corner or the centre"),
+        ("# xywh\n80 130 220 250", "line 1: x and y may be"),
+        ("# bbox_x bbox_y bbox_w bbox_h\n80 130 220 250", "line 1: x and y may be"),
+        ("0,1,2,3\n80,130,200,280", "line 1: it may be a header"),
+        ("-,-,-,-\n80,130,200,280", "line 1, column 1"),
+        ("NA\n80 130 200 280", "line 1: 1 columns"),
         ("links,oben,breite,tiefe\n80,130,120,150", "line 1: cannot tell a box"),
         ("frame,x1,y1,x2,y2\n5,80,130,200,280", "line 1: cannot tell a box"),
         ("1,2,30,40\n#N/A,2,30,40", "line 2: a box lacks"),

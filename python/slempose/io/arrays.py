@@ -45,8 +45,8 @@ def as_vectors(values: Any, name: str = "the data frame") -> Vectors:
     """`as_array`, with the ids and groups of a data frame of pandas, Polars or Arrow."""
     if not _is_frame(values):
         return Vectors(values=as_array(values))
-    vectors, first_heading = _frame_vectors(values, name)
-    if first_heading is not None and (doubt := doubt_about(vectors.values, vectors.ids, first_heading)):
+    vectors, headings = _frame_vectors(values, name)
+    if headings and (doubt := doubt_about(vectors.values, vectors.ids, headings)):
         raise InputError(f"{name}: {doubt}")
     return vectors
 
@@ -61,8 +61,8 @@ def _is_frame(values: Any) -> bool:
     return hasattr(values, "columns")
 
 
-def _frame_vectors(frame: Any, name: str = "the data frame") -> tuple[Vectors, str | None]:
-    """Also the heading of the first dimension; None if one column holds whole vectors."""
+def _frame_vectors(frame: Any, name: str = "the data frame") -> tuple[Vectors, list[str]]:
+    """Also the headings of the dimensions; none if one column holds whole vectors."""
     if hasattr(frame, "reset_index"):
         pairs = list(frame.items())
         if frame.index.name is not None or frame.index.dtype.kind not in "iu":
@@ -94,4 +94,4 @@ def _frame_vectors(frame: Any, name: str = "the data frame") -> tuple[Vectors, s
     ids, groups = (
         None if i is None or i in nested else texts_of(columns[i]) for i in (roles.ids, roles.groups)
     )
-    return Vectors(values=values, ids=ids, groups=groups), None if nested else header[chosen[0]]
+    return Vectors(values=values, ids=ids, groups=groups), [] if nested else [header[i] for i in chosen]

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 _ID = re.compile(r"((.*[_ ])?id|name|file|filename|path)s?|image|uid|uuid")
 _TEXT_ID = re.compile(r".*[_ ](name|file|path)s?")
 _GROUP = re.compile(r"(group|label|class|category|target)([_ ]?(id|name)|s)?|classes|categories")
-_MAYBE_ID = re.compile(r"key|item|sku|code|no\.?|nr\.?|number")  # With other ids, these are dimensions.
-_ROW_NUMBERS = re.compile(r"|index|unnamed: 0|__index_level_0__")
+_MAYBE_ID = re.compile(r"key|item|sku|code|product|no\.?|nr\.?|number")  # or, with other ids, dimensions
+_ROW_NUMBERS = re.compile(r"|index|idx|unnamed: 0|__index_level_0__")
 _DIMENSION = re.compile(r"\D*\d+")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
 
@@ -24,7 +24,7 @@ class Roles(NamedTuple):
 
 def column_roles(header: Sequence[str] | None, is_text: Sequence[bool]) -> Roles:
     """Headings decide. Where they do not, the first column of text holds the ids, and the next the groups."""
-    headings = [heading.strip().lower() for heading in header or ()]
+    headings = [re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", heading.strip()).lower() for heading in header or ()]
 
     def headed(pattern: re.Pattern[str]) -> list[int]:
         return [i for i, heading in enumerate(headings) if pattern.fullmatch(heading)]
@@ -44,24 +44,26 @@ def column_roles(header: Sequence[str] | None, is_text: Sequence[bool]) -> Roles
     return Roles(ids, group, [i for i in range(len(is_text)) if i not in taken])
 
 
-def doubt_about(values: NDArray[Any], ids: Sequence[str] | None, first_heading: str) -> str | None:
+def doubt_about(
+    values: NDArray[Any], ids: Sequence[str] | None, headings: Sequence[str] | None
+) -> str | None:
     """What speaks against reading all of `values` as vectors, and how to settle it."""
     if len(values) < 3 or values.shape[1] < 2:
         return None
-    first, others = values[:, 0], values[:, 1:]
     is_whole = (values[:100] % 1 == 0).all(axis=0)
-    if (
-        ids is None
-        and is_whole[0]
-        and not _DIMENSION.fullmatch(first_heading)
-        and len(set(first)) == len(first)
-    ):
-        is_apart = not is_whole[1:].any() or first.min() > 10 * np.abs(others).max()
-        if is_apart or (np.diff(first) == 1).all():
-            column = f"the column {first_heading!r}" if first_heading else "the first column"
-            return f"{column} may hold ids or a dimension: head it 'id' if ids, or 'x0' if not"
-    total = values[:-1].sum(axis=0, dtype=np.float64)
-    is_sum = np.abs(total - values[-1]).max() <= 1e-3 * np.abs(total).max()
-    if (is_sum and np.count_nonzero(values[:-1], axis=0).max() > 1) or (ids and _TOTAL.fullmatch(ids[-1])):
-        return "the last row looks like totals: delete it, or move it up if it is a vector"
+    for i in (0, -1) if ids is None else ():
+        column, heading = values[:, i], headings[i] if headings else ""
+        if is_whole[i] and not _DIMENSION.fullmatch(heading) and len(set(column)) == len(column):
+            is_apart = is_whole.sum() == 1 or column.min() > 10 * np.abs(np.delete(values[:100], i, 1)).max()
+            if is_apart or (i == 0 and (np.diff(column) == 1).all()):
+                name = f"the column {heading!r}" if heading else f"the {'last' if i else 'first'} column"
+                return f"{name} may hold ids or a dimension: head it 'id' if ids, or 'x0' if not"
+    total = values.sum(axis=0, dtype=np.float64)
+    has_terms = np.count_nonzero(values, axis=0).max() > 2
+    for i, place in ((-1, "last"), (0, "first")):
+        is_sum = has_terms and np.abs(total / 2 - values[i]).max() <= 2.5e-4 * np.abs(total).max()
+        if is_sum or (i and ids and _TOTAL.fullmatch(ids[i])):
+            return (
+                f"the {place} row looks like totals: delete it, or move it among the others if it is a vector"
+            )
     return None

@@ -82,7 +82,7 @@ def _line(row: Row, columns: _Columns, first: int) -> Line:
                     values[at[axis]] if axis in at else np.nan for axis in _AXES
                 ]
     name = "/".join(field for field in row.fields[:first] if field != "nan").replace("\\", "/")
-    return Line(f"{row.path}, line {row.line}", name, poses)
+    return Line(f"{row.path}, line {row.number}", name, poses)
 
 
 def _rows_of_hdf5(path: Path) -> list[Row]:
@@ -101,7 +101,7 @@ def _rows_of_hdf5(path: Path) -> list[Row]:
         body = [[*(name if gap else [name]), *values] for name, *values in table.itertuples()]
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise FormatError(f"{path} does not hold DeepLabCut's table: {describe(error)}") from error
-    return [Row(path, line, "", [*map(str, cells)]) for line, cells in enumerate(header + body, start=1)]
+    return [Row(path, line, "", ",", [*map(str, cells)]) for line, cells in enumerate(header + body, start=1)]
 
 
 class _PlainValues(pickle.Unpickler):

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import statistics
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,16 +21,36 @@ _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 
 
 @dataclass(frozen=True)
-class Row:
-    """A line that is not blank."""
+class Line:
+    """A line that is not blank. Its text takes a tenth of the memory that its cells would."""
 
     path: PathLike
-    line: int
+    number: int
     text: str
-    fields: list[str]
+    separator: str
 
-    def error(self, problem: str) -> FormatError:
-        return FormatError(f"{self.path}, line {self.line}: {problem}")
+    def cells(self) -> list[str]:
+        """Split by itself, so that a stray quote cannot swallow the lines below."""
+        try:
+            (cells,) = csv.reader([self.text], delimiter=self.separator, skipinitialspace=True, strict=True)
+        except csv.Error as error:
+            raise self.error(f"a quote is out of place, or a cell too long ({error})") from error
+        return [cell.strip() for cell in cells]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.text.strip(f'{self.separator} "')
+
+    def error(self, problem: str, column: int | None = None) -> FormatError:
+        place = f"line {self.number}" if column is None else f"line {self.number}, column {column + 1}"
+        return FormatError(f"{self.path}, {place}: {problem}")
+
+
+@dataclass(frozen=True)
+class Row(Line):
+    """A line of a label file, whose format says what each field means."""
+
+    fields: list[str]
 
     @property
     def is_title(self) -> bool:
@@ -69,25 +90,28 @@ def read_text(path: PathLike) -> str:
         raise FormatError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from error
 
 
+def read_lines(path: PathLike) -> list[Line]:
+    """Those of a table. Its separator is judged at the file's end, where no title can mislead."""
+    texts = [text.strip(" ") for text in read_text(path).split("\n")]
+    filled = [text for text in texts if text.strip("\t;|, ")]
+    separator = _separator(([text for text in filled if not text.startswith("#")] or filled)[-3:] or [""])
+    return [Line(path, number, text, separator) for number, text in enumerate(texts, start=1) if text]
+
+
 def read_rows(path: PathLike) -> Iterator[Row]:
-    """Each line split at its semicolons, or else its tabs, or else its commas, or else its spaces.
+    """The lines of a label file, which may differ in length and in their separators.
 
     Blank lines, `#` comments and empty fields at a line's end are left out. So is a line of
     nothing but separators.
     """
-    for line, raw in enumerate(read_text(path).split("\n"), start=1):
-        text = raw.strip()
-        if text.startswith("#") and not _SPREADSHEET_ERROR.match(text):
+    for number, text in enumerate(map(str.strip, read_text(path).split("\n")), start=1):
+        if not text or (text.startswith("#") and not _SPREADSHEET_ERROR.match(text)):
             continue
-        try:
-            fields = next(csv.reader([text], delimiter=_delimiter(text), skipinitialspace=True))
-        except csv.Error as error:
-            raise FormatError(f"{path}, line {line}: {error}") from error
-        fields = [field.strip() for field in fields]
+        fields = Line(path, number, text, separator := _separator([text])).cells()
         while fields and not fields[-1]:
             fields.pop()
         if fields:
-            yield Row(path, line, text, fields)
+            yield Row(path, number, text, separator, fields)
 
 
 def read_json(path: PathLike) -> Any:
@@ -131,10 +155,15 @@ def _encoded(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
-def _delimiter(text: str) -> str:
-    """One that is far rarer than another is part of a name, as the semicolon in "a;b.png,1,2,3" is."""
-    counts = {mark: text.count(mark) for mark in ";\t,"}
-    return next((mark for mark, count in counts.items() if count and 2 * count >= max(counts.values())), " ")
+def _separator(lines: list[str]) -> str:
+    """Commas come last, as they may be decimal marks.
+
+    A mark that is far rarer than another is part of a name, as the bars in "sp|P69905|HBA,0.1,0.2,..." are.
+    """
+    unquoted = [re.sub(r'"[^"\t]*"', "", line) for line in lines]
+    counts = {mark: statistics.median_high(line.count(mark) for line in unquoted) for mark in "\t;|,"}
+    least = max(counts.values()) / 2
+    return next((mark for mark, count in counts.items() if count and (count >= least or mark == "\t")), " ")
 
 
 def _number(field: str) -> float | None:

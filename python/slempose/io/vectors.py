@@ -19,7 +19,7 @@ from slempose.io.atomic import PathLike
 from slempose.io.columns import column_roles, doubt_about
 from slempose.io.named_arrays import Members, hdf5_members, matlab_members, npz_members, safetensors_members
 from slempose.io.outputs import protect
-from slempose.io.tables import MISSING, is_numeric, read_table
+from slempose.io.tables import is_value, read_table
 
 _TEXMEX_TYPES = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}
 _CONTAINERS = {
@@ -159,19 +159,28 @@ def _read_text_table(path: Path) -> Vectors:
     header, columns = table.headings, [*zip(*map(table.cells, table.rows[:_SAMPLE_ROWS]), strict=True)]
     # A sheet's table may start in its second column.
     used = [i for i, cells in enumerate(columns) if any(cells) or (header and header[i])]
-    words = [sum(map(_is_word, columns[i])) for i in used]
+    words = [sum(cell != "" and not is_value(cell) for cell in columns[i]) for i in used]
     roles = column_roles(header and [header[i] for i in used], [2 * n > len(columns[0]) for n in words])
     dimensions = [used[i] for i in roles.dimensions]
     values = table.numbers(dimensions)
     ids, groups = (
         None if i is None else [row.cells()[used[i]] for row in table.rows] for i in (roles.ids, roles.groups)
     )
-    if doubt := doubt_about(values, ids, header[dimensions[0]] if header and dimensions else ""):
+    if not header and _may_be_headings(values):
+        raise table.rows[0].error("it may be a header or a row: delete it, or put a line of names above it")
+    # Numbers that stand before the names may well be the ids.
+    sure_ids = ids if header or roles.ids == 0 else None
+    if doubt := doubt_about(values, sure_ids, header and [header[i] for i in dimensions]):
         raise FormatError(f"{path}: {doubt}")
     return Vectors(values=values, ids=ids, groups=groups)
 
 
-def _is_word(cell: str) -> bool:
-    """A column of a spreadsheet's errors or truth values is a bad dimension, and not the ids."""
-    is_error = cell.startswith("#") and cell.endswith(("!", "?"))
-    return not (is_numeric(cell) or is_error or cell.lower() in (*MISSING, "true", "false"))
+def _may_be_headings(values: NDArray[np.float64]) -> bool:
+    """Whether the first row rises as years or wavelengths do, and the second is of another kind."""
+    if min(values.shape) < 2 or not ((steps := np.diff(values[:2]))[0] > 0).all():
+        return False
+    is_even, is_whole = np.ptp(steps, axis=1) == 0, (values[:2] % 1 == 0).all(axis=1)
+    counts_from_zero = values[0, 0] == 0 and (steps[0] == 1).all()
+    stands_out = is_whole[0] and (not is_whole[1] or (is_even[0] and not is_even[1]))
+    rises_alone = values.shape[1] >= 8 and not (steps[1] > 0).all()
+    return bool(counts_from_zero or (stands_out and values.shape[1] >= 3) or rises_alone)
