@@ -30,9 +30,9 @@ def write(path, content=b"new", **options):
         file.write(content)
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "a.PNG", "a.tif", "a.webp", "a.gif", "a.avif", "a.jp2"])
-def test_our_own_pictures_are_replaced_and_no_others(tmp_path, name):
-    write_image(path := tmp_path / name, BLACK)
+@pytest.mark.parametrize("ending", ["jpg", "PNG", "tif", "webp", "gif", "avif", "jp2", "bmp", "ppm"])
+def test_our_own_pictures_are_replaced_and_no_others(tmp_path, ending):
+    write_image(path := tmp_path / f"a.{ending}", BLACK)
     write_image(path, WHITE)
     assert read_image(path).min() > 250
     Image.fromarray(BLACK).save(path)

@@ -137,8 +137,13 @@ def write_image(path: PathLike, image: Rgb, *, inputs: Iterable[PathLike | None]
         options["quality"] = _JPEG_QUALITY
     encoded = io.BytesIO()  # Some encoders seek, which a pipe does not allow.
     Image.fromarray(image).save(encoded, file_format, **options)
+    content = encoded.getvalue()
+    if file_format == "PPM":
+        content = content.replace(b"\n", f"\n# {MARK}\n".encode(), 1)
+    elif file_format == "BMP":  # It has no metadata, but readers ignore what follows the pixels.
+        content += MARK.encode()
     with writing(path, inputs=inputs) as file:
-        file.write(encoded.getbuffer())
+        file.write(content)
 
 
 @functools.cache
