@@ -193,3 +193,12 @@ def test_labels_on_several_pages_of_one_file_are_refused(tmp_path):
     sp.write_poses(path, [first, second])
     with pytest.raises(sp.FormatError, match="several pages"):
         sp.read_pose_dataset(path)
+
+
+def test_a_picture_can_come_through_a_pipe():
+    source, sink = os.pipe()
+    with os.fdopen(sink, "wb") as pipe:
+        Image.new("RGB", (60, 80)).save(pipe, "PNG")
+    (poses,) = sp.predict_files(f"/dev/fd/{source}", model="mean-pose", boxes=[10, 10, 40, 50])
+    os.close(source)
+    assert poses.image_size == (60, 80)

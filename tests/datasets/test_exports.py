@@ -31,9 +31,10 @@ def test_links_to_joints_that_are_gone_are_dropped(tmp_path):
     assert dataset.labelling.links == (("left_shoulder", "right_shoulder"),)
 
 
-def test_unnamed_joints_are_cocos_only_for_a_person(tmp_path):
+@pytest.mark.parametrize("unnamed", [{}, {"keypoints": [""] * 17}, {"keypoints": [*range(17)]}])
+def test_unnamed_joints_are_cocos_only_for_a_person(tmp_path, unnamed):
     people, zebras = (
-        read(coco_file(tmp_path / "a.json", {"a.png": [PERSON]}, category={"name": name}))
+        read(coco_file(tmp_path / "a.json", {"a.png": [PERSON]}, category={"name": name, **unnamed}))
         for name in ("Person", "zebra")
     )
     assert people.train[0].joints == PERSON and people.labelling.upright_people
@@ -58,6 +59,7 @@ def test_the_usual_spellings_of_a_persons_joints(tmp_path, spelling):
     ("named", "stored"),
     [
         ("images/3/0a1b-x.png", "images/0a1b-x.png"),
+        ("images/project-3/x.png", "images/x.png"),
         ("/data/upload/3/0a1b-x.png", "images/0a1b-x.png"),
         ("http://localhost:8080/data/local-files/?d=day1%2Fx.png", "day1/x.png"),
         ("D:\\lab\\day1\\x.png", "images/day1/x.png"),

@@ -131,7 +131,8 @@ def test_missing_and_unknown_files(tmp_path):
     with pytest.raises(FileNotFoundError):
         read_vectors(tmp_path / "v.mat")
     with pytest.raises(FormatError, match=r"use .*\.npy"):
-        read_vectors(tmp_path / "v.docx")
+        read_vectors(tmp_path / "v.pt")
+    assert is_vector_file("v.pt")  # so that it gets that message, and is not called a bad picture
 
 
 def test_real_files(data):

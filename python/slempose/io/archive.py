@@ -9,13 +9,14 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from slempose.errors import FormatError
+from slempose.errors import FormatError, InputError
 from slempose.io.atomic import PathLike
 from slempose.io.outputs import writing
 
@@ -127,6 +128,16 @@ def write_archive(path: PathLike, kind: str, state: State, *, compress: bool = T
         for name, array in arrays.items():
             with archive.open(entry(name), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
+
+
+def refuse_unless_archive(out: PathLike) -> None:
+    """A command's model or descriptor may replace an earlier one, but no file of another kind."""
+    if not (Path(out).is_file() and Path(out).stat().st_size):
+        return
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(out) as archive:
+        if _HEADER in archive.namelist():
+            return
+    raise InputError(f"{out} exists and is not a model or descriptor; it will not be replaced")
 
 
 def read_archive(path: PathLike, kind: str) -> Stored:

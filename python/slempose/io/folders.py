@@ -13,7 +13,7 @@ from slempose.io.kinds import IMAGE_SUFFIXES, RAW_SUFFIXES, VIDEO_SUFFIXES
 _SYSTEM_FOLDERS = {
     *("@eadir", "#recycle", "#snapshot", "@__thumb", "@recycle", "@recently-snapshot", "@transcode"),
     *("$recycle.bin", "recycler", "system volume information", "lost+found", "__macosx"),
-    "network trash folder",
+    *("@synoresource", "@sharebin", "@tmp", "trashbox", "recycled", "network trash folder"),
 }
 _KINDS = {"pictures": IMAGE_SUFFIXES, "raw files": RAW_SUFFIXES, "videos": VIDEO_SUFFIXES}
 

@@ -30,6 +30,7 @@ _CONTAINERS = {
     ".safetensors": safetensors_members,
 }
 VECTOR_SUFFIXES = frozenset({".npy", ".csv", ".tsv", ".parquet", *_TEXMEX_TYPES, *_CONTAINERS})
+_UNREAD_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".feather", ".arrow", ".xlsx")
 
 _DAMAGE = (ArithmeticError, EOFError, LookupError, OSError, RuntimeError, SyntaxError, TypeError, ValueError)
 _SAMPLE_ROWS = 100
@@ -44,7 +45,9 @@ def read_vectors(path: PathLike) -> Vectors:
     """
     file, variable = split_variable(path)
     if file.suffix.lower() not in VECTOR_SUFFIXES:
-        raise FormatError(f"{file} is not a vector file: use {', '.join(sorted(VECTOR_SUFFIXES))}")
+        raise FormatError(
+            f"{file} is of no kind that vectors are read from: use {', '.join(sorted(VECTOR_SUFFIXES))}"
+        )
     with file.open("rb") as opened:
         if not opened.read(1):
             raise FormatError(f"{file} is empty")
@@ -66,9 +69,9 @@ def read_vectors(path: PathLike) -> Vectors:
 
 
 def is_vector_file(path: PathLike) -> bool:
-    """Whether the path's name says that `read_vectors` reads it."""
+    """Whether the path's name says that it is meant for `read_vectors`."""
     file = split_variable(path)[0]
-    return file.suffix.lower() in VECTOR_SUFFIXES and not file.is_dir()
+    return file.suffix.lower() in (*VECTOR_SUFFIXES, *_UNREAD_SUFFIXES) and not file.is_dir()
 
 
 def split_variable(path: PathLike) -> tuple[Path, str | None]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from slempose.datasets.retrieval import read_retrieval_dataset
 from slempose.evaluation.retrieval import Tuning, altered_copies, tune_slem
+from slempose.io.archive import refuse_unless_archive
 from slempose.io.folders import walk_files
 from slempose.io.kinds import IMAGE_SUFFIXES
 from slempose.jobs.job import Job
@@ -28,6 +29,7 @@ def fit_to_file(
     """The kernel "none" saves no SLEM. Returns what tuning found, if it was asked for."""
     with Job(inputs=[descriptor, tune_on]) as job:
         job.output(out, inputs=walk_files(folder, IMAGE_SUFFIXES, lambda _: None))
+        refuse_unless_archive(out)
         chosen = load_descriptor(descriptor)
         kernel = kernel or chosen.default_kernel
         if rank is None and (own := chosen.default_slem()) and own.kernel == kernel:

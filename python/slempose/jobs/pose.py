@@ -15,7 +15,7 @@ from slempose.errors import FormatError, InputError
 from slempose.export import write_poses
 from slempose.io.atomic import PathLike
 from slempose.io.images import find_images, picture_info, read_image, write_image
-from slempose.io.outputs import is_ours
+from slempose.io.outputs import is_ours, is_stream
 from slempose.jobs.explain import draw_explanations, labels_by_picture
 from slempose.jobs.job import Job, OnError, distinct
 from slempose.pose.boxes import BoxKind
@@ -144,7 +144,7 @@ class _Estimating:
 
     def __call__(self, task: _Task) -> list[Poses] | Exception:
         try:
-            pages = picture_info(task.source).pages
+            pages = 1 if is_stream(task.source) else picture_info(task.source).pages  # A pipe opens once.
             return [self._predict(task, page if pages > 1 else None) for page in range(pages)]
         except (FormatError, OSError) as error:
             return error

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import os
-import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from slempose.datasets import read_pose_dataset
 from slempose.datasets.pose.sides import with_consistent_sides
 from slempose.errors import InputError
 from slempose.evaluation.pose.validation import write_report
+from slempose.io.archive import refuse_unless_archive
 from slempose.io.atomic import PathLike
 from slempose.io.images import find_images
 from slempose.jobs.job import Job
@@ -149,8 +149,8 @@ def fingerprint(examples: Sequence[Example]) -> list[object]:
 @contextmanager
 def checkpoint_folder(job: Job, out: PathLike | None, recipe: object) -> Iterator[Path | None]:
     """Claims `out`, and gives a folder that only a run of the same recipe will resume from."""
-    if out is not None and Path(out).is_file() and Path(out).stat().st_size and not zipfile.is_zipfile(out):
-        raise InputError(f"{out} exists and is not a model; it will not be replaced")
+    if out is not None:
+        refuse_unless_archive(out)
     folder = job.checkpoint(job.output(out), hashlib.sha256(repr(recipe).encode()).hexdigest()[:8])
     if folder:
         folder.mkdir(exist_ok=True)

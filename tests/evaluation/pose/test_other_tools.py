@@ -39,6 +39,7 @@ def waving(joints):
     ("names", "ids"),
     [
         (["0000.png", "0001.png", "0002.png"], [0, 1, 2]),
+        (["0000.png", "0001.png"], [0.0, 1.0]),
         (["0003.png", "0001.png", "0002.png"], [1, 2, 3]),
         (["take2.4.png", "take2.5.png", "take2.png"], ["take2.4", "take2.5", "take2"]),
         (["a_png.rf.0f.jpg", "b_png.rf.1f.jpg"], ["a_png.rf.0f", "b.png"]),

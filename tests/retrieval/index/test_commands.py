@@ -117,6 +117,7 @@ def test_no_output_replaces_a_photo(slempose, index, photos):
         )
         assert "would replace" in slempose("fit", "vlad", photos, "--out", target).err
         assert target.read_bytes() == before
+    assert "not be replaced" in slempose("fit", "vlad", photos, "--out", index.path / "index.sqlite").err
 
 
 def test_the_sheet_is_written_though_nobody_reads_the_table(index, tmp_path, monkeypatch):

@@ -175,6 +175,14 @@ def test_vector_files_are_told_apart_by_content(path, tmp_path, vectors):
     assert (index.add(vectors=files[0]), len(index)) == (Changes(updated=30), 60)
 
 
+def test_tables_that_number_their_rows_do_not_replace_each_other(path, tmp_path):
+    index = sp.Index.create(path)
+    for name, value in (("a", 0.5), ("b", 0.25), ("b", 0.125), ("a", 0.75)):
+        (tmp_path / f"{name}.csv").write_text(f",0,1\n0,{value},1\n1,2,{value}\n")
+        index.add(vectors=tmp_path / f"{name}.csv")
+    assert sorted(index.ids) == ["0", "1", "b.csv#0", "b.csv#1"]
+
+
 def test_the_cost_of_an_add_and_a_search_does_not_grow(path, tmp_path, monkeypatch):
     """Counted in SQLite's instructions and in looks at the disk."""
     index, steps, connect, stat = sp.Index.create(path, descriptor=Thumbnails()), [], sqlite3.connect, os.stat

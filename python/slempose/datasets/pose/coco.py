@@ -70,10 +70,11 @@ class _File:
             _settle_tracks([*self.records.values()])
 
     def _add_category(self, category: _Entry, count: int) -> Sequence[str]:
-        given = category.get("keypoints") or default_names(count, str(category.get("name") or ""))
+        is_named = any(isinstance(name, str) and name for name in category.get("keypoints") or ())
+        given = category["keypoints"] if is_named else default_names(count, str(category.get("name") or ""))
         if len(set(given)) != len(given) or not all(isinstance(name, str) and name for name in given):
             raise ValueError(f"category {category['id']} needs a distinct name for each joint")
-        self.is_numbered |= not category.get("keypoints") and given != COCO_JOINTS
+        self.is_numbered |= not is_named and given != COCO_JOINTS
         self.names += (names := standard_names(given))
         pairs = [[str(end).removesuffix(".0") for end in pair] for pair in category.get("skeleton") or []]
         # COCO counts these from 1, but some tools count from 0, and some write names.
@@ -183,9 +184,8 @@ def _add_annotation(record: Record, entry: _Entry, names: Sequence[str] | None) 
         int(entry.get("iscrowd") or 0),
     )
     if joints and not crowd:
-        track = entry.get(
-            "track_id", (entry.get("attributes") or {}).get("track_id")
-        )  # The latter is CVAT's.
+        cvat_attributes = entry.get("attributes") or {}
+        track = entry.get("track_id", cvat_attributes.get("track_id"))
         track_id = None if track is None or record.frame is None else int(track)
         record.subjects.append(
             Annotation(joints=joints, hidden=hidden, extent=extent, area=area, track_id=track_id)

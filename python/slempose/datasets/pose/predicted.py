@@ -74,8 +74,9 @@ def _from_coco(content: Mapping[str, Any], labelled: Sequence[str]) -> Iterator[
     names = {category["id"]: category.get("keypoints") for category in content.get("categories", [])}
     for entry in content["annotations"]:
         image = images.get(entry.get("image_id"), entry)
+        name = image.get("file_name") or entry["image_id"]
         yield PredictedPose(
-            picture=str(image.get("file_name") or entry["image_id"]),
+            picture=str(int(name) if isinstance(name, float) and name.is_integer() else name),
             may_be_id=not image.get("file_name"),
             frame=image.get("frame", image.get("frame_id")),
             joints=_named(_triples(entry), names.get(entry.get("category_id")), labelled),
@@ -90,9 +91,8 @@ def _from_mmpose(
         frame = int(entry["frame_id"]) - first if "instances" in entry else None
         for instance in entry.get("instances", [entry]):
             triples = _triples(instance)
-            score = float(
-                instance.get("bbox_score", 1) * triples[:, 2].mean()
-            )  # as MMPose's evaluation has it
+            # As in MMPose's own evaluation.
+            score = float(instance.get("bbox_score", 1) * triples[:, 2].mean())
             yield PredictedPose(
                 picture=picture, frame=frame, joints=_named(triples, names, labelled), score=score
             )

@@ -12,7 +12,7 @@ from slempose.io.kinds import IMAGE_SUFFIXES
 
 _NAMES_TRIED = 20
 _URL_START = re.compile(r"^.*\?d=|^\w{2,}://[^/]*")  # The former is Label Studio's local storage.
-_LABEL_STUDIO_FOLDER = re.compile(r"(^|/)(images|upload)/\d+/[^/]+$")
+_LABEL_STUDIO_FOLDER = re.compile(r"(^|/)(images|upload)/(project[-_]?)?\d+/[^/]+$")
 _ROBOFLOW_COPY = re.compile(r"(_(jpe?g|png|bmp|webp))?\.rf\.\w+$")
 
 

@@ -48,7 +48,8 @@ def _add_file(writer: Writer, path: Path, prune: bool, client: Cluster) -> Chang
         return Changes(unchanged=_count(writer, source))
     read = read_vectors(path)
     rows = check_rows(read.values, str(path), writer.encoder.input_width)
-    _stage(writer, rows, read.ids or _row_ids(writer, source, len(rows)), client, source)
+    ids = _given_ids(writer, source, read.ids) if read.ids else _row_ids(writer, source, len(rows))
+    _stage(writer, rows, ids, client, source)
     updated = writer.count_superseded()
     gone = writer.commit(replaced=[source]) if prune else writer.commit(restamped=[source])
     missing = _count(writer, source) - len(rows)
@@ -85,6 +86,16 @@ def _source_of(writer: Writer, path: Path) -> tuple[Source, bool]:
             return found._replace(id=other.id), False
     names = itertools.chain([path.name], (f"{path.name} ({copy})" for copy in itertools.count(2)))
     return found._replace(id=next(name for name in names if not recorded("id = ?", to_sql(name)))), False
+
+
+def _given_ids(writer: Writer, source: Source, ids: list[str]) -> list[str]:
+    """Ids that only count the rows, as a data frame's do, must not replace another file's rows."""
+    if not any(ids == [str(start + row) for row in range(len(ids))] for start in (0, 1)):
+        return ids
+    select, name = functools.partial(writer.latest().select, writer.database), to_sql(source.id)
+    is_taken = select("1", "id IN ('0', '1') AND source IS NOT ?", name).fetchone()
+    has_own = select("1", "id = ?", to_sql(f"{source.id}#{ids[0]}")).fetchone()
+    return [f"{source.id}#{each}" for each in ids] if is_taken or has_own else ids
 
 
 def _row_ids(writer: Writer, source: Source, count: int) -> Sequence[Id]:
