@@ -110,6 +110,13 @@ def test_altered_copies_are_one_group_led_by_the_original(folder, slempose, tmp_
     ]
 
 
+def test_among_equally_good_copies_the_oldest_is_best(folder):
+    save(folder, {f"{turn}.jpg": photo("coffee", 128).rotate(turn, expand=True) for turn in (0, 90, 180)})
+    smallest = min(folder.iterdir(), key=lambda path: path.stat().st_size)
+    os.utime(smallest, (0, 1000))
+    assert indexed(folder).duplicates()[0][0].id == smallest.name
+
+
 def test_a_copy_that_shows_more_than_the_best_is_not_redundant(folder):
     whole = photo("astronaut", 400)
     (group,) = indexed(

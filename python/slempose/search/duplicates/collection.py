@@ -47,10 +47,19 @@ class Collection:
         self.usable[changed] = self.has_pixels[changed] = False
 
     def preference(self, row: int) -> tuple[int, ...]:
-        """Sorts the most pixels first, then the most bytes, then the oldest file, then the shortest path."""
-        if row not in self.entries or (file := self.entries[row].file) is None:
-            return 0, 0, 0, 0, row
-        return -self.pixels(row), -file.size, file.modified // 10**9, len(str(file.path)), row
+        """Sorts the most pixels first, then the most bytes, then by seniority."""
+        if row not in self.entries:
+            return (row,)
+        return -self.pixels(row), -self.file_size(row), *self.seniority(row)
+
+    def seniority(self, row: int) -> tuple[int, ...]:
+        """Sorts the likeliest original first: the oldest file, and then the shortest path."""
+        file = self.entries[row].file
+        return (file.modified // 10**9, len(str(file.path)), row) if file else (0, 0, row)
+
+    def file_size(self, row: int) -> int:
+        file = self.entries[row].file
+        return file.size if file else 0
 
     def size(self, row: int) -> tuple[int, int]:
         file = self.entries[row].file

@@ -82,7 +82,7 @@ def _gather(
 
 
 def _best(copies: Copies, collection: Collection) -> int:
-    """By the pixels that are not padding, then by how much they show, then by the least padding."""
+    """By the pixels that are not padding, how much they show, the least padding, the bytes, and the age."""
 
     def merits(row: int) -> tuple[float, float, float]:
         """As ratios to those of the row that the others were compared with."""
@@ -92,8 +92,8 @@ def _best(copies: Copies, collection: Collection) -> int:
         frame = collection.pixels(row) / collection.pixels(next(iter(copies)))
         return pixels, pixels * overlap.shared[0] / overlap.shared[1], pixels / frame
 
-    table = {row: merits(row) for row in copies}
-    for merit in range(3):
+    table = {row: (*merits(row), collection.file_size(row)) for row in copies}
+    for merit in range(4):
         highest = max(each[merit] for each in table.values())
         table = {row: each for row, each in table.items() if each[merit] >= _CLOSE * highest}
-    return min(table, key=collection.preference)
+    return min(table, key=collection.seniority)
