@@ -32,7 +32,7 @@ def live_view(title: str, on_close: Callable[[], None]) -> Iterator[Callable[[Rg
     label = tkinter.Label(window, borderwidth=0)
     label.pack()
     room = _SCREEN_SHARE * window.winfo_screenwidth(), _SCREEN_SHARE * window.winfo_screenheight()
-    shown = []  # Tk does not keep its picture alive.
+    shown: list[object] = []  # Tk does not keep its picture alive.
 
     def show(image: Rgb) -> None:
         picture = Image.fromarray(image)

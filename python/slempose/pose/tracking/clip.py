@@ -166,4 +166,4 @@ class ClipTracking:
 
 
 def _digest_of(array: Any) -> str:
-    return hashlib.sha256(np.ascontiguousarray(array)).hexdigest()
+    return hashlib.sha256(np.asarray(array).tobytes()).hexdigest()

@@ -86,21 +86,22 @@ class Follower:
         self._before, self._state = view, state
 
     def update(self, view: View, *, search: bool = False) -> TrackedFrame:
+        """With `search`, the locator runs even if it is not due."""
         time, before, self._before = view.frame.time, self._before, view
         tracks = self._remembered(before, view)
-        shown = (
-            [] if before is None or view.starts_scene else [t for t in tracks if t.time == before.frame.time]
-        )
-        found = self._followed(before, view, shown) if before else []
         self._since_search += 1
         regular = search or view.starts_scene or self._since_search >= self.every
-        if regular or self._is_missing_someone(tracks, shown, found, time):
-            led = {each.led_by for each in found}
-            hidden = [
-                t for t in tracks if t.id not in led and time - t.time <= _MAX_GAP and not view.starts_scene
-            ]
-            found = self._finder.search(view, found, (track.expected(time) for track in hidden))
-        self._since_search *= not regular
+        if before is None or view.starts_scene:
+            found = self._finder.search(view, [], hints=[])
+        else:
+            shown = [track for track in tracks if track.time == before.frame.time]
+            found = self._followed(before, view, shown)
+            if regular or self._is_missing_someone(tracks, shown, found, time):
+                led = {each.led_by for each in found}
+                hidden = (track for track in tracks if track.id not in led and time - track.time <= _MAX_GAP)
+                found = self._finder.search(view, found, hints=(track.expected(time) for track in hidden))
+        if regular:
+            self._since_search = 0
 
         subjects = self._identified(tracks, found, time)
         next_id = max([self._state.next_id - 1, *subjects]) + 1

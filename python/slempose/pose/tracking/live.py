@@ -71,4 +71,6 @@ class LivePoses:
         confidence = tracked.poses(self._model, estimates).confidence
         sizes = (found.signature.size for found in tracked.subjects.values())
         each = zip(self._filters.values(), estimates, confidence, sizes, strict=True)
-        return tracked.poses(self._model, [own.update(*seen, seconds) for own, *seen in each])
+        return tracked.poses(
+            self._model, [own.update(seen, sure, size, seconds) for own, seen, sure, size in each]
+        )

@@ -29,7 +29,10 @@ class Sides:
         skeleton = model.skeleton
         pairs = skeleton.mirror_pairs if model.own_sides else ()  # The others go by the side of the picture.
         self._count = len(skeleton.names)
-        twins = dict(sorted(tuple(map(skeleton.names.index, pair)) for pair in pairs))  # type: ignore[misc]
+        twins = dict(
+            sorted((skeleton.names.index(left), skeleton.names.index(right)) for left, right in pairs)
+        )
+        # A group is a chain of twins that goes on through each joint's first child: shoulder, elbow, wrist.
         first_child = {skeleton.parents[joint]: joint for joint in reversed(twins)}
         heads = set(twins) - {child for parent, child in first_child.items() if parent in twins}
         self._groups = []

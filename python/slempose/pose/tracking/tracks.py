@@ -88,13 +88,12 @@ class TrackerState:
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`, with lists for arrays."""
 
-        def fields(entry: dict[str, Any]) -> dict[str, Any]:
-            return {
-                key: np.array(value, float) if type(value) is list else value for key, value in entry.items()
-            }
+        def fields(entry: dict[str, Any], **others: Any) -> dict[str, Any]:
+            arrays = {key: np.array(value, float) for key, value in entry.items() if type(value) is list}
+            return entry | arrays | others
 
         tracks = (
-            Track(**fields(each) | {"signature": Signature(**fields(each["signature"]))})
+            Track(**fields(each, signature=Signature(**fields(each["signature"]))))
             for each in plain["tracks"]
         )
         return cls(tuple(tracks), int(plain["next_id"]))
