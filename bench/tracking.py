@@ -140,7 +140,7 @@ def figures(own: dict[str, np.ndarray], peer: dict[str, np.ndarray]) -> dict[str
         "the same, by a torso box's overlap of 0.3, %": 100 * own["boxed"].mean(),
         "changes of id": own["changes"].sum(),
         "other people a frame": own["others"].mean(),
-        "limb accuracy, %": 100 * np.nanmean(own["right"].reshape(-1, 6, 2), axis=(0, 2)).mean(),
+        "limb accuracy, %": 100 * np.nanmean(np.nanmean(own["right"].reshape(-1, 6, 2), axis=(0, 2))),
         "wrist acceleration error, % of torso size": 100 * np.nanmean(own["acceleration"]),
         "the same, where both answer": 100 * shared("acceleration").mean(),
         "median error of elbow and knee angles, degrees": np.nanmedian(own["angle error"]),

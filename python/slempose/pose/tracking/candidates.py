@@ -14,8 +14,8 @@ from slempose.pose.temporal import Moment, TemporalModel
 from slempose.pose.tracking.motion import Box, View, appearance_in, flowed, in_view
 from slempose.pose.tracking.tracks import Signature, distances
 
-_LEAST_PRESENCE = 0.5
-_SURE_TO_STAY, _SURE_TO_RETURN = 0.3, 0.45  # for a pose that the locator does not back
+_LEAST_PRESENCE = 0.25  # Less than the model asks of a newcomer, so that a track outlasts a bad frame.
+_SURE_TO_RETURN = 0.45  # for a hidden subject whom the locator does not find
 _SAME_POSE = 0.08  # subject sizes between two estimates of one subject
 _SAME_PLACE, _SAME_BOX = 0.3, 0.6  # overlaps: of two boxes on one subject, and of two that cannot be on two
 _LOCATOR_SHARE = 0.5  # of the way from the flow's box to the locator's
@@ -73,9 +73,7 @@ class Finder:
             return self.distinct(known + new)
         hinted = self._examined(view, [Candidate(signature=hint) for hint in hints])
         returned = [each for each in hinted if each.signature.sureness >= _SURE_TO_RETURN]
-        everyone = self.distinct(known + self._examined(view, new) + returned)
-        # A box that follows its own result can settle on a thing, where the network half sees somebody.
-        return [each for each in everyone if each.located or each.signature.sureness >= _SURE_TO_STAY]
+        return self.distinct(known + self._examined(view, new) + returned)
 
     def distinct(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """One for each subject. When one passes behind another, both are followed to the one in front."""

@@ -24,6 +24,7 @@ _MAX_GAP, _MISSED_SECONDS = (
     0.5,
 )  # for which a hidden subject keeps their id, and is searched for in a hurry
 _CREDIT, _MOST_CREDIT = 3, 6  # regular searches that may miss a subject: for each that finds them, and in all
+_SURE_TO_STAY = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +101,7 @@ class Follower:
                 led = {each.led_by for each in found}
                 hidden = (track for track in tracks if track.id not in led and time - track.time <= _MAX_GAP)
                 found = self._finder.search(view, found, hints=(track.expected(time) for track in hidden))
+                found = _without_strays(found, shown) if regular else found
         if regular:
             self._since_search = 0
 
@@ -177,6 +179,16 @@ class Follower:
                 return
             earlier.subjects[track_id] = found[0]
             later = earlier
+
+
+def _without_strays(found: Sequence[Candidate], shown: Sequence[Track]) -> list[Candidate]:
+    """A box that follows its own result can settle on a thing, in which the network half sees somebody."""
+    proven = {track.id for track in shown if track.credit > _CREDIT}
+    return [
+        each
+        for each in found
+        if each.located or each.led_by in proven or each.signature.sureness >= _SURE_TO_STAY
+    ]
 
 
 def _advanced(
