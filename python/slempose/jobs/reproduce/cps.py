@@ -1,5 +1,6 @@
 """CPS on Buffy: its cascade level by level, and what each cue adds."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import cast
 
@@ -23,6 +24,7 @@ from slempose.pose.methods.cps.cliques import Cliques
 from slempose.pose.methods.cps.cues import CUES
 from slempose.pose.methods.cps.model import CascadedPictorialStructures
 from slempose.pose.methods.cps.training import FEWEST_SUBJECTS, Options, Trainer
+from slempose.pose.model import PoseModel
 from slempose.pose.registry import load_model
 from slempose.pose.training.subjects import look_at
 
@@ -100,16 +102,17 @@ def cues(settings: Settings) -> Table:
     trainer = Trainer(*split, options, run)
     twins, _ = trainer.fit_detectors()
     samples = trainer.sample_cliques(Pruner(twins, bundled.pruner.cascade), bundled.pruner)
-    models = {"ps": (load_model("ps"), (_PUBLISHED_PS_AREA, None, None))}
+
+    def row(name: str, model: PoseModel, published: Sequence[float | None]) -> Row:
+        [result] = evaluate_pose(model, buffy)
+        pcps = (result.pcp(limb, "public") for limb in ("upper_arm", "forearm"))
+        return Row(name, [result.area("wrist"), *pcps], published)
+
+    rows = [row("ps", load_model("ps"), (_PUBLISHED_PS_AREA, None, None))]
     for name, (used, published) in _PUBLISHED_CUES.items():
         stage = run.stage(name, partial(fit_cliques, *samples, used, options.clique_rounds, run))
         model = CascadedPictorialStructures(bundled.pruner, Cliques.from_state(stage), bundled.lengths)
-        models[name] = model, published
-    rows = []
-    for name, (model, published) in models.items():
-        [result] = evaluate_pose(model, buffy)
-        ours = [result.area("wrist"), *(result.pcp(limb, "public") for limb in ("upper_arm", "forearm"))]
-        rows.append(Row(name, ours, published))
+        rows.append(row(name, model, published))
     return Table(
         title=f"CPS by the cues that its cliques see, on {len(buffy.test)} Buffy frames",
         source=_SOURCE,

@@ -93,7 +93,9 @@ class Llps(PoseModel):
         maps = feature_maps(crop.image, box, _LEVELS, self.skin_table)
         log_chances = self.mode_filter.log_chances(crop.image, box)
         sides = list(map(self._search, maps, log_chances))
-        scores, max_marginals, placements, modes = {}, {}, {}, {}
+        scores: dict[str, Planes] = {}
+        max_marginals: dict[str, Planes] = {}
+        placements, modes = {}, {}
 
         def to_image(halves: Floats, side: int) -> Floats:
             return crop.to_image(arms.in_image(halves * arms.MIRROR[side], box))
