@@ -202,3 +202,10 @@ def test_a_picture_can_come_through_a_pipe():
     (poses,) = sp.predict_files(f"/dev/fd/{source}", model="mean-pose", boxes=[10, 10, 40, 50])
     os.close(source)
     assert poses.image_size == (60, 80)
+
+
+def test_overlays_beside_their_pictures_are_no_inputs_of_the_next_run(tmp_path):
+    Image.new("RGB", (60, 80)).save(tmp_path / "a.bmp")
+    for _ in range(2):
+        (poses,) = sp.predict_files(tmp_path, model="mean-pose", boxes=[10, 10, 40, 50], draw=tmp_path)
+        assert poses.source.endswith("a.bmp")

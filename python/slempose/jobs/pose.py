@@ -175,7 +175,7 @@ def _find_pictures(roots: Sequence[Path], outputs: Iterable[PathLike | None]) ->
         if not root.is_dir():
             names[root] = Path(root.name)
             continue
-        inner = [folder for folder in folders if not root.resolve().is_relative_to(folder)]
+        inner = [folder for folder in folders if folder not in root.resolve().parents]
         for path in find_images(root, passed_over=lambda _, kind: passed_over.update([kind])):
             # What an earlier run drew is no input, but the user's own pictures beside it are.
             if not (any(path.resolve().is_relative_to(folder) for folder in inner) and is_ours(path)):
