@@ -23,13 +23,13 @@ LADDER = [(0, 1), (2, 3), (4, 5), (0, 2), (2, 4), (1, 3), (3, 5)]
 
 @pytest.fixture(scope="module")
 def person(data):
-    """Frames of one person: VideoPose2's clip, played forwards and backwards."""
-    images = [frame.image for frame in Video(data / "videopose2_clip").frames()]
+    """Frames of one person: a goalkeeper of JHMDB's, played forwards and backwards."""
+    clip = min(data.glob("jhmdb/videos/catch/Goal_Keeping_Tips_catch_u*.avi"))
+    images = [frame.image for frame in Video(clip).frames()]
 
     def frames(count, width=640, height=480):
-        columns = min(images[0].shape[1], round(len(images[0]) * width / height))
-        left = (images[0].shape[1] - columns) // 2
-        fitted = [cv2.resize(image[:, left : left + columns], (width, height)) for image in images]
+        rows = round(images[0].shape[1] * height / width)
+        fitted = [cv2.resize(image[:rows], (width, height)) for image in images]
         return list(itertools.islice(itertools.cycle(fitted + fitted[::-1]), count))
 
     return frames

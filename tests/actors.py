@@ -7,7 +7,7 @@ import numpy as np
 
 from slempose.pose.calibration import Calibration
 from slempose.pose.estimates import Estimate
-from slempose.pose.locators import Detections
+from slempose.pose.locators import Detections, Locator
 from slempose.pose.methods.mean_pose import MeanPose
 from slempose.pose.temporal import TemporalModel
 
@@ -35,19 +35,33 @@ def box_at(x):
     return np.array([x, TOP, x + WIDTH, TOP + HEIGHT], float)
 
 
-class Spotter(MeanPose):
-    """Finds the actors that are wholly in view, and puts every joint on the top left corner of its box."""
+class ColourLocator(Locator):
+    """Finds the actors that are wholly in view. After `most_searches` it finds nobody."""
 
-    def __init__(self):
-        super().__init__(np.zeros((7, 2)))
-        self.searches = self.estimates = 0
+    box_kind = "torso"
+    searches, most_searches = 0, np.inf
 
     def locate(self, image):
         self.searches += 1
-        row = image[TOP].astype(int)
+        row = image[TOP].astype(int) if self.searches <= self.most_searches else np.zeros((1, 3))
         columns = [np.flatnonzero(row[:, colour] - row.min(axis=1) > 100) for colour in range(3)]
         boxes = [box_at(found[0]) for found in columns if len(found) >= WIDTH - 2]
         return Detections(np.reshape(boxes, (-1, 4)), np.full(len(boxes), 0.9))
+
+    def state(self):
+        return {}
+
+
+class Spotter(MeanPose):
+    """Puts every joint on the top left corner of its box."""
+
+    def __init__(self):
+        super().__init__(np.zeros((7, 2)))
+        self.locator, self.estimates = ColourLocator(), 0
+
+    @property
+    def searches(self):
+        return self.locator.searches
 
     def estimate(self, image, box):
         self.estimates += 1
@@ -75,7 +89,7 @@ class Poser(Spotter, TemporalModel):
 
     def estimate(self, image, box):
         self.estimates += 1
-        near = [each for each in Spotter().locate(image).boxes if abs(each[0] - box[0]) < WIDTH]
+        near = [each for each in ColourLocator().locate(image).boxes if abs(each[0] - box[0]) < WIDTH]
         own = min(near, key=lambda each: abs(each[0] - box[0]), default=box)
         return Estimate(
             own[:2] + self.POSE, np.zeros((7, 1)), box=own, presence=float(bool(near)), next_box=own

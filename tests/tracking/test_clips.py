@@ -8,7 +8,6 @@ import pytest
 import slempose as sp
 from slempose.io.images import write_image
 from slempose.io.video import Frame
-from slempose.pose.locators import Detections
 from slempose.pose.tracking.motion import View, is_cut
 from tests.actors import BLUE, GREEN, RED, Poser, Spotter, Sure, WindowReporter, box_at, frame
 
@@ -56,7 +55,7 @@ def test_a_short_gap_keeps_the_id_and_a_long_one_does_not(kind):
 
 def test_flow_carries_someone_whom_the_detector_has_lost_for_a_while():
     model = Spotter()
-    model.locate = lambda image: Spotter.locate(model, image * (model.searches == 0))
+    model.locator.most_searches = 1
     assert [len(p) for p in sp.track([frame({RED: 100})] * 12, model=model, detect_every=2)] == [1] * 7 + [
         0
     ] * 5
@@ -64,7 +63,7 @@ def test_flow_carries_someone_whom_the_detector_has_lost_for_a_while():
 
 def test_a_model_that_sees_for_itself_keeps_someone_whom_the_locator_has_lost():
     model = Poser()
-    model.locate = lambda image: Spotter.locate(model, image * (model.searches == 0))
+    model.locator.most_searches = 1
     script = [{RED: 50 + t} for t in range(30)] + [{}] * 5 + [{RED: 85}] * 10 + [{GREEN: 85}] * 10
     found = places(sp.track(map(frame, script), model=model, detect_every=2))
     assert found == [pytest.approx({0: each[RED]} if RED in each else {}, abs=1) for each in script]
@@ -73,7 +72,7 @@ def test_a_model_that_sees_for_itself_keeps_someone_whom_the_locator_has_lost():
 def test_a_doubtful_pose_that_the_locator_misses_is_given_up():
     model = Poser()
     model.calibration = Sure(0.2)
-    model.locate = lambda image: Spotter.locate(model, image * (model.searches == 0))
+    model.locator.most_searches = 1
     assert [len(p) for p in sp.track([frame({RED: 100})] * 8, model=model, detect_every=4)] == [1] * 4 + [
         0
     ] * 4
@@ -206,7 +205,7 @@ def test_a_checkpoint_of_other_settings_or_another_file_is_not_used(tmp_path, fo
 def test_tiny_frames_and_changing_sizes():
     frames = [np.zeros((1, 1, 3), np.uint8)] * 2 + [np.zeros((2, 900), np.uint8)] * 2
     model = Spotter()
-    model.locate = lambda _: Detections(np.empty((0, 4)), np.empty(0))
+    model.locator.most_searches = 0
     assert [poses.image_size for poses in sp.track(frames, model=model)] == [(1, 1)] * 2 + [(900, 2)] * 2
     assert list(sp.track([], model=model)) == []
 

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from slempose._core.tracking import best_matching
-from slempose.pose.boxes import overlaps
+from slempose.io.images import Rgb
+from slempose.pose.boxes import ModelBoxKind, overlaps
 from slempose.pose.estimates import Estimate
+from slempose.pose.locators import Detections, Locator
 from slempose.pose.model import PoseModel
 from slempose.pose.temporal import Moment, TemporalModel
 from slempose.pose.tracking.motion import Box, View, appearance_in, flowed, in_view
 from slempose.pose.tracking.tracks import Signature, distances
 
 _LEAST_PRESENCE = 0.25  # Less than the model asks of a newcomer, so that a track outlasts a bad frame.
-_SURE_TO_RETURN = 0.45  # for a hidden subject whom the locator does not find
+_SURE = 0.45  # a pose that needs no backing by the locator
 _SAME_POSE = 0.08  # subject sizes between two estimates of one subject
 _SAME_PLACE, _SAME_BOX = 0.3, 0.6  # overlaps: of two boxes on one subject, and of two that cannot be on two
 _LOCATOR_SHARE = 0.5  # of the way from the flow's box to the locator's
@@ -31,6 +33,15 @@ class Candidate:
     estimate: Estimate | None = None
     """If the model has already looked at it, and with it a temporal model's observation."""
     observation: Any = None
+
+
+@dataclass(eq=False)
+class _Proposed(Locator):
+    detections: Detections
+    box_kind: ModelBoxKind = "subject"
+
+    def locate(self, image: Rgb) -> Detections:
+        return self.detections
 
 
 class Finder:
@@ -56,7 +67,7 @@ class Finder:
         self, view: View, followed: Sequence[Candidate], hints: Iterable[Signature]
     ) -> list[Candidate]:
         """`followed`, and whoever else the locator finds, or the model sees at `hints`."""
-        found = self._model.locate(view.frame.image)
+        found = self._locate(view, followed)
         new = [
             Candidate(signature=signature_at(self._model, view, box, float(score)), located=True)
             for box, score in zip(found.boxes, found.scores, strict=True)
@@ -72,7 +83,7 @@ class Finder:
         if not self.by_pose:
             return self.distinct(known + new)
         hinted = self._examined(view, [Candidate(signature=hint) for hint in hints])
-        returned = [each for each in hinted if each.signature.sureness >= _SURE_TO_RETURN]
+        returned = [each for each in hinted if each.signature.sureness >= _SURE]
         return self.distinct(known + self._examined(view, new) + returned)
 
     def distinct(self, candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -95,6 +106,20 @@ class Finder:
         else:
             margins = overlaps(_boxes(others), _boxes([candidate])) - _SAME_BOX
         return int(margins.argmax()) if margins.max() > 0 else None
+
+    def _locate(self, view: View, followed: Sequence[Candidate]) -> Detections:
+        """A network checks its locator's boxes by a pose each, which is spared where a sure pose is known."""
+        model, image = self._model, view.frame.image
+        sure = [each for each in followed if self.by_pose and each.signature.sureness >= _SURE]
+        if not sure:
+            return model.locate(image)
+        boxes, scores = model.locator.locate(image)
+        claims = best_matching(overlaps(boxes, _boxes(sure)) - _SAME_BOX)
+        new = claims < 0
+        checked = model.with_locator(_Proposed(Detections(boxes[new], scores[new]), model.input_kind)).locate(
+            image
+        )
+        return Detections(np.vstack([boxes[~new], checked.boxes]), np.r_[scores[~new], checked.scores])
 
     def _confirmed(self, followed: Candidate, located: Signature) -> Candidate:
         if self.by_pose:
