@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from slempose.cli._shared import PATH, json_option, print_json, print_table, threads_option
-from slempose.jobs.demo import PERSON, run_demo
+from slempose.jobs.demo import PEOPLE, run_demo
 
 
 @click.command("demo")
@@ -11,14 +11,20 @@ from slempose.jobs.demo import PERSON, run_demo
 @json_option
 @threads_option
 def command(out: Path, as_json: bool) -> None:
-    """Find a pose in a bundled picture, and search such pictures by example."""
+    """Find poses in bundled pictures, and search such pictures by example."""
     demo = run_demo(out)
     if as_json:
         hits = [hit.to_dict() for hit in demo.hits]
-        print_json({"poses": [demo.poses.to_dict()], "hits": hits, "written": list(map(str, demo.written))})
+        print_json(
+            {
+                "poses": [each.to_dict() for each in demo.poses],
+                "hits": hits,
+                "written": list(map(str, demo.written)),
+            }
+        )
         return
-    scores = " ".join(f"{score:.2f}" for score in demo.poses.scores)
-    print_table(["picture", "people", "scores"], [[PERSON, len(demo.poses), scores]])
+    scores = (" ".join(f"{score:.2f}" for score in each.scores) for each in demo.poses)
+    print_table(["picture", "people", "scores"], zip(PEOPLE, map(len, demo.poses), scores, strict=True))
     click.echo()
     print_table(["most like the query", "score"], [[hit.id, f"{hit.score:.3f}"] for hit in demo.hits])
     click.echo(f"\nlook at {' and '.join(map(click.format_filename, demo.written))}")

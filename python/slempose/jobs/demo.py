@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from slempose.io.images import Rgb, read_image, write_image
@@ -14,13 +15,13 @@ from slempose.search import Hit, Index
 from slempose.search.sheet import contact_sheet
 
 PICTURES = Path(__file__).parents[1] / "pictures"
-PERSON = "astronaut.jpg"
+PEOPLE = ("astronaut.jpg", "photographer.jpg")
 _SOUGHT = "cat.jpg"
 
 
 @dataclass(frozen=True)
 class Demo:
-    poses: Poses
+    poses: list[Poses]
     hits: list[Hit]
     written: list[Path]
 
@@ -28,8 +29,9 @@ class Demo:
 def run_demo(folder: Path) -> Demo:
     """Draws poses and the hits of one search into `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
-    poses = load_model().predict(PICTURES / PERSON)
-    overlay = draw_poses(PICTURES / PERSON, poses)
+    model = load_model()
+    poses = [model.predict(PICTURES / name) for name in PEOPLE]
+    overlay = np.hstack([draw_poses(PICTURES / name, each) for name, each in zip(PEOPLE, poses, strict=True)])
 
     query = _another_view(read_image(PICTURES / _SOUGHT))
     with (

@@ -32,6 +32,8 @@ class Locator(ABC):
     """Its name in files."""
     box_kind: ModelBoxKind = "subject"
     """What its boxes frame."""
+    is_final: bool = False
+    """True if a network model is to take its boxes as they are, and neither check nor correct them."""
 
     @abstractmethod
     def locate(self, image: Rgb) -> Detections: ...

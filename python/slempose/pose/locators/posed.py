@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 @dataclass(eq=False)
 class PoseLocator(Locator):
     kind: ClassVar[str] = "poses"
+    is_final = True
 
     model: "PoseModel"
     box_kind: ModelBoxKind = "torso"

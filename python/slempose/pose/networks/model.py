@@ -53,6 +53,8 @@ class HeatMapModel(TemporalModel[Observation]):
         """The locator proposes boxes. The network rejects or corrects each, and drops doubles."""
         framing = self.decoder.framing
         boxes, scores = self.locator.locate(image)
+        if self.locator.is_final:
+            return Detections(boxes, scores), self.estimate_all(image, boxes)
         seen = self._observe(image, boxes)
         chosen = [row for row, each in enumerate(seen) if is_subject(scores[row], framing.presence(each))]
         seen, scores = [seen[row] for row in chosen], scores[chosen]
@@ -65,7 +67,7 @@ class HeatMapModel(TemporalModel[Observation]):
         return found, [self.decoder.estimate(seen[row]) for row in kept]
 
     def locate(self, image: Rgb) -> Detections:
-        return self.find(image)[0]
+        return self.locator.locate(image) if self.locator.is_final else self.find(image)[0]
 
     def as_locator(self) -> Locator:
         return PoseLocator(self, self.box_kind)
