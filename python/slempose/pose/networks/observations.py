@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logsumexp
+from scipy.special import expit
 
 from slempose.backbones.graph import Floats
 from slempose.errors import FormatError
@@ -92,9 +92,9 @@ class Observation:
 def _edges(maps: Floats) -> Boxes:
     """From the maps of the left, top, right and bottom edge. One at the window's end lies beyond it."""
     cells = np.arange(maps.shape[-1])
-    logits = logsumexp(np.stack([maps[0], maps[1].T, maps[2], maps[3].T]), axis=1)
-    near = np.abs(cells - logits.argmax(axis=1)[:, None]) <= _NEAR_PEAK
-    weights = near * np.exp(logits - logits.max(axis=1, keepdims=True))
+    chances = np.exp(np.maximum(maps - maps.max(axis=(1, 2), keepdims=True), -30))
+    profiles = np.stack([each.sum(axis=side % 2) for side, each in enumerate(chances)])
+    weights = profiles * (np.abs(cells - profiles.argmax(axis=1)[:, None]) <= _NEAR_PEAK)
     edges = weights @ cells / weights.sum(axis=1)
     outwards = np.concatenate([-1.0 * (edges[:2] < _AT_EDGE), edges[2:] > cells[-1] - _AT_EDGE])
     return edges + _BEYOND * len(cells) * outwards
