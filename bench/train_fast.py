@@ -44,11 +44,11 @@ SKELETON = slempose.Skeleton(
 )
 # MPII's frames share videos, so none of them can validate.
 HELD_OUT = {"coco_train": 0.07, "lsp_train": 0.2, "lsp_extended": 0.02, "mpii": 0, "voc": 0.07}
-POSE_SHARES = {"coco_train": 0.34, "lsp_extended": 0.28, "lsp_train": 0.06, "mpii": 0.14, "flic": 0.18}
+POSE_SHARES = {"coco_train": 0.3, "lsp_extended": 0.23, "lsp_train": 0.07, "mpii": 0.12, "flic": 0.28}
 LOCATOR_SHARES = {"coco_train": 0.36, "voc": 0.4, "lsp_extended": 0.17, "lsp_train": 0.04, "mpii": 0.03}
 BOXING_EVERYONE = ("coco_train", "voc")
 AREA, LSP_AREA = 240**2, 190**2  # LSP's pictures are cut close around their person.
-THRESHOLD = 0.3
+AREA_IN_USE, THRESHOLD = 220**2, 0.33
 FEW_JOINTS = 6
 
 
@@ -104,7 +104,7 @@ def train_locator(
     packed = look_at([scene for _, scene in scenes], pack, "reading scenes")
     views = SceneAugmentation(size=graph.input.side, rotation=0, zoom=1.8)
     graph = locating.fit_boxes(graph, packed, mixed(weights, LOCATOR_SHARES), views, steps, run)
-    return NetworkLocator(Runner(graph), AREA, THRESHOLD)
+    return NetworkLocator(Runner(graph), AREA_IN_USE, THRESHOLD)
 
 
 def training_set(training: dict[str, PoseDataset], locator: NetworkLocator, size: int) -> TrainingSet:
@@ -117,7 +117,7 @@ def training_set(training: dict[str, PoseDataset], locator: NetworkLocator, size
     return TrainingSet(
         SKELETON,
         locator,
-        Augmentation(size=size, rotation=45, mirror_order=SKELETON.mirror_order, people=True),
+        Augmentation(size=size, rotation=35, mirror_order=SKELETON.mirror_order, people=True),
         cut_samples(examples, sources, SKELETON, size, people=True),
         mixed(
             {name: [weight(name, each) for each in data.train] for name, data in training.items()},
@@ -143,7 +143,7 @@ def calibrated(model: FastModel, validation: dict[str, PoseDataset]) -> FastMode
     default="fast",
     help="A fast model. If its locator is not learnt, ImageNet's weights start one.",
 )
-@click.option("--steps", default=3000, help="Of the network, with 32 views each.")
+@click.option("--steps", default=3200, help="Of the network, with 32 views each.")
 @click.option("--locator-steps", default=2400, help="With 16 views each; 0 keeps the locator as it is.")
 def main(people: Path, out: Path, start: str, steps: int, locator_steps: int) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")

@@ -36,16 +36,20 @@ def test_two_flips_restore_the_labels(model):
     assert (names[order][order] == names).all()
 
 
-def test_a_hidden_joint_is_still_placed_but_with_less_confidence(model, photo):
+def test_a_joint_that_is_covered_or_out_of_view_is_placed_but_not_seen(model, photo):
     clear = model.predict(photo)
-    joint = clear.names.index("nose")
+    seen = dict(zip(clear.names, clear.seen[0], strict=True))
+    assert seen["nose"] and seen["right_elbow"] and not (seen["left_ankle"] or seen["right_knee"])
     covered = photo.copy()
-    covered[: round(clear.boxes[0, 1])] = 128
-    hidden = model.predict(covered, boxes=clear.boxes[:1])
-    assert hidden.confidence[0, joint] < clear.confidence[0, joint]
-    assert np.linalg.norm(hidden.keypoints[0, joint] - clear.keypoints[0, joint]) < np.ptp(
-        clear.boxes[0, ::2]
-    )
+    covered[:200] = 128
+    hidden = model.predict(covered, boxes=clear.extents, box_kind="person")
+    assert not hidden.seen[0, 0] and hidden.confidence[0, 0] < 0.5 and np.isfinite(hidden.keypoints).all()
+
+
+def test_given_boxes_are_reported_as_torsos_and_extents_frame_the_person(model, photo):
+    poses = model.predict(photo, boxes=[130, 220, 330, 510])
+    assert poses.boxes.tolist() == [[130, 220, 330, 510]]
+    np.testing.assert_allclose(poses.extents[0], [20, 15, 365, 511], atol=50)
 
 
 def test_one_pixel_holds_nobody_but_takes_a_box(model):

@@ -32,12 +32,7 @@ class Decoder:
     """True if users' boxes frame torsos."""
 
     def estimate(self, seen: Observation) -> Estimate:
-        certainty, torso = seen.certainty, None
-        if self.people and self.framing.box_kind == "subject":
-            torso = self._torso(seen)
-            # The window frames what is in view, so a close-up has a larger torso, and a larger tolerance.
-            cells = _TORSO_SIZE * (torso[2] - torso[0]) * seen.pose.maps.chances.shape[-1] / seen.window.side
-            certainty = seen.pose.maps.mass_near(seen.pose.points, max(TOLERANCE * cells, 1))
+        certainty = self.certainty(seen)
         cues = [certainty] if seen.visibility is None else [certainty, seen.visible]
         return Estimate(
             seen.keypoints,
@@ -45,10 +40,23 @@ class Decoder:
             trust=seen.presence,
             visible=None if seen.visibility is None else seen.visible,
             extent=seen.extent,
-            box=torso,
+            box=self._torso(seen) if self._frames_whole_people else None,
             presence=self.framing.presence(seen),
             next_box=self.framing.next_box(seen),
         )
+
+    def certainty(self, seen: Observation) -> NDArray[np.float64]:
+        """The share of each joint's map that is near enough to count as right."""
+        if not self._frames_whole_people:
+            return seen.certainty
+        # The window frames what is in view, so a close-up has a larger torso, and a larger tolerance.
+        left, _, right, _ = self._torso(seen)
+        cells = _TORSO_SIZE * (right - left) * seen.pose.maps.chances.shape[-1] / seen.window.side
+        return seen.pose.maps.mass_near(seen.pose.points, max(TOLERANCE * cells, 1))
+
+    @property
+    def _frames_whole_people(self) -> bool:
+        return self.people and self.framing.box_kind == "subject"
 
     def _torso(self, seen: Observation) -> Boxes:
         """A box like FLIC's: its top between the shoulders, and as long as the trunk."""
@@ -67,7 +75,7 @@ class Decoder:
             lengths.append(np.linalg.norm(hips.mean(axis=0) - neck) / TORSO_ASPECT)
         elif len(nose):
             lengths.append(np.linalg.norm(nose[0] - neck) / _NECK_TO_NOSE)
-        return torso_boxes(*neck, max(lengths))
+        return torso_boxes(*neck, np.max(lengths))
 
     def state(self) -> State:
         return {

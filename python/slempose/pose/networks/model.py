@@ -56,7 +56,11 @@ class HeatMapModel(TemporalModel[Observation]):
         if self.locator.is_final:
             return Detections(boxes, scores), self.estimate_all(image, boxes)
         seen = self._observe(image, boxes)
-        chosen = [row for row, each in enumerate(seen) if is_subject(scores[row], framing.presence(each))]
+        chosen = [
+            row
+            for row, each in enumerate(seen)
+            if is_subject(scores[row], framing.presence(each), self.decoder.certainty(each) * each.visible)
+        ]
         seen, scores = [seen[row] for row in chosen], scores[chosen]
         for _ in range(framing.corrections):
             seen = self._observe(image, np.array([framing.next_box(each) for each in seen]))

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 from slempose.pose.networks.observations import Observation
 
 _LEAST_PRESENCE = 0.5
-_LEAST_JOINT_SCORE = 0.3  # of the locator's score times the network's
+_LEAST_EVIDENCE = 0.2
 _SAME_PLACE = 0.07  # in sides of the window
 _SAME_SUBJECT = 0.5  # the share of a pose's joints that lie on a better pose's
 
 
-def is_subject(score: float, presence: float) -> bool:
-    """The less sure the locator is, the surer the network must be."""
-    return presence >= _LEAST_PRESENCE and score * presence >= _LEAST_JOINT_SCORE
+def is_subject(score: float, presence: float, joints: NDArray[np.float64]) -> bool:
+    """The less sure the locator is, the surer the network must be: of a subject, and of half of its joints."""
+    surest = np.sort(joints)[len(joints) // 2 :].mean()
+    return bool(presence >= _LEAST_PRESENCE and score * presence * surest >= _LEAST_EVIDENCE)
 
 
 def distinct_subjects(seen: Sequence[Observation], scores: NDArray[np.float64]) -> list[int]:

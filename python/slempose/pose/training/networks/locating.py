@@ -28,6 +28,7 @@ BATCH, VIEW = 16, 256
 
 _SUBJECT_SIDE, _LEAST_AREA = 56, 160**2  # in the locator's pixels; the first is that of a small subject
 _ZOOM = 1.5
+_THRESHOLD = 0.25  # low, since the pose network checks each box
 _FIRST_GUESS = (-3, 0, 0.5, 0, 0.5)  # nobody, and an upright box
 
 
@@ -73,7 +74,7 @@ def train_locator(
     weights = np.array([1 if len(each.extents) else 0.3 for each in scenes])
     augmentation = SceneAugmentation(size=VIEW, rotation=options.rotation, zoom=_ZOOM)
     graph = fit_boxes(start.network.graph, packed, weights, augmentation, options.locator_steps, run)
-    return NetworkLocator(Runner(graph), area, start.threshold)
+    return NetworkLocator(Runner(graph), area, _THRESHOLD)
 
 
 def from_imagenet(name: str, run: TrainingRun) -> Graph:

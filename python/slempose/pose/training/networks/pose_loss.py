@@ -18,7 +18,7 @@ from slempose.pose.training.networks.starts import random_weights
 from slempose.pose.training.networks.views import View
 
 _JUST_OUTSIDE = 0.2
-_SWAP_PRICE = 0.5  # in nats a joint: sides that are not known are still usually right
+_SWAP_PRICE = 0.15  # in nats a joint: sides that are not known are still usually right
 
 
 class Targets(NamedTuple):
