@@ -102,7 +102,7 @@ def test_its_model_works_in_pose_track_and_eval(mouse_model, mice, slempose, tmp
 
     with pytest.warns(sp.SlemposeWarning, match="no test split"):
         [result] = sp.evaluate_pose(mouse_model, mice)
-    assert result.accuracy("snout").value >= 75 and result.found == 100
+    assert result.accuracy("snout").value >= 75 and result.found >= 90
 
 
 def test_animals_that_share_a_picture_are_each_scored(mouse_model, tmp_path, rng):

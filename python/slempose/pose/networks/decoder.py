@@ -75,7 +75,7 @@ class Decoder:
             lengths.append(np.linalg.norm(hips.mean(axis=0) - neck) / TORSO_ASPECT)
         elif len(nose):
             lengths.append(np.linalg.norm(nose[0] - neck) / _NECK_TO_NOSE)
-        return torso_boxes(*neck, np.max(lengths))
+        return torso_boxes(neck[0], neck[1], np.max(lengths))
 
     def state(self) -> State:
         return {

@@ -71,7 +71,7 @@ class Observation:
     def visible(self) -> NDArray[np.float64]:
         inside = ((self.keypoints >= -0.5) & (self.keypoints <= self.limit - 0.5)).all(axis=1)
         if self.visibility is None:
-            return 1.0 * inside
+            return np.asarray(inside, np.float64)
         coarser = self.pose.maps.chances.shape[-1] // self.visibility.shape[-1]
         cells = self.pose.maps.nearest_cells(self.pose.points) // coarser
         return inside * expit(values_at(self.visibility[:-1], cells[:, None])[:, 0])

@@ -14,7 +14,7 @@ _SAME_SUBJECT = 0.5  # the share of a pose's joints that lie on a better pose's
 
 
 def is_subject(score: float, presence: float, joints: NDArray[np.float64]) -> bool:
-    """The less sure the locator is, the surer the network must be: of a subject, and of half of its joints."""
+    """The less sure the locator is, the surer the network must be: of a subject, and of half its joints."""
     surest = np.sort(joints)[len(joints) // 2 :].mean()
     return bool(presence >= _LEAST_PRESENCE and score * presence * surest >= _LEAST_EVIDENCE)
 

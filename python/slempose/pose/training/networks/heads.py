@@ -52,7 +52,7 @@ def train_head(backbone: Transformers, data: TrainingSet, views: int, steps: int
         # Dropout of whole features, so that the head cannot learn its fixed views by heart.
         kept = random.uniform(size=(len(rows), 1, 1, features)) >= _DROPOUT
         scales = (kept / (1 - _DROPOUT) / _LEVELS).astype(np.float32)
-        return tokens[rows] * scales, Targets(*(each[rows] for each in targets))
+        return tokens[rows] * scales, Targets._make(each[rows] for each in targets)
 
     def loss(random: np.random.Generator) -> dict[str, Tensor]:
         inputs, chosen = batch(random)

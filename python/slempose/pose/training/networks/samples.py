@@ -143,7 +143,9 @@ def _visibility(
     A data set that marks no joint as unseen, as FLIC, has guessed those. Beside others it is not believed.
     """
     labelled = ~np.isnan(points[..., 0])
-    visible = 1.0 * (labelled & [[name not in each.hidden for name in names] for each in examples])
+    visible = (
+        np.array([[name not in each.hidden for name in names] for each in examples], np.float64) * labelled
+    )
     guessing = np.zeros(len(examples), bool)
     for source in np.unique(sources):
         rows = sources == source

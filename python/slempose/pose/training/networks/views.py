@@ -90,7 +90,7 @@ class Augmentation:
         if whole_person and draw < _CLOSE_UPS:
             side, share = 3, random.uniform(0.2, 0.72)
         elif draw > 1 - _CUT_OFF:
-            side, share = random.integers(4), random.uniform(-0.1, 0.3)
+            side, share = int(random.integers(4)), random.uniform(-0.1, 0.3)
         else:
             return shown
         shown[side] = sample.extent[side] + share * (sample.extent[side - 2] - sample.extent[side])
