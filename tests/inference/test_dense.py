@@ -65,6 +65,14 @@ def test_distance_transform_matches_brute_force_and_breaks_ties_low(rng, instruc
     np.testing.assert_array_equal(result.source.ravel(), totals.argmax(1))
 
 
+@pytest.mark.parametrize(
+    "spring", [{"stiffness": 0}, {"stiffness": 1e300}, {"rest": np.nan}, {"rest": [1, 2, 3]}]
+)
+def test_distance_transform_names_a_bad_spring(spring):
+    with pytest.raises(InputError, match=next(iter(spring))):
+        distance_transform(np.zeros((3, 4)), **spring)
+
+
 def test_distance_transform_of_nothing():
     result = distance_transform(np.full((3, 4), -np.inf))
     assert np.isneginf(result.best).all()

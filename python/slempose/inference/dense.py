@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from slempose._core import dense as _dense
-from slempose.inference.grid_model import Edge, Floats, GridModel, check_grid, check_model, check_springs
+from slempose.errors import InputError
+from slempose.inference.grid_model import Edge, Floats, GridModel, check_grid, check_model, filled
 from slempose.inference.scores import centred, restored
 from slempose.inference.tree import NO_POSE, NoAllowedPoseError
 
@@ -64,8 +65,11 @@ def distance_transform(
     `stiffness` and `rest` are one number or (x, y), as in `Edge`.
     """
     values, offset = centred(check_grid(scores, ("rows", "columns")), "scores")
-    stiffness, rest = check_springs(stiffness, rest, (2,))
-    best, source = _dense.distance_transform(values, stiffness.tolist(), rest.tolist())
+    springs = filled(stiffness, "stiffness", (2,)).tolist(), filled(rest, "rest", (2,)).tolist()
+    try:
+        best, source = _dense.distance_transform(values, *springs)
+    except ValueError as error:  # The kernel checks the springs, in less time than NumPy would.
+        raise InputError(str(error)) from error
     return TransformResult(best=restored(best, offset), source=source)
 
 

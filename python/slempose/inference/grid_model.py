@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from slempose.errors import InputError
-from slempose.inference.scores import centred, centred_parts, check_scores, real_array
+from slempose.inference.scores import centred, centred_parts, real_array
 from slempose.inference.tree import check_edges, check_parents
 
 Floats = NDArray[np.float32]
@@ -19,6 +19,7 @@ SPRINGS_OF: tuple[SpringsOf, ...] = get_args(SpringsOf)
 MAX_GRID_SIDE = 8192
 MAX_TYPES = 1024
 MAX_STATES = 1 << 28
+_SOFTEST = 1e-44  # Less would be 0 in single precision.
 _BLOCK = 8  # The kernels pad each side to a multiple of it.
 
 
@@ -100,18 +101,14 @@ def check_grid(
     return scores
 
 
-def check_springs(
-    stiffness: ArrayLike, rest: ArrayLike, shape: tuple[int, ...], owner: str = ""
-) -> tuple[Floats, Floats]:
-    stiffness, rest = (
-        _fill(check_scores(values, owner + name), owner + name, (2,), shape)
-        for name, values in (("stiffness", stiffness), ("rest", rest))
-    )
-    if not 0 < stiffness.min() <= stiffness.max() <= 1e12:
+def _check_springs(edge: Edge, shape: tuple[int, ...], owner: str) -> tuple[Floats, Floats]:
+    stiffness = filled(edge.stiffness, f"{owner}stiffness", (2,), shape)
+    rest = filled(edge.rest, f"{owner}rest", (2,), shape)
+    if not _SOFTEST <= float(stiffness.min()) <= float(stiffness.max()) <= 1e12:
         raise InputError(f"{owner}stiffness must be above 0 and at most 1e12")
-    if np.abs(rest).max() > 1e6:
+    if not float(np.abs(rest).max()) <= 1e6:
         raise InputError(f"{owner}rest must be within a million cells")
-    return stiffness, rest
+    return stiffness.astype(np.float32), rest.astype(np.float32)
 
 
 def _check_edge(edge: Edge | None, types: int, part: int) -> tuple[EdgeArrays, float]:
@@ -121,15 +118,16 @@ def _check_edge(edge: Edge | None, types: int, part: int) -> tuple[EdgeArrays, f
     if edge.springs_of not in SPRINGS_OF:
         raise InputError(f"{name}.springs_of must be one of {', '.join(SPRINGS_OF)}, not {edge.springs_of!r}")
     shape = (types, types, 2) if edge.springs_of == "pair" else (types, 2)
-    stiffness, rest = check_springs(edge.stiffness, edge.rest, shape, f"{name}.")
+    stiffness, rest = _check_springs(edge, shape, f"{name}.")
     table, offset = centred(edge.type_scores, f"{name}.type_scores")
-    table = _fill(table, f"{name}.type_scores", (types, types))
+    table = filled(table, f"{name}.type_scores", (types, types))
     kind = SPRINGS_OF.index(edge.springs_of)
     return EdgeArrays(stiffness.reshape(-1, 2), rest.reshape(-1, 2), kind, table[None]), offset
 
 
-def _fill(values: Floats, name: str, *shapes: tuple[int, ...]) -> Floats:
+def filled(given: ArrayLike, name: str, *shapes: tuple[int, ...]) -> NDArray[Any]:
     """One number, or an array of one of `shapes`, repeated to fill the last of them."""
+    values = real_array(given, name)
     if values.shape not in ((), *shapes):
         raise InputError(f"{name} must be one number or have shape {shapes[-1]}, not {values.shape}")
-    return values if values.shape == shapes[-1] else np.broadcast_to(values, shapes[-1])
+    return values if values.shape == shapes[-1] else np.full(shapes[-1], values)

@@ -91,5 +91,5 @@ def _prune_parts(parts: Sequence[ArrayLike], alpha: ArrayLike) -> list[Mask]:
 def _alphas(alpha: ArrayLike, parts: int) -> list[float]:
     given = real_array(alpha, "alpha")
     if given.shape not in ((), (parts,)) or not (np.isfinite(given) & (given <= 1)).all():
-        raise InputError(f"alpha must be one number, or {parts} (one per part), of at most 1, not {alpha}")
+        raise InputError(f"alpha must be one number, or {parts} (one per part), of at most 1, not {given}")
     return [float(each) for each in np.broadcast_to(given, parts)]

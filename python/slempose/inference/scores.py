@@ -34,13 +34,6 @@ def real_array(values: ArrayLike, name: str) -> NDArray[Any]:
     return array
 
 
-def check_scores(scores: ArrayLike, name: str) -> NDArray[np.float32]:
-    """Log scores as contiguous float32. They may be -inf, but not NaN or +inf."""
-    given = real_array(scores, name)
-    check_best(given, name)
-    return _single(given)
-
-
 def check_best(scores: NDArray[Any], name: str) -> float:
     """The highest score, if there is no NaN or +inf."""
     best = float(scores.max()) if scores.size else -math.inf
@@ -53,7 +46,10 @@ def check_best(scores: NDArray[Any], name: str) -> float:
 
 
 def centred(scores: ArrayLike, name: str) -> Centred:
-    """As `check_scores`, for scores of which every pose takes exactly one, so that a shift changes none."""
+    """Log scores as contiguous float32. They may be -inf, but not NaN or +inf.
+
+    Every pose must take exactly one of them, so that a shift changes no choice.
+    """
     given = real_array(scores, name)
     best = check_best(given, name)
     if not _MOST_DRIFT < abs(best) < math.inf:
