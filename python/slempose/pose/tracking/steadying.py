@@ -51,7 +51,7 @@ class Sides:
             spans = (keypoints[:, left] - keypoints[:, right]) / size
             weights = np.sqrt(confidence[:, left] * confidence[:, right])
             exchanged = exchanged_sides(spans, weights, _FREE_STEP, _EXCHANGE_COST)
-            orders[np.ix_(exchanged, left + right)] = right + left
+            orders[np.flatnonzero(exchanged)[:, None], left + right] = right + left
         return orders
 
 
