@@ -9,7 +9,7 @@ import slempose as sp
 from bench.harness import data_folder
 from slempose.backbones.loading import load_network
 from slempose.backbones.spec import NetworkSpec
-from slempose.cli._shared import print_table
+from slempose.cli.shared import print_table
 from slempose.evaluation.retrieval.methods import cosine, intersection
 from slempose.evaluation.retrieval.metrics import precisions_by
 from slempose.io.images import find_images

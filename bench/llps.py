@@ -8,10 +8,10 @@ import click
 from bench.harness import cache_folder, data_folder
 from slempose import evaluate_pose, load_model, read_pose_dataset
 from slempose.jobs.reproduce.llps import on_whole_cells, train_on_flic, without_vote
-from slempose.jobs.reproduce.table import Settings
+from slempose.jobs.reproduce.table import ReproduceSettings
 from slempose.pose.methods.llps.additions import Additions
 from slempose.pose.methods.llps.alignment import Aligner
-from slempose.pose.methods.llps.model import Llps, Options
+from slempose.pose.methods.llps.model import Llps, LlpsOptions
 from slempose.runtime import show_progress
 
 ADDITIONS = [field.name for field in fields(Additions)]
@@ -52,11 +52,11 @@ def search() -> None:
 @click.option("--rounds", default=1, show_default=True)
 def training(without: tuple[str, ...], rounds: int) -> None:
     """Short trainings, each without one addition. Their checkpoints stay in the benchmark cache."""
-    settings = Settings(data=data_folder(), cache=cache_folder())
+    settings = ReproduceSettings(data=data_folder(), cache=cache_folder())
 
     def trained(addition: str) -> Llps:
         name = f"llps-without-{addition}"
-        return train_on_flic(settings, name, Options(rounds=rounds), Additions(**{addition: False}))
+        return train_on_flic(settings, name, LlpsOptions(rounds=rounds), Additions(**{addition: False}))
 
     print_scores((f"without {addition}", trained(addition)) for addition in without)
 

@@ -13,7 +13,7 @@ import numpy as np
 from bench.harness import cache_folder, data_folder
 from bench.mediapipe import FOR_FILMS, FOR_SPORT, predict_with_mediapipe
 from slempose import load_model
-from slempose.cli._shared import print_table
+from slempose.cli.shared import print_table
 from slempose.datasets import read_pose_dataset
 from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.plots import plot_pose

@@ -8,7 +8,7 @@ import numpy as np
 
 import slempose as sp
 from bench.harness import data_folder
-from slempose.cli._shared import print_table
+from slempose.cli.shared import print_table
 from slempose.datasets.retrieval.holidays import holidays
 from slempose.io.images import find_images
 from slempose.retrieval.rows import spread_rows

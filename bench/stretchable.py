@@ -13,7 +13,7 @@ import numpy as np
 from bench.harness import cache_folder, data_folder
 from bench.pose import cached_predictions
 from slempose import load_model
-from slempose.cli._shared import print_table
+from slempose.cli.shared import print_table
 from slempose.datasets import read_pose_dataset
 from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.predictions import Predictions
@@ -23,7 +23,7 @@ from slempose.pose.clips import clips_of
 from slempose.pose.limbs import grid
 from slempose.pose.methods.stretchable.candidates import from_lattice
 from slempose.pose.methods.stretchable.features import JOINTS, KINDS, STEP_FACTORS
-from slempose.pose.methods.stretchable.training import Options, fit_weights, observe_clips
+from slempose.pose.methods.stretchable.training import StretchableOptions, fit_weights, observe_clips
 from slempose.pose.methods.stretchable.weights import Tables
 from slempose.pose.registry import BUNDLED_FOLDER
 from slempose.pose.smoothing import median_smoothed
@@ -83,7 +83,7 @@ def without_time_edges(model, *, median: bool):
 
 def without_flow(model, run: TrainingRun):
     clips = observe_clips(model.pruner, split_examples(data_folder() / "jhmdb")[0], "training", run)
-    return type(model)(model.pruner, *fit_weights(clips, Options(), run, FLOW_FEATURES))
+    return type(model)(model.pruner, *fit_weights(clips, StretchableOptions(), run, FLOW_FEATURES))
 
 
 def median_filtered(predictions: Predictions, examples, radius: int) -> Predictions:

@@ -9,7 +9,7 @@ import pytest
 import slempose
 from slempose.datasets import read_pose_dataset
 from slempose.jobs.reproduce import reproduce
-from slempose.jobs.reproduce.table import Settings
+from slempose.jobs.reproduce.table import ReproduceSettings
 from slempose.learning.boosting import WINDOW_RUN, BoostedTrees
 from slempose.pose.cascade.channels import Channels
 from slempose.pose.limbs import grid
@@ -107,7 +107,9 @@ def test_evaluation(kernel, model, elbows, lightgbm, compare):
 
 
 def test_the_cascade_keeps_the_forearms(data, expect):
-    _, removed, best = (figure.value for figure in reproduce("cascade", Settings(data=data)).rows[-1].ours)
+    _, removed, best = (
+        figure.value for figure in reproduce("cascade", ReproduceSettings(data=data)).rows[-1].ours
+    )
     expect("removed before the last level", removed, "%", near=99.6, within=0.1)
     expect("public PCP of the best forearm", best, "%", near=94.3, within=1)
 

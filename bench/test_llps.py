@@ -5,7 +5,7 @@ import pytest
 import slempose
 from bench.harness import cache_folder
 from slempose.jobs.reproduce.llps import as_published
-from slempose.jobs.reproduce.table import Settings
+from slempose.jobs.reproduce.table import ReproduceSettings
 
 
 @pytest.mark.parametrize("alpha", [0.0, 0.6, 1.0])
@@ -25,7 +25,7 @@ def test_accuracy_with_other_alphas(alpha, wrists, data, expect):
 
 def test_as_published(data, expect, report):
     """Trains for some minutes, the first time."""
-    model = as_published(Settings(data=data, cache=cache_folder()))
+    model = as_published(ReproduceSettings(data=data, cache=cache_folder()))
     [result] = slempose.evaluate_pose(model, data / "flic")
     for joint, ours, theirs in (("elbow", 87.1, 75.5), ("wrist", 72.8, 57.9)):
         found = result.accuracy(joint).value

@@ -8,13 +8,13 @@ from slempose.cli import main
 from slempose.evaluation.pose.intervals import Measured
 from slempose.jobs import reproduce
 from slempose.jobs.reproduce import llps, pose_data, stills
-from slempose.jobs.reproduce.table import Row, Settings, Table
+from slempose.jobs.reproduce.table import PaperRow, PaperTable, ReproduceSettings
 
-TABLE = Table(
+TABLE = PaperTable(
     title="Two methods",
     source="a paper",
     columns=["right, %", "seconds"],
-    rows=[Row("old", [Measured(50, 48, 53), 0.012], [51.5, None]), Row("new", [None, 3.0])],
+    rows=[PaperRow("old", [Measured(50, 48, 53), 0.012], [51.5, None]), PaperRow("new", [None, 3.0])],
     differences=["Other data."],
 )
 
@@ -35,7 +35,7 @@ def settings(monkeypatch, drawn, tmp_path):
     monkeypatch.setattr(
         pose_data, "read_pose_dataset", lambda path: replace(drawn, name=path.name, test=drawn.test[:2])
     )
-    return Settings(data=tmp_path)
+    return ReproduceSettings(data=tmp_path)
 
 
 def test_a_column_is_followed_by_its_published_figures():
@@ -76,14 +76,14 @@ def test_the_cascade_removes_more_at_each_level_and_keeps_the_forearms(settings)
 
 
 def test_llps_as_published_has_none_of_our_additions_and_is_cached(settings, monkeypatch):
-    monkeypatch.setattr(llps, "Options", lambda options=llps.Options: options(modes=2, rounds=1))
+    monkeypatch.setattr(llps, "LlpsOptions", lambda options=llps.LlpsOptions: options(modes=2, rounds=1))
     monkeypatch.setattr(
         stills, "_FLIC", {name: stills._FLIC[name] for name in ("llps as published", "mean-pose")}
     )
     cached = replace(settings, cache=settings.data / "cache")
     trained, mean = stills.flic(cached).rows
     assert trained.ours[-1].value > mean.ours[-1].value and trained.published[:2] == (75.5, 57.9)
-    monkeypatch.setattr("slempose.pose.methods.llps.cutting_planes.Trainer.round", None)
+    monkeypatch.setattr("slempose.pose.methods.llps.cutting_planes.LlpsTrainer.round", None)
     model = llps.as_published(cached)
     assert model.skin_table is None and not any(step.any() for step in model.aligner.regressors)
     assert [row.name for row in stills.flic(replace(settings, train=False)).rows] == ["mean-pose"]

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import slempose as sp
-from slempose.cli._shared import print_table
+from slempose.cli.shared import print_table
 from slempose.jobs.demo import PICTURES
 from tests.pose_sets import picture
 

@@ -9,9 +9,9 @@ from slempose.io.archive import Stored
 from slempose.pose.arms import halves as arms
 from slempose.pose.methods.llps.additions import Additions
 from slempose.pose.methods.llps.chains import Chains, patches
-from slempose.pose.methods.llps.cutting_planes import Trainer
+from slempose.pose.methods.llps.cutting_planes import LlpsTrainer
 from slempose.pose.methods.llps.features import GRID, feature_maps
-from slempose.pose.methods.llps.model import Llps, Options
+from slempose.pose.methods.llps.model import Llps, LlpsOptions
 from slempose.pose.methods.llps.modes import Modes
 from slempose.pose.methods.llps.pairing import Arms, Pairing
 from slempose.pose.methods.llps.samples import read_crops
@@ -52,13 +52,13 @@ def test_mean_cluster_beats_the_mean_pose(drawn, mean_pose_error):
 def test_one_mode_without_our_additions_trains_and_loads(drawn, mean_pose_error, tmp_path):
     crops = read_crops(drawn.train)
     plain = Additions(colour=False, alignment=False, augmentation=False, sharing=False)
-    model = Llps.fit_crops(crops[4:], crops[:4], Options(modes=1, rounds=2), plain, TrainingRun())
+    model = Llps.fit_crops(crops[4:], crops[:4], LlpsOptions(modes=1, rounds=2), plain, TrainingRun())
     model.save(tmp_path / "plain.model")
     assert mean_error(sp.load_model(tmp_path / "plain.model"), drawn.test) < mean_pose_error
 
 
 def test_an_interrupted_training_resumes_to_the_same_model(trained, drawn, tmp_path, monkeypatch, caplog):
-    calls, one_round = [], Trainer.round
+    calls, one_round = [], LlpsTrainer.round
 
     def interrupted_once(*arguments):
         calls.append(arguments)
@@ -66,7 +66,7 @@ def test_an_interrupted_training_resumes_to_the_same_model(trained, drawn, tmp_p
             raise KeyboardInterrupt
         return one_round(*arguments)
 
-    monkeypatch.setattr(Trainer, "round", interrupted_once)
+    monkeypatch.setattr(LlpsTrainer, "round", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         sp.train("llps", drawn, out=tmp_path / "resumed.model", **QUICK)
     with caplog.at_level(logging.INFO, "slempose"):

@@ -16,7 +16,7 @@ from slempose.pose.methods.stretchable import hands
 from slempose.pose.methods.stretchable.features import FACTORS, JOINTS
 from slempose.pose.methods.stretchable.learning import Binning, LabelledClip
 from slempose.pose.methods.stretchable.motion import Motion
-from slempose.pose.methods.stretchable.training import Options, fit_weights, observe_clips
+from slempose.pose.methods.stretchable.training import StretchableOptions, fit_weights, observe_clips
 from slempose.pose.methods.stretchable.weights import Tables, make_tree
 from slempose.pose.temporal import Moment
 from slempose.pose.training.run import TrainingRun
@@ -117,7 +117,7 @@ def test_labels_without_hips_still_calibrate(trained, observed):
 
 def test_unused_features_get_no_weights(observed):
     unused = {"figure", "flow error"}
-    _, tables = fit_weights([observed], Options(epochs=1), TrainingRun(), unused)
+    _, tables = fit_weights([observed], StretchableOptions(epochs=1), TrainingRun(), unused)
     varying = {
         name
         for factor, names in FACTORS.items()
@@ -131,7 +131,9 @@ def test_frames_that_lack_a_joint_are_counted(observed):
     first, *others = observed.examples
     wristless = replace(first, joints={name: at for name, at in first.joints.items() if name != "left_wrist"})
     with pytest.warns(sp.SlemposeWarning, match="1 of 6 frames are left out"):
-        fit_weights([replace(observed, examples=[wristless, *others])], Options(epochs=1), TrainingRun())
+        fit_weights(
+            [replace(observed, examples=[wristless, *others])], StretchableOptions(epochs=1), TrainingRun()
+        )
 
 
 def test_camera_motion_is_taken_out_of_the_figure(rng):
@@ -162,7 +164,9 @@ def test_arms_too_long_for_their_boxes_are_refused(observed):
     frame = replace(frame, detected=[each[:1] for each in frame.detected])
     with pytest.raises(InputError, match="too long"):
         fit_weights(
-            [replace(observed, examples=observed.examples[:1], frames=[frame])], Options(), TrainingRun()
+            [replace(observed, examples=observed.examples[:1], frames=[frame])],
+            StretchableOptions(),
+            TrainingRun(),
         )
 
 

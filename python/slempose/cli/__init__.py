@@ -1,4 +1,4 @@
-"""The `slempose` command. Each public module here is one subcommand, and defines `command`."""
+"""The `slempose` command. Each module here but `shared` is one subcommand, and defines `command`."""
 
 import logging
 import signal
@@ -13,7 +13,7 @@ import click
 import cv2
 
 from slempose import __version__
-from slempose.cli._shared import ModuleGroup, warn
+from slempose.cli.shared import ModuleGroup, warn
 from slempose.errors import MissingExtraError, SkippedWarning, describe
 from slempose.io.outputs import protecting
 from slempose.runtime import show_progress

@@ -3,14 +3,7 @@ from typing import Any
 
 import click
 
-from slempose.cli._pose_options import (
-    box_kind_option,
-    box_option,
-    format_option,
-    locator_option,
-    model_option,
-)
-from slempose.cli._shared import (
+from slempose.cli.shared import (
     PATH,
     cluster_option,
     echo,
@@ -19,6 +12,13 @@ from slempose.cli._shared import (
     print_table,
     threads_option,
     warn,
+)
+from slempose.cli.shared.pose_options import (
+    box_kind_option,
+    box_option,
+    format_option,
+    locator_option,
+    model_option,
 )
 from slempose.errors import describe
 from slempose.io.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES

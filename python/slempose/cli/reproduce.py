@@ -3,9 +3,9 @@ from pathlib import Path
 
 import click
 
-from slempose.cli._shared import PATH, echo, json_option, print_json, print_table, threads_option
+from slempose.cli.shared import PATH, echo, json_option, print_json, print_table, threads_option
 from slempose.jobs.reproduce import TABLES, reproduce
-from slempose.jobs.reproduce.table import Settings
+from slempose.jobs.reproduce.table import ReproduceSettings
 
 _WIDTH = 100
 _LISTING = "\n".join(f"  {name:12} {(run.__doc__ or ' ').splitlines()[0]}" for name, run in TABLES.items())
@@ -31,7 +31,9 @@ def command(
 ) -> None:
     """Measure one of the papers' tables, and show ours beside theirs."""
     plot = plot or Path(f"{name}.png")
-    table = reproduce(name, Settings(data=data, every=every, cache=cache, train=not skip_training), plot=plot)
+    table = reproduce(
+        name, ReproduceSettings(data=data, every=every, cache=cache, train=not skip_training), plot=plot
+    )
     if as_json:
         print_json({"table": name, **table.to_dict(), "plot": str(plot)})
         return

@@ -22,7 +22,7 @@ _Columns = dict[str, dict[str, dict[str, int]]]
 """By individual, joint and axis."""
 
 
-class Line(NamedTuple):
+class PoseRow(NamedTuple):
     origin: str
     """Where it stands, for messages."""
     name: str
@@ -31,7 +31,7 @@ class Line(NamedTuple):
     """By individual, or "" if they have no names, and joint: x, y and the likelihood, or NaN for that."""
 
 
-def read_table(path: Path) -> tuple[list[str], list[Line]]:
+def read_table(path: Path) -> tuple[list[str], list[PoseRow]]:
     """The joints that have columns, and the rows."""
     rows = _rows_of_hdf5(path) if path.suffix.lower() == ".h5" else list(read_rows(path))
     columns, body = _read_header(path, rows)
@@ -71,7 +71,7 @@ def _read_header(path: Path, rows: Sequence[Row]) -> tuple[_Columns, Sequence[Ro
     return columns, [row.padded(len(axes)) for row in body]
 
 
-def _line(row: Row, columns: _Columns, first: int) -> Line:
+def _line(row: Row, columns: _Columns, first: int) -> PoseRow:
     """A picture's name is one path, often from Windows, or three columns."""
     values = dict(enumerate(row.numbers(start=first, allow_nan=True), start=first))
     poses: dict[str, dict[str, list[float]]] = {}
@@ -82,7 +82,7 @@ def _line(row: Row, columns: _Columns, first: int) -> Line:
                     values[at[axis]] if axis in at else np.nan for axis in _AXES
                 ]
     name = "/".join(field for field in row.fields[:first] if field != "nan").replace("\\", "/")
-    return Line(f"{row.path}, line {row.number}", name, poses)
+    return PoseRow(f"{row.path}, line {row.number}", name, poses)
 
 
 def _rows_of_hdf5(path: Path) -> list[Row]:

@@ -11,7 +11,7 @@ from slempose.errors import InputError
 from slempose.io.atomic import DISK_FULL, PathLike, claiming, remove_abandoned
 from slempose.io.outputs import check_output, is_stream, protecting
 
-Source = TypeVar("Source")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 OnError = Callable[[Any, Exception], None]
 
@@ -95,7 +95,7 @@ class Job:
         return path
 
     def each(
-        self, sources: Iterable[Source], work: Callable[[Source], Iterable[Result]]
+        self, sources: Iterable[Item], work: Callable[[Item], Iterable[Result]]
     ) -> Generator[Result, None, None]:
         """The results of `work` for each source in turn, past the sources that fail.
 

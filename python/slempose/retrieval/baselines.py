@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from slempose._core import exemplar_svm as native
-from slempose.retrieval.estimator import Estimator, check_pool
+from slempose.retrieval.estimator import PoolEstimator, check_pool
 from slempose.retrieval.memory import available_memory
 from slempose.retrieval.rows import (
     Rows,
@@ -28,7 +28,7 @@ _GRAM_BREAK_EVEN = 1 / 16
 Floats = NDArray[np.float32]
 
 
-class Whitening(Estimator):
+class Whitening(PoolEstimator):
     """PCA whitening learnt on the negatives, with every component kept, and then unit length."""
 
     _learnt: tuple[NDArray[np.float64], Floats] | None = None
@@ -51,7 +51,7 @@ class Whitening(Estimator):
         return np.concatenate([unit_rows(block.astype(np.float32) @ projection) for block in centred])
 
 
-class ExemplarSvm(Estimator):
+class ExemplarSvm(PoolEstimator):
     """Replaces each row by the unit weights of a hinge-loss SVM against the pool (Zepeda and Pérez, 2015).
 
     Args:

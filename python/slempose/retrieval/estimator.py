@@ -22,7 +22,7 @@ class UnavailableError(InputError, AttributeError):
     """Also an AttributeError, so that `hasattr(estimator, "ridge_")` is false until it is fitted."""
 
 
-class Estimator(HasParameters, ABC):
+class PoolEstimator(HasParameters, ABC):
     """Learns from a pool of negatives how to compare descriptors. Constructors only store keywords."""
 
     @abstractmethod

@@ -14,7 +14,7 @@ from slempose._core import slem as native
 from slempose.errors import InputError, SlemposeWarning
 from slempose.io.archive import State, Stored, read_archive, write_archive
 from slempose.io.atomic import PathLike
-from slempose.retrieval.estimator import Estimator, UnavailableError, check_pool
+from slempose.retrieval.estimator import PoolEstimator, UnavailableError, check_pool
 from slempose.retrieval.rows import (
     Rows,
     blocks,
@@ -45,7 +45,7 @@ _extending: WeakKeyDictionary["Slem", threading.Lock] = WeakKeyDictionary()
 Side = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
-class Slem(Estimator):
+class Slem(PoolEstimator):
     """Compares descriptors by the classifiers that separate each from a pool of unrelated *negatives*.
 
     Args:

@@ -6,7 +6,7 @@ from slempose.datasets.retrieval import from_groups
 from slempose.evaluation.retrieval.grid import cross_tuned
 from slempose.evaluation.retrieval.metrics import precisions_by
 from slempose.jobs.reproduce import reproduce, retrieval
-from slempose.jobs.reproduce.table import Settings
+from slempose.jobs.reproduce.table import ReproduceSettings
 from tests.scenes import write_scenes
 
 
@@ -20,7 +20,7 @@ def settings(tmp_path, monkeypatch):
     monkeypatch.setattr(
         retrieval, "load_descriptor", lambda name: sp.load_descriptor(stand_in.get(name, "bow"))
     )
-    return Settings(data=tmp_path, train=False)
+    return ReproduceSettings(data=tmp_path, train=False)
 
 
 @pytest.mark.parametrize(
@@ -41,13 +41,13 @@ def test_every_table_is_filled_and_says_what_differs(settings, name, last_row, l
 
 
 def test_the_exemplar_svm_joins_unless_training_is_skipped(settings):
-    table = reproduce("distractors", Settings(data=settings.data))
+    table = reproduce("distractors", ReproduceSettings(data=settings.data))
     assert table.columns[1] == "exemplar SVM, order 2" not in reproduce("distractors", settings).columns
 
 
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(sp.InputError, match="no folder holidays"):
-        reproduce("pyramids", Settings(data=tmp_path))
+        reproduce("pyramids", ReproduceSettings(data=tmp_path))
 
 
 def test_each_set_is_scored_at_the_other_sets_parameters(rng):

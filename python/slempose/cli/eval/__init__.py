@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from slempose.cli._shared import ModuleGroup
+from slempose.cli.shared import ModuleGroup
 
 
 @click.group("eval", cls=ModuleGroup, package=__name__, folder=Path(__file__).parent)

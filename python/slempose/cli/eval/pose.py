@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from slempose.cli._pose_options import smooth_option
-from slempose.cli._shared import PATH, echo, json_option, print_json, print_table, threads_option
+from slempose.cli.shared import PATH, echo, json_option, print_json, print_table, threads_option
+from slempose.cli.shared.pose_options import smooth_option
 from slempose.datasets.pose import read_pose_dataset
 from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.plots import plot_pose

@@ -9,7 +9,7 @@ from slempose.datasets.pose.reading import expecting, label_files, read_yaml, ya
 from slempose.datasets.pose.records import Annotation, Record, dataset_of
 from slempose.datasets.pose.resolver import Resolver
 from slempose.errors import FormatError, SlemposeWarning
-from slempose.io.deeplabcut import Line, read_table
+from slempose.io.deeplabcut import PoseRow, read_table
 from slempose.pose.examples import PoseDataset
 
 LABEL_FILES = tuple(
@@ -63,7 +63,7 @@ def _chosen(files: Sequence[Path], scorer: str) -> list[Path]:
     ]
 
 
-def _record(file: Path, line: Line, resolver: Resolver) -> Record:
+def _record(file: Path, line: PoseRow, resolver: Resolver) -> Record:
     """The picture usually lies beside the labels."""
     places = (
         file.parent / line.name,

@@ -29,7 +29,7 @@ def read_predictions(path: Path, dataset: PoseDataset) -> Predictions:
         raise FormatError(f"{path} predicts none of the labelled joints, {', '.join(names)}")
     rows = rows_by_picture(dataset.test)
     chosen, found = np.full((len(dataset.test), len(names), 3), np.nan), {}
-    for picture, own in _Pictures(path, dataset).sort(poses).items():
+    for picture, own in _PictureNames(path, dataset).sort(poses).items():
         values = np.array([[pose.joints.get(name, [np.nan] * 3) for name in names] for pose in own])
         if own[0].in_shares:
             values[..., :2] *= picture_info(picture[0])[:2]
@@ -49,7 +49,7 @@ def _score(pose: PredictedPose) -> float:
     return pose.score if pose.score is not None and np.isfinite(pose.score) else float(np.mean(known or [1]))
 
 
-class _Pictures:
+class _PictureNames:
     """The data set's pictures, under the ids and names by which the file at `path` may refer to them."""
 
     def __init__(self, path: Path, dataset: PoseDataset) -> None:

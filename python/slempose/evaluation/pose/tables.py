@@ -10,13 +10,13 @@ from slempose.evaluation.pose.result import PoseResult
 from slempose.evaluation.pose.whole_body import WholeBody
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
 
 
-def tables(results: Sequence[PoseResult]) -> Iterator[Table]:
+def tables(results: Sequence[PoseResult]) -> Iterator[ResultTable]:
     """Each figure is followed by half the width of its 95% interval."""
     joint_metrics: dict[str, Callable[[PoseResult, str], Measured]] = {
         "within 20% of torso size, %": PoseResult.accuracy,
@@ -30,19 +30,19 @@ def tables(results: Sequence[PoseResult]) -> Iterator[Table]:
         rows = [
             [r.name, *(_cell(metric(r, k)) if k in r.joint_kinds else "" for k in joints)] for r in results
         ]
-        yield Table(title, ["model", *joints], rows)
+        yield ResultTable(title, ["model", *joints], rows)
     if limbs := list(dict.fromkeys(kind for result in results for kind in result.limb_kinds)):
         rows = [
             [r.name, variant, *(_cell(r.pcp(k, variant)) if k in r.limb_kinds else "" for k in limbs)]
             for variant in PCP_VARIANTS
             for r in results
         ]
-        yield Table("correct parts (PCP), %", ["model", "variant", *limbs], rows)
+        yield ResultTable("correct parts (PCP), %", ["model", "variant", *limbs], rows)
     if rows := [[r.name, *_whole_body(r.whole_body)] for r in results if r.whole_body]:
         header = ["model", "boxes", "people", "limb accuracy", "sides swapped", "COCO AP", "false alarms"]
-        yield Table("whole bodies, %", header, rows)
+        yield ResultTable("whole bodies, %", header, rows)
     header = ["model", "subjects scored", "sides", "found, %", "confidence off by, points", "CPU ms each"]
-    yield Table("coverage, calibration and time", header, [_overview(result) for result in results])
+    yield ResultTable("coverage, calibration and time", header, [_overview(result) for result in results])
 
 
 def _cell(measured: Measured) -> str:

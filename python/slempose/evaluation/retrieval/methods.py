@@ -11,7 +11,7 @@ from slempose.errors import InputError
 from slempose.evaluation.retrieval.metrics import Similarity
 from slempose.retrieval.baselines import ExemplarSvm, Whitening
 from slempose.retrieval.descriptors import Descriptor
-from slempose.retrieval.estimator import Estimator
+from slempose.retrieval.estimator import PoolEstimator
 from slempose.retrieval.rows import Rows, check_whole, unit_rows
 from slempose.retrieval.slem import Slem
 from slempose.retrieval.solvers.kernel import KERNELS
@@ -58,7 +58,7 @@ def check_fitting(negatives: object, tune_on: object, rank: int | None) -> None:
         check_whole(rank, "rank")
 
 
-def encoder_for(method: str, rank: int | None = None) -> Estimator | None:
+def encoder_for(method: str, rank: int | None = None) -> PoolEstimator | None:
     """Not yet fitted; None if the method learns nothing from the pool."""
     if method in KERNELS:
         return Slem(kernel=method, rank=rank)

@@ -12,11 +12,11 @@ from slempose.evaluation.retrieval.methods import HISTOGRAM_METHODS, TITLES
 from slempose.evaluation.retrieval.trial import RetrievalScore
 from slempose.io.atomic import PathLike
 
-Table = tuple[list[str], list[list[str]]]
+HeaderAndRows = tuple[list[str], list[list[str]]]
 """A header, and rows."""
 
 
-def tables(scores: Sequence[RetrievalScore]) -> Iterator[Table]:
+def tables(scores: Sequence[RetrievalScore]) -> Iterator[HeaderAndRows]:
     """mAP in percent, methods by descriptors: one for vectors, and one for histograms."""
     histograms = {score.descriptor for score in scores if score.method in HISTOGRAM_METHODS}
     for kind in (False, True):
@@ -31,7 +31,7 @@ def tables(scores: Sequence[RetrievalScore]) -> Iterator[Table]:
             yield ["mAP, %", *descriptors], rows
 
 
-def distractor_table(result: DistractorResult) -> Table:
+def distractor_table(result: DistractorResult) -> HeaderAndRows:
     rows = [
         [
             f"{count:,}" + f" ({count - result.real:,} synthetic)" * (count > result.real),

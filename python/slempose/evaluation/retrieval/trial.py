@@ -11,7 +11,7 @@ from slempose.evaluation.retrieval.methods import HISTOGRAM_METHODS, encoder_for
 from slempose.evaluation.retrieval.metrics import Similarity, precisions_by
 from slempose.retrieval.baselines import ExemplarSvm
 from slempose.retrieval.descriptors import Descriptor
-from slempose.retrieval.estimator import Estimator
+from slempose.retrieval.estimator import PoolEstimator
 from slempose.retrieval.rows import Rows, spread_sample, unit_rows
 from slempose.retrieval.slem import Slem
 
@@ -34,7 +34,7 @@ class RetrievalScore:
     """CPU time for one row, within a batch."""
 
 
-def encoding_seconds(encoder: Estimator, rows: Rows) -> float:
+def encoding_seconds(encoder: PoolEstimator, rows: Rows) -> float:
     """The CPU time that one row takes, within a batch."""
     encode = (
         encoder.stored_side if isinstance(encoder, Slem) and encoder.kernel != "linear" else encoder.encode
@@ -93,7 +93,7 @@ class Trial:
         pool = spread_sample(self.pool, negatives or len(self.pool))
         return self._score_fitted(method, encoder.set_params(**parameters or {}).fit(pool), len(pool))
 
-    def _score_fitted(self, method: str, encoder: Estimator, negatives: int) -> RetrievalScore:
+    def _score_fitted(self, method: str, encoder: PoolEstimator, negatives: int) -> RetrievalScore:
         database = self.test.vectors(encoder.n_features_in_)[1]
         if self.join_collection and isinstance(encoder, Slem):
             encoder = encoder.with_collection(database)

@@ -10,9 +10,9 @@ from slempose.io.atomic import PathLike
 from slempose.jobs.job import Job
 from slempose.jobs.reproduce import cps, decoders, llps, retrieval, stills
 from slempose.jobs.reproduce.plot import plot_table
-from slempose.jobs.reproduce.table import Settings, Table
+from slempose.jobs.reproduce.table import PaperTable, ReproduceSettings
 
-TABLES: dict[str, Callable[[Settings], Table]] = {
+TABLES: dict[str, Callable[[ReproduceSettings], PaperTable]] = {
     "flic": stills.flic,
     "buffy": stills.buffy,
     "pascal": stills.pascal,
@@ -28,7 +28,7 @@ TABLES: dict[str, Callable[[Settings], Table]] = {
 """The first line of each function's docstring is its line in the command's help."""
 
 
-def reproduce(name: str, settings: Settings, *, plot: PathLike | None = None) -> Table:
+def reproduce(name: str, settings: ReproduceSettings, *, plot: PathLike | None = None) -> PaperTable:
     """Run the experiment behind one of `TABLES`, and draw its result to the PNG file `plot`."""
     if name not in TABLES:
         raise InputError(f"there is no table {name!r}; choose from {', '.join(TABLES)}")

@@ -11,7 +11,7 @@ from slempose.evaluation.pose.intervals import bootstrap
 from slempose.evaluation.pose.metrics import correct_parts
 from slempose.io.images import Rgb
 from slempose.jobs.reproduce.pose_data import THESIS, read_data, require_training, training_run
-from slempose.jobs.reproduce.table import Row, Settings, Table
+from slempose.jobs.reproduce.table import PaperRow, PaperTable, ReproduceSettings
 from slempose.jobs.train import split_examples
 from slempose.pose.cascade.channels import Channels
 from slempose.pose.cascade.detectors import FOREARMS, States
@@ -23,7 +23,7 @@ from slempose.pose.methods.cps.clique_training import fit_cliques
 from slempose.pose.methods.cps.cliques import Cliques
 from slempose.pose.methods.cps.cues import CUES
 from slempose.pose.methods.cps.model import CascadedPictorialStructures
-from slempose.pose.methods.cps.training import FEWEST_SUBJECTS, Options, Trainer
+from slempose.pose.methods.cps.training import FEWEST_SUBJECTS, CpsOptions, CpsTrainer
 from slempose.pose.model import PoseModel
 from slempose.pose.registry import load_model
 from slempose.pose.training.subjects import look_at
@@ -46,7 +46,7 @@ _PUBLISHED_CUES = {
 }
 
 
-def cascade(settings: Settings) -> Table:
+def cascade(settings: ReproduceSettings) -> PaperTable:
     """The cascade of CPS, level by level, on Buffy."""
     model, test = _bundled(), read_data(settings, "buffy").test
     truths = grid.labelled_sticks(test)
@@ -65,9 +65,11 @@ def cascade(settings: Settings) -> Table:
     for level, figures in enumerate(np.transpose(look_at(test, measure, "cascade"), (1, 2, 0, 3))):
         ours = [bootstrap(each, np.arange(len(test))) for each in figures]
         rows.append(
-            Row("{}: {} x {} x {}".format(level, *GRIDS[level, ::-1]), ours, _PUBLISHED_LEVELS.get(level, ()))
+            PaperRow(
+                "{}: {} x {} x {}".format(level, *GRIDS[level, ::-1]), ours, _PUBLISHED_LEVELS.get(level, ())
+            )
         )
-    return Table(
+    return PaperTable(
         title=f"The states that reach each level of the cascade, on {len(test)} Buffy frames",
         source=_SOURCE,
         columns=["states per limb", "removed, %", "PCP of the best forearm"],
@@ -93,27 +95,27 @@ def _level_figures(lists: list[States], level: int, truth: Array, lengths: Array
     return np.array([counts, 100 * (1 - counts / GRIDS[level].prod()), best])
 
 
-def cues(settings: Settings) -> Table:
+def cues(settings: ReproduceSettings) -> PaperTable:
     """What colour, contours and regions each add to CPS, on Buffy. Trains."""
     require_training(settings)
-    bundled, buffy, options = _bundled(), read_data(settings, "buffy"), Options()
+    bundled, buffy, options = _bundled(), read_data(settings, "buffy"), CpsOptions()
     split = grid.with_all_sticks(*split_examples([read_data(settings, "flic"), buffy]), FEWEST_SUBJECTS)
     run = training_run(settings, "cps-cues", split[0])
-    trainer = Trainer(*split, options, run)
+    trainer = CpsTrainer(*split, options, run)
     twins, _ = trainer.fit_detectors()
     samples = trainer.sample_cliques(Pruner(twins, bundled.pruner.cascade), bundled.pruner)
 
-    def row(name: str, model: PoseModel, published: Sequence[float | None]) -> Row:
+    def row(name: str, model: PoseModel, published: Sequence[float | None]) -> PaperRow:
         [result] = evaluate_pose(model, buffy)
         pcps = (result.pcp(limb, "public") for limb in ("upper_arm", "forearm"))
-        return Row(name, [result.area("wrist"), *pcps], published)
+        return PaperRow(name, [result.area("wrist"), *pcps], published)
 
     rows = [row("ps", load_model("ps"), (_PUBLISHED_PS_AREA, None, None))]
     for name, (used, published) in _PUBLISHED_CUES.items():
         stage = run.stage(name, partial(fit_cliques, *samples, used, options.clique_rounds, run))
         model = CascadedPictorialStructures(bundled.pruner, Cliques.from_state(stage), bundled.lengths)
         rows.append(row(name, model, published))
-    return Table(
+    return PaperTable(
         title=f"CPS by the cues that its cliques see, on {len(buffy.test)} Buffy frames",
         source=_SOURCE,
         columns=["area under the curve", "PCP, upper arm", "PCP, forearm"],

@@ -10,7 +10,7 @@ from slempose.evaluation.pose.metrics import hits, videopose_pixels
 from slempose.evaluation.pose.predictions import Predictions
 from slempose.inference.ensemble import EnsembleMethod
 from slempose.jobs.reproduce.pose_data import THESIS, read_data, training_run
-from slempose.jobs.reproduce.table import Row, Settings, Table
+from slempose.jobs.reproduce.table import PaperRow, PaperTable, ReproduceSettings
 from slempose.pose.methods.stretchable.model import DUAL_ROUNDS, StretchableEnsemble
 from slempose.pose.methods.stretchable.training import observe_clips
 from slempose.pose.registry import load_model
@@ -25,7 +25,7 @@ _PUBLISHED: dict[EnsembleMethod, tuple[int, ...]] = {
 }
 
 
-def decoders(settings: Settings) -> Table:
+def decoders(settings: ReproduceSettings) -> PaperTable:
     """The four decoders of Stretchable Ensembles, on JHMDB."""
     model, jhmdb = cast(StretchableEnsemble, load_model("stretchable")), read_data(settings, "jhmdb")
     clips = observe_clips(model.pruner, jhmdb.test, "test", training_run(settings, "decoders", jhmdb.test))
@@ -41,8 +41,8 @@ def decoders(settings: Settings) -> Table:
         right = 100 * hits(videopose_pixels(result.pixel_errors, boxes), _PIXELS)
         sides = [[name.endswith(joint) for name in result.names] for joint in _JOINTS]
         ours = [bootstrap(right[:, both, at], clip_numbers) for both in sides for at in range(len(_PIXELS))]
-        rows.append(Row(method, ours, published))
-    return Table(
+        rows.append(PaperRow(method, ours, published))
+    return PaperTable(
         title=f"The decoders, on {len(clips)} JHMDB clips: % within so many pixels of a 370 x 333 crop",
         source=f"{THESIS}, after Sapp, Weiss and Taskar, CVPR 2011; traced from a plot, to about a point",
         columns=[f"{joint}, {pixels}" for joint in _JOINTS for pixels in _PIXELS],

@@ -6,12 +6,12 @@ import numpy as np
 
 from slempose.evaluation.pose import evaluate_pose
 from slempose.jobs.reproduce.pose_data import read_data, require_training, training_run
-from slempose.jobs.reproduce.table import Row, Settings, Table
+from slempose.jobs.reproduce.table import PaperRow, PaperTable, ReproduceSettings
 from slempose.jobs.train import split_examples
 from slempose.pose.arms.halves import enough_to_cluster
 from slempose.pose.methods.llps.additions import Additions
 from slempose.pose.methods.llps.chains import Chains, Layouts
-from slempose.pose.methods.llps.model import Llps, Options
+from slempose.pose.methods.llps.model import Llps, LlpsOptions
 from slempose.pose.methods.llps.samples import read_crops
 
 PUBLISHED = (75.5, 57.9, 47.18, 36.05)
@@ -37,7 +37,7 @@ def without_vote(model: Llps) -> Llps:
     return replace(model, pairing=replace(model.pairing, weights=weights))
 
 
-def train_on_flic(settings: Settings, name: str, options: Options, additions: Additions) -> Llps:
+def train_on_flic(settings: ReproduceSettings, name: str, options: LlpsOptions, additions: Additions) -> Llps:
     training, validation = enough_to_cluster(
         *split_examples(read_data(settings, "flic")), options.modes, "modes"
     )
@@ -46,23 +46,27 @@ def train_on_flic(settings: Settings, name: str, options: Options, additions: Ad
     return Llps.fit_crops(read_crops(training), read_crops(validation), options, additions, run)
 
 
-def as_published(settings: Settings) -> Llps:
+def as_published(settings: ReproduceSettings) -> Llps:
     """With every addition of ours that can be switched off, in training and in prediction, switched off."""
     plain = Additions(colour=False, alignment=False, augmentation=False, sharing=False)
-    model = train_on_flic(settings, "llps-as-published", Options(), plain)
+    model = train_on_flic(settings, "llps-as-published", LlpsOptions(), plain)
     return without_vote(on_whole_cells(model)).with_pruning(_PUBLISHED_ALPHA)
 
 
-def modes(settings: Settings) -> Table:
+def modes(settings: ReproduceSettings) -> PaperTable:
     """LLPS with 1 to 64 modes, on FLIC. Trains."""
     require_training(settings)
     flic, rows = read_data(settings, "flic"), []
     for count in _MODES:
-        model = train_on_flic(settings, f"llps-{count}-modes", Options(modes=count, rounds=1), Additions())
+        model = train_on_flic(
+            settings, f"llps-{count}-modes", LlpsOptions(modes=count, rounds=1), Additions()
+        )
         [result] = evaluate_pose(model, flic)
         ours = [metric(joint) for metric in (result.accuracy, result.area) for joint in ("elbow", "wrist")]
-        rows.append(Row(f"{count} modes" if count > 1 else "1 mode", ours, PUBLISHED if count == 32 else ()))
-    return Table(
+        rows.append(
+            PaperRow(f"{count} modes" if count > 1 else "1 mode", ours, PUBLISHED if count == 32 else ())
+        )
+    return PaperTable(
         title=f"LLPS by its number of modes, on {len(flic.test)} FLIC people: % within 20% of torso size",
         source="the predictions of Sapp and Taskar, CVPR 2013, whose model has 32 modes",
         columns=["elbow", "wrist", "area, elbow", "area, wrist"],

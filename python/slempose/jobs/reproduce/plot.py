@@ -6,13 +6,13 @@ import numpy as np
 
 from slempose.evaluation.figures import figure_file, literal
 from slempose.io.atomic import PathLike
-from slempose.jobs.reproduce.table import Table
+from slempose.jobs.reproduce.table import PaperTable
 
 _MOST_PANELS_PER_ROW = 4
 _LOGARITHMIC_SPAN = 30
 
 
-def plot_table(table: Table, path: PathLike) -> None:
+def plot_table(table: PaperTable, path: PathLike) -> None:
     rows = math.ceil(len(table.columns) / _MOST_PANELS_PER_ROW)
     size = (4.2, 3.4 if table.x else 1.4 + 0.28 * len(table.rows))
     with figure_file(path, rows, math.ceil(len(table.columns) / rows), size) as grid:

@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from slempose.datasets import read_pose_dataset
 from slempose.errors import InputError
-from slempose.jobs.reproduce.table import Settings
+from slempose.jobs.reproduce.table import ReproduceSettings
 from slempose.pose.clips import clips_of
 from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.training.run import TrainingRun
@@ -16,7 +16,7 @@ from slempose.pose.training.run import TrainingRun
 THESIS = "Sapp, Efficient Human Pose Estimation with Image-dependent Interactions, thesis, 2012"
 
 
-def read_data(settings: Settings, name: str) -> PoseDataset:
+def read_data(settings: ReproduceSettings, name: str) -> PoseDataset:
     """The data set in the folder of that name, or in the data folder itself. Video is thinned by clips."""
     folder = settings.data / name
     try:
@@ -36,7 +36,7 @@ def read_data(settings: Settings, name: str) -> PoseDataset:
     return replace(dataset, train=thinned(dataset.train), test=thinned(dataset.test))
 
 
-def training_run(settings: Settings, name: str, examples: Sequence[Example]) -> TrainingRun:
+def training_run(settings: ReproduceSettings, name: str, examples: Sequence[Example]) -> TrainingRun:
     """With a cache, a run whose checkpoints belong to this name, these examples and this release."""
     if settings.cache is None:
         return TrainingRun()
@@ -49,6 +49,6 @@ def training_run(settings: Settings, name: str, examples: Sequence[Example]) -> 
     return TrainingRun(checkpoints=folder)
 
 
-def require_training(settings: Settings) -> None:
+def require_training(settings: ReproduceSettings) -> None:
     if not settings.train:
         raise InputError("this table compares models that must first be trained, so it cannot skip training")

@@ -14,7 +14,7 @@ from slempose.evaluation.retrieval.methods import TITLES, encoder_for, without_p
 from slempose.evaluation.retrieval.metrics import Similarity, average_precisions, precisions_by
 from slempose.evaluation.retrieval.trial import encoding_seconds
 from slempose.io.images import find_images
-from slempose.jobs.reproduce.table import Figure, Row, Settings, Table
+from slempose.jobs.reproduce.table import Figure, PaperRow, PaperTable, ReproduceSettings
 from slempose.retrieval.baselines import ExemplarSvm
 from slempose.retrieval.descriptors import load_descriptor
 from slempose.retrieval.rows import Rows, spread_rows, spread_sample
@@ -53,12 +53,12 @@ _NETWORKS = (
 _AUTOMATIC = "The descriptor is FC, from MobileNetV3, and all parameters are the automatic ones."
 
 
-def methods(settings: Settings) -> Table:
+def methods(settings: ReproduceSettings) -> PaperTable:
     """Three descriptors by six ways to compare them, on Holidays and Oxford."""
     return _comparison(settings, "Descriptors by methods: mAP, %", _VECTORS, _METHODS, [])
 
 
-def pyramids(settings: Settings) -> Table:
+def pyramids(settings: ReproduceSettings) -> PaperTable:
     """Bags of words beside SLEM on spatial pyramids."""
     words = (
         "Our bag of CNN words adds up every activation, which is nearly SPoC, and leaves a pyramid little to "
@@ -67,7 +67,7 @@ def pyramids(settings: Settings) -> Table:
     return _comparison(settings, "Spatial pyramids: mAP, %", _HISTOGRAMS, _PYRAMIDS, [words])
 
 
-def pool_size(settings: Settings) -> Table:
+def pool_size(settings: ReproduceSettings) -> PaperTable:
     """Accuracy and time against the number of negatives, beside the exemplar SVM."""
     data = _Described(settings, _CURVE_DESCRIPTOR)
     test, pool = data.labelled("holidays"), data.negatives(_VECTORS[_CURVE_DESCRIPTOR][1])
@@ -77,8 +77,8 @@ def pool_size(settings: Settings) -> Table:
         fitted = [encoder.fit(spread_sample(pool, size)) for name in names if (encoder := encoder_for(name))]
         accuracy = [_percent(precisions_by(encoder.similarity, test)) for encoder in fitted]
         times = [1000 * encoding_seconds(encoder, test.vectors()[1]) for encoder in fitted]
-        rows.append(Row(f"{size:,} negatives", [*accuracy, *times]))
-    return Table(
+        rows.append(PaperRow(f"{size:,} negatives", [*accuracy, *times]))
+    return PaperTable(
         title="Holidays by the size of the pool: mAP in %, and CPU time to encode a picture in ms",
         source=f"{_SOURCE}, which has only plots",
         columns=[f"{TITLES[name]}, {unit}" for unit in ("mAP", "ms") for name in names],
@@ -93,7 +93,7 @@ def pool_size(settings: Settings) -> Table:
     )
 
 
-def distractors(settings: Settings) -> Table:
+def distractors(settings: ReproduceSettings) -> PaperTable:
     """Accuracy on Holidays against the number of real distractors."""
     data, random = _Described(settings, _CURVE_DESCRIPTOR), np.random.default_rng(0)
     test = data.labelled("holidays")
@@ -104,12 +104,12 @@ def distractors(settings: Settings) -> Table:
     queries, database = test.vectors()
     scores = [data.similarity(name, pool)(queries, np.vstack([database, unrelated])) for name in names]
 
-    def among(count: int) -> Row:
+    def among(count: int) -> PaperRow:
         kept = (each[:, : len(database) + count] for each in scores)
         figures = [_percent(average_precisions(each, test.positives, test.ignored)) for each in kept]
-        return Row(f"{count:,} distractors", figures)
+        return PaperRow(f"{count:,} distractors", figures)
 
-    return Table(
+    return PaperTable(
         title="Holidays among distractors: mAP, %",
         source=f"{_SOURCE}, which has only plots",
         columns=[TITLES[name] for name in names],
@@ -129,7 +129,7 @@ def distractors(settings: Settings) -> Table:
 class _Described:
     """One descriptor's vectors of the folders under `settings.data`."""
 
-    def __init__(self, settings: Settings, descriptor: str) -> None:
+    def __init__(self, settings: ReproduceSettings, descriptor: str) -> None:
         self._settings = settings
         self._descriptor = load_descriptor(descriptor)
         self._inputs = Inputs([self._descriptor], settings.cache or True)
@@ -158,12 +158,12 @@ class _Described:
 
 
 def _comparison(
-    settings: Settings,
+    settings: ReproduceSettings,
     title: str,
     descriptors: Mapping[str, tuple[str, int]],
     published: Published,
     differences: Sequence[str],
-) -> Table:
+) -> PaperTable:
     by_method: dict[str, list[Sequence[Figure]]] = {name: [] for name in _affordable(settings, [*published])}
     pools = []
     for descriptor, (heading, most) in descriptors.items():
@@ -172,12 +172,12 @@ def _comparison(
         pools.append(f"{len(pool):,} for {heading}")
         for method, figures in by_method.items():
             figures.append(data.figures(method, pool, tests))
-    return Table(
+    return PaperTable(
         title=title,
         source=_SOURCE,
         columns=[f"{name}, {heading}" for name in _DATASETS.values() for heading, _ in descriptors.values()],
         rows=[
-            Row(TITLES[method], [pair[side] for side in (0, 1) for pair in figures], published[method])
+            PaperRow(TITLES[method], [pair[side] for side in (0, 1) for pair in figures], published[method])
             for method, figures in by_method.items()
         ],
         differences=[
@@ -190,7 +190,7 @@ def _comparison(
     )
 
 
-def _affordable(settings: Settings, methods: Sequence[str]) -> list[str]:
+def _affordable(settings: ReproduceSettings, methods: Sequence[str]) -> list[str]:
     """An exemplar SVM is trained for every picture, which takes most of a table's time."""
     return [name for name in methods if settings.train or not name.startswith("svm")]
 

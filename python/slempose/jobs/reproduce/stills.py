@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from slempose.evaluation.pose import evaluate_pose
 from slempose.jobs.reproduce import llps
 from slempose.jobs.reproduce.pose_data import THESIS, read_data
-from slempose.jobs.reproduce.table import Row, Settings, Table
+from slempose.jobs.reproduce.table import PaperRow, PaperTable, ReproduceSettings
 from slempose.pose.examples import PoseDataset
 from slempose.pose.model import PoseModel
 from slempose.pose.registry import load_model
@@ -58,7 +58,7 @@ _STICKMEN = (
 )
 
 
-def flic(settings: Settings) -> Table:
+def flic(settings: ReproduceSettings) -> PaperTable:
     """The pose methods on FLIC, with LLPS as published. Trains that one."""
     dataset = read_data(settings, "flic")
     models: dict[str, PoseModel] = {_EVERY_MODE: load_model("llps").with_pruning(None)}  # type: ignore[attr-defined]
@@ -76,12 +76,12 @@ def flic(settings: Settings) -> Table:
     return _compare(dataset, published, models, (*_COLUMNS, *_AREAS), differences)
 
 
-def buffy(settings: Settings) -> Table:
+def buffy(settings: ReproduceSettings) -> PaperTable:
     """The pose methods on Buffy Stickmen."""
     return _compare(read_data(settings, "buffy"), _BUFFY, {}, _COLUMNS, _STICKMEN)
 
 
-def pascal(settings: Settings) -> Table:
+def pascal(settings: ReproduceSettings) -> PaperTable:
     """The pose methods on PASCAL Stickmen."""
     return _compare(read_data(settings, "pascal"), _PASCAL, {}, _COLUMNS, _STICKMEN)
 
@@ -92,7 +92,7 @@ def _compare(
     unbundled: Mapping[str, PoseModel],
     columns: Sequence[str],
     differences: Sequence[str],
-) -> Table:
+) -> PaperTable:
     results = evaluate_pose([unbundled.get(name, name) for name in published], dataset)
     rows = []
     for (name, theirs), result in zip(published.items(), results, strict=True):
@@ -101,8 +101,8 @@ def _compare(
             *(result.pcp(limb, "public") for limb in ("upper_arm", "forearm")),
             *map(result.area, ("elbow", "wrist")),
         ]
-        rows.append(Row(name, ours[: len(columns)], theirs))
-    return Table(
+        rows.append(PaperRow(name, ours[: len(columns)], theirs))
+    return PaperTable(
         title=f"{dataset.name}, {len(dataset.test)} people: % within 20% of torso size, and public PCP",
         source=THESIS,
         columns=columns,

@@ -13,7 +13,7 @@ Figure = Measured | float | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class ReproduceSettings:
     data: Path
     """The folder that holds a folder for each data set."""
     every: int = 1
@@ -25,7 +25,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Row:
+class PaperRow:
     name: str
     ours: Sequence[Figure]
     """One for each column."""
@@ -34,12 +34,12 @@ class Row:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class PaperTable:
     title: str
     source: str
     """Where the published figures are from."""
     columns: Sequence[str]
-    rows: Sequence[Row]
+    rows: Sequence[PaperRow]
     differences: Sequence[str]
     """Sentences on how our data, features or protocol differ from the paper's."""
     x: Sequence[float] = ()

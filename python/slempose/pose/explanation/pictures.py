@@ -23,7 +23,7 @@ _CHOSEN, _LOST, _SEARCHED, _RULED_OUT = (255, 140, 0), (255, 40, 90), (86, 180, 
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Backdrop:
     image: Rgb
     pose: Poses
     truth: Example | None
@@ -57,7 +57,7 @@ class Scene:
         return [([_CHOSEN], "the prediction"), *[([WHITE], "the true pose")] * (self.truth is not None)]
 
 
-def draw_pose(scene: Scene) -> Rgb:
+def draw_pose(scene: Backdrop) -> Rgb:
     crop = scene.subject(_POSE_SIDE)
     if scene.truth is not None:
         for ends in (*map(scene.truth.points, scene.pose.links), *map(scene.labelled, scene.pose.limb_names)):
@@ -67,7 +67,7 @@ def draw_pose(scene: Scene) -> Rgb:
     return sheet_of([crop.image], [f"score {scene.pose.scores[0]:.2f}"], 1, scene.key())
 
 
-def draw_maps(scene: Scene, maps: Maps, placements: Mapping[str, Placement], meaning: str) -> Rgb:
+def draw_maps(scene: Backdrop, maps: Maps, placements: Mapping[str, Placement], meaning: str) -> Rgb:
     """A tile for each part, with the best of its types in each cell."""
     corners = [_corners(placements[part], values.shape[1:]) for part, values in maps.items()]
     crop = scene.crop(np.concatenate(corners), _MAP_SIDE)
@@ -90,7 +90,7 @@ def draw_maps(scene: Scene, maps: Maps, placements: Mapping[str, Placement], mea
     return sheet_of(tiles, captions, math.ceil(len(tiles) / rows), [*key, *scene.key()])
 
 
-def draw_levels(scene: Scene, levels: Sequence[CascadeLevel]) -> Rgb:
+def draw_levels(scene: Backdrop, levels: Sequence[CascadeLevel]) -> Rgb:
     """A row for each level and a column for each limb, coloured where states survive."""
     crop = scene.crop(_corners(levels[0].placement, levels[0].grid[1:]), _LEVEL_SIDE)
     tiles, captions = [], []
@@ -121,7 +121,7 @@ def draw_levels(scene: Scene, levels: Sequence[CascadeLevel]) -> Rgb:
     return sheet_of(tiles, captions, len(levels[0].states), key)
 
 
-def draw_choices(scene: Scene, choices: Mapping[str, ModeChoice]) -> Rgb:
+def draw_choices(scene: Backdrop, choices: Mapping[str, ModeChoice]) -> Rgb:
     """For each side, the winning mode's layout, and a bar for every mode."""
     crop = scene.subject(_POSE_SIDE * 2 // 3)
     tiles, captions = [], []

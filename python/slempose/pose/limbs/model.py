@@ -35,7 +35,7 @@ _TUNING_FACTORS = (2.0, 1.4)
 
 
 @dataclass(frozen=True)
-class Weights:
+class TermWeights:
     """How much each kind of term counts."""
 
     body: float = 3.0
@@ -57,7 +57,7 @@ class Structure:
     """The tree over detector scores."""
 
     prior: LimbPrior
-    weights: Weights
+    weights: TermWeights
 
     def unaries(self, scores: NDArray[np.floating]) -> Cells:
         weights = self.weights
@@ -83,7 +83,7 @@ class Structure:
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
         return cls(
-            LimbPrior.from_state(stored.section("prior")), Weights.from_state(stored.section("weights"))
+            LimbPrior.from_state(stored.section("prior")), TermWeights.from_state(stored.section("weights"))
         )
 
     def _edges(self) -> list[Edge | None]:
@@ -160,7 +160,7 @@ class LimbModel(PoseModel):
             maps = look_at(examples, score, "scoring")
             return asdict(_search_weights(self.structure, maps, grid.labelled_sticks(examples), run))
 
-        self.structure = replace(self.structure, weights=Weights.from_state(run.stage("weights", search)))
+        self.structure = replace(self.structure, weights=TermWeights.from_state(run.stage("weights", search)))
 
 
 class MarginalLimbModel(LimbModel):
@@ -198,8 +198,8 @@ def _margins(belief: Cells, state: States) -> list[float]:
 
 def _search_weights(
     structure: Structure, maps: Sequence[NDArray[np.float16]], truth: Array, run: TrainingRun
-) -> Weights:
-    def closeness(weights: Weights) -> float:
+) -> TermWeights:
+    def closeness(weights: TermWeights) -> float:
         """A smooth stand-in for the share of arm joints that are right."""
         trial = replace(structure, weights=weights)
         sticks = np.array([trial.prior.sticks(states) for states in map_parallel(trial.best_states, maps)])

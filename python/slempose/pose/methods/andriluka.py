@@ -15,7 +15,7 @@ from slempose.io.images import Rgb
 from slempose.learning.boosting import WINDOW_RUN, BoostedTrees, balanced_weights
 from slempose.pose.examples import Example
 from slempose.pose.limbs.grid import labelled_sticks
-from slempose.pose.limbs.model import MarginalLimbModel, Structure, Weights
+from slempose.pose.limbs.model import MarginalLimbModel, Structure, TermWeights
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.samples import sample_windows
 from slempose.pose.limbs.windows import CELL, WINDOWS, CellDescriptor, Cells, LimbWindow, Pixels, score_limbs
@@ -76,7 +76,7 @@ class _BoostedDetector:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(MethodOptions):
+class AndrilukaOptions(MethodOptions):
     stumps: int = option(500, "AdaBoost's rounds for each limb.", least=1, most=10_000)
     rivals: int = option(5, "Wrong windows for each true limb.", least=1, most=32)
 
@@ -85,7 +85,7 @@ class Andriluka(MarginalLimbModel):
     """Boosted shape-context limb detectors, joined by Gaussian joints and decoded by sum-product."""
 
     method = "andriluka"
-    options_class = Options
+    options_class = AndrilukaOptions
 
     def __init__(self, stumps: Sequence[BoostedTrees], structure: Structure) -> None:
         self._detectors = [_BoostedDetector(*each) for each in zip(stumps, WINDOWS, strict=True)]
@@ -95,7 +95,7 @@ class Andriluka(MarginalLimbModel):
         return score_limbs(_smoothed_grey(crop), self._detectors, SHAPE_CONTEXT)
 
     @classmethod
-    def fit_detectors(cls, training: Sequence[Example], options: Options, run: TrainingRun) -> Self:
+    def fit_detectors(cls, training: Sequence[Example], options: AndrilukaOptions, run: TrainingRun) -> Self:
         def boost_all() -> State:
             samples: list[list[NDArray]] = [[] for _ in WINDOWS]
             for number, windows in sample_windows(
@@ -106,7 +106,7 @@ class Andriluka(MarginalLimbModel):
 
         prior = LimbPrior.fit(labelled_sticks(training), gaussian_angles=True)
         stumps = _read_stumps(run.stage("detectors", boost_all))
-        return cls(stumps, Structure(prior, Weights(body=1.5, upper_arm=1.5, forearm=1.5)))
+        return cls(stumps, Structure(prior, TermWeights(body=1.5, upper_arm=1.5, forearm=1.5)))
 
     def state(self) -> State:
         stumps = [detector.stumps.state() for detector in self._detectors]
@@ -121,7 +121,7 @@ def _feature_count(window: LimbWindow) -> int:
     return math.prod((window.rows, window.columns, _BINS.size))
 
 
-def _boost(samples: list[NDArray], options: Options, run: TrainingRun) -> BoostedTrees:
+def _boost(samples: list[NDArray], options: AndrilukaOptions, run: TrainingRun) -> BoostedTrees:
     rows = np.concatenate(samples)
     samples.clear()
     true = np.arange(len(rows)) % (options.rivals + 1) == 0

@@ -25,7 +25,7 @@ _NEAR = 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(MethodOptions):
+class MeanClusterOptions(MethodOptions):
     modes: int = option(32, "The number of typical arms.", least=1)
 
 
@@ -33,7 +33,7 @@ class MeanCluster(PoseModel):
     """For each arm, the centre of the mode that the mode filter scores highest."""
 
     method = "mean-cluster"
-    options_class = Options
+    options_class = MeanClusterOptions
 
     def __init__(self, centres: Floats, mode_filter: ModeFilter) -> None:
         self._centres = centres  # (modes, 4, 2)
@@ -60,7 +60,11 @@ class MeanCluster(PoseModel):
 
     @classmethod
     def fit(
-        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
+        cls,
+        training: Sequence[Example],
+        validation: Sequence[Example],
+        options: MeanClusterOptions,
+        run: TrainingRun,
     ) -> Self:
         examples, _ = arms.enough_to_cluster(training, validation, options.modes, "modes")
         halves = np.concatenate([arms.to_halves(arms.labelled_points(each), each.box) for each in examples])

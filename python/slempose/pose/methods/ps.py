@@ -8,7 +8,7 @@ from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.limbs.grid import labelled_sticks
-from slempose.pose.limbs.model import LimbModel, Structure, Weights
+from slempose.pose.limbs.model import LimbModel, Structure, TermWeights
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.templates import Templates
 from slempose.pose.limbs.windows import HOG, Cells
@@ -17,7 +17,7 @@ from slempose.pose.training.run import TrainingRun
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(MethodOptions):
+class PsOptions(MethodOptions):
     rivals: int = option(16, "Wrong windows that each true limb must beat.", least=1, most=256)
     cost: float = option(0.004, "The weight of each margin violation: an SVM's C.", above=0, most=1e6)
 
@@ -26,7 +26,7 @@ class PictorialStructures(LimbModel):
     """Six rigid limbs, found by HOG templates at 24 rotations and joined by springs."""
 
     method = "ps"
-    options_class = Options
+    options_class = PsOptions
 
     def __init__(self, templates: Templates, structure: Structure) -> None:
         self._templates = templates
@@ -36,10 +36,10 @@ class PictorialStructures(LimbModel):
         return self._templates.score(crop)
 
     @classmethod
-    def fit_detectors(cls, training: Sequence[Example], options: Options, run: TrainingRun) -> Self:
+    def fit_detectors(cls, training: Sequence[Example], options: PsOptions, run: TrainingRun) -> Self:
         prior = LimbPrior.fit(labelled_sticks(training))
         templates = Templates.fit(training, HOG, run, rivals=options.rivals, cost=options.cost)
-        return cls(templates, Structure(prior, Weights()))
+        return cls(templates, Structure(prior, TermWeights()))
 
     def state(self) -> State:
         return {"templates": self._templates.state(), "structure": self.structure.state()}

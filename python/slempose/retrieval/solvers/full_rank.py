@@ -11,7 +11,7 @@ from slempose.errors import InputError
 from slempose.io.archive import State, Stored
 from slempose.retrieval.memory import available_memory
 from slempose.retrieval.rows import Rows, fits_single, spread_sample
-from slempose.retrieval.solvers.kernel import Kernel, Setting, Sides, stored_precision
+from slempose.retrieval.solvers.kernel import Kernel, ProductTerms, Setting, stored_precision
 
 _ADVISED_RANK = 2048
 _ROWS_TRIED = 8
@@ -62,8 +62,8 @@ class FullRank:
         pool = self.basis.astype(np.float32, copy=False) if self.single else self.basis
         return self.fit(self.kernel, np.concatenate([pool, rows]), ridge)
 
-    def sides(self, x: Rows) -> Sides:
-        return Sides(
+    def sides(self, x: Rows) -> ProductTerms:
+        return ProductTerms(
             *native.encode_full_rank(self.kernel.native, self.basis, self.ridge, self.means, self.factor, x)
         )
 

@@ -29,7 +29,7 @@ _LEAST_CONTRAST = 1e-10
 _SINGLE_PRECISION_SLACK = 1e-4
 
 
-class Sides(NamedTuple):
+class ProductTerms(NamedTuple):
     """Two machines have the product k(x, y) + left(x) . right(y); `own` is that of x with itself."""
 
     left: NDArray[np.float64]

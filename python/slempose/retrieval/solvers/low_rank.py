@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from slempose._core import slem as native
 from slempose.io.archive import State, Stored
 from slempose.retrieval.rows import Rows, blocks
-from slempose.retrieval.solvers.kernel import Kernel, Setting, Sides, stored_precision
+from slempose.retrieval.solvers.kernel import Kernel, ProductTerms, Setting, stored_precision
 from slempose.retrieval.solvers.moments import Moments
 
 _MIN_CANDIDATES = 8192
@@ -116,11 +116,11 @@ class LowRank:
     def solve(self) -> NDArray[np.float64]:
         return self._map
 
-    def sides(self, x: Rows) -> Sides:
+    def sides(self, x: Rows) -> ProductTerms:
         coordinates = self.pivots.coordinates(x)
         left, correction = native.encode_low_rank(coordinates, self.moments.mean, self._map)
         right = np.column_stack([coordinates, np.ones(len(x))])
-        return Sides(left, right, native.kernel_diagonal(self.kernel.native, x) + correction)
+        return ProductTerms(left, right, native.kernel_diagonal(self.kernel.native, x) + correction)
 
     def state(self) -> State:
         arrays = {"pivots": self.pivots.rows, "triangle": self.pivots.triangle}

@@ -15,7 +15,7 @@ from slempose.pose.methods.cps.cliques import EDGE_KINDS, Pairs
 from slempose.pose.methods.cps.cues import COLUMN_CUES
 from slempose.pose.training.run import TrainingRun
 
-Sample = tuple[NDArray[np.uint8], NDArray[np.float32]]
+LabelledPairs = tuple[NDArray[np.uint8], NDArray[np.float32]]
 """Rows, and their weights, which are negative for wrong pairs."""
 
 _RIGHT_CELLS, _WRONG_CELLS = 3.2, 5.0
@@ -29,7 +29,7 @@ _ROUNDS_PER_CHECK = 20
 
 def sample_pairs(
     pairs: dict[int, Pairs], survivors: Sequence[Survivors], truth: Array, random: np.random.Generator
-) -> dict[int, Sample]:
+) -> dict[int, LabelledPairs]:
     """Right and wrong pairs of one subject, each class with a total weight of 1.
 
     Pairs that the cascade likes are drawn more often and weigh less, since the trees err among them.
@@ -62,9 +62,9 @@ def sample_pairs(
     return samples
 
 
-def gather(subjects: Iterable[dict[int, Sample]]) -> State:
+def gather(subjects: Iterable[dict[int, LabelledPairs]]) -> State:
     """All subjects' samples, by the kind of edge."""
-    found: dict[str, list[Sample]] = {kind: [] for kind in _SAMPLE_SIZES}
+    found: dict[str, list[LabelledPairs]] = {kind: [] for kind in _SAMPLE_SIZES}
     for samples in subjects:
         for part, sample in samples.items():
             found[EDGE_KINDS[part]].append(sample)
@@ -107,7 +107,7 @@ def fit_cliques(
     return state
 
 
-def _sample(stored: Stored) -> Sample:
+def _sample(stored: Stored) -> LabelledPairs:
     return stored.array("rows", (None, len(COLUMN_CUES)), np.uint8), stored.array("weights", (None,))
 
 

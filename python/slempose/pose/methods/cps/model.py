@@ -27,7 +27,7 @@ from slempose.pose.limbs.model import stick_estimate
 from slempose.pose.limbs.prior import LENGTH_RANGE, LimbPrior
 from slempose.pose.limbs.survivors import CascadeLevel
 from slempose.pose.methods.cps.cliques import Cliques, surviving_pairs
-from slempose.pose.methods.cps.training import FEWEST_SUBJECTS, Options, Trainer
+from slempose.pose.methods.cps.training import FEWEST_SUBJECTS, CpsOptions, CpsTrainer
 from slempose.pose.model import PoseModel
 from slempose.pose.skeleton import STICKS
 from slempose.pose.training.run import TrainingRun
@@ -43,7 +43,7 @@ class CascadedPictorialStructures(PoseModel):
 
     method = "cps"
     limb_names = STICKS
-    options_class = Options
+    options_class = CpsOptions
 
     def __init__(self, pruner: Pruner, cliques: Cliques, lengths: Array) -> None:
         self.pruner = pruner
@@ -162,11 +162,11 @@ class CascadedPictorialStructures(PoseModel):
 
     @classmethod
     def fit(
-        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
+        cls, training: Sequence[Example], validation: Sequence[Example], options: CpsOptions, run: TrainingRun
     ) -> Self:
         training, validation = grid.with_all_sticks(training, validation, FEWEST_SUBJECTS)
         lengths = LimbPrior.fit(grid.labelled_sticks(training)).lengths
-        return cls(*Trainer(training, validation, options, run).fit(), lengths)
+        return cls(*CpsTrainer(training, validation, options, run).fit(), lengths)
 
     def state(self) -> State:
         return {**self.pruner.state(), "cliques": self.cliques.state(), "lengths": self.lengths}

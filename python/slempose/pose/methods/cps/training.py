@@ -17,7 +17,7 @@ from slempose.pose.cascade.levels import MOST_STATES, Cascade
 from slempose.pose.cascade.pruner import Pruner
 from slempose.pose.examples import Example
 from slempose.pose.limbs import grid
-from slempose.pose.methods.cps.clique_training import Sample, fit_cliques, gather, sample_pairs
+from slempose.pose.methods.cps.clique_training import LabelledPairs, fit_cliques, gather, sample_pairs
 from slempose.pose.methods.cps.cliques import Cliques, surviving_pairs
 from slempose.pose.methods.cps.cues import CUES
 from slempose.pose.training.options import MethodOptions, option
@@ -30,7 +30,7 @@ FEWEST_SUBJECTS = 2 * len(_ROLES)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(MethodOptions):
+class CpsOptions(MethodOptions):
     detector_rounds: int = option(600, "Trees in each arm detector.", least=1, most=10_000)
     clique_rounds: int = option(400, "The most trees in the elbow's potential.", least=1, most=10_000)
     kept_share: float = option(0.998, "The share of true states that pass a threshold.", above=0, most=1)
@@ -38,10 +38,10 @@ class Options(MethodOptions):
 
 
 @dataclass(frozen=True)
-class Trainer:
+class CpsTrainer:
     training: Sequence[Example]
     validation: Sequence[Example]
-    options: Options
+    options: CpsOptions
     run: TrainingRun
 
     def fit(self) -> tuple[Pruner, Cliques]:
@@ -89,7 +89,7 @@ class Trainer:
     def _sample(self, name: str, pruner: Pruner, examples: Sequence[Example]) -> Stored:
         sticks = grid.labelled_sticks(examples)
 
-        def sample(row: int, channels: Channels) -> dict[int, Sample]:
+        def sample(row: int, channels: Channels) -> dict[int, LabelledPairs]:
             _, levels, pairs = surviving_pairs(pruner, channels)
             return sample_pairs(pairs, levels[-1], sticks[row], self.run.random(f"{name} {row}"))
 

@@ -18,7 +18,7 @@ from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import Array
 from slempose.pose.limbs.windows import CROP_SIDE, PIXELS_PER_STATE, WINDOWS, Pixels, to_crop
 
-Maps = NDArray[np.float32]
+LimbMaps = NDArray[np.float32]
 Bins = NDArray[np.int32]
 
 SIDE = CROP_SIDE // PIXELS_PER_STATE
@@ -40,7 +40,7 @@ def colour_bins(crop: Rgb) -> Bins:
     return np.ravel_multi_index(tuple(np.moveaxis(steps, -1, 0)), _LAB_BINS, mode="clip").astype(np.int32)
 
 
-def part_masks(sticks: Array) -> Maps:
+def part_masks(sticks: Array) -> LimbMaps:
     """(kinds, rows, columns): 1 inside the rectangles of six sticks."""
     masks = np.zeros((KINDS, SIDE, SIDE), np.float32)
     ends = (to_crop(sticks) + 0.5) / PIXELS_PER_STATE - 0.5
@@ -52,13 +52,13 @@ def part_masks(sticks: Array) -> Maps:
     return masks
 
 
-def histograms(bins: Bins, weights: Maps) -> Array:
+def histograms(bins: Bins, weights: LimbMaps) -> Array:
     """One normalised colour histogram for each map of weights."""
     counts = np.array([np.bincount(bins.ravel(), each.ravel(), np.prod(_LAB_BINS)) for each in weights])
     return counts / (counts.sum(axis=1, keepdims=True) + 1e-9)
 
 
-def posteriors(bins: Bins, parts: Array, masks: Maps) -> Pixels:
+def posteriors(bins: Bins, parts: Array, masks: LimbMaps) -> Pixels:
     """(rows, columns, kinds): 255 p(colour | part) / (p(colour | part) + p(colour | elsewhere))."""
     elsewhere = histograms(bins, 1 - masks)
     return np.rint(255 * parts / (parts + elsewhere + 1e-9)).astype(np.uint8).T[bins]
@@ -66,18 +66,18 @@ def posteriors(bins: Bins, parts: Array, masks: Maps) -> Pixels:
 
 @dataclass(frozen=True, eq=False)
 class AppearanceModel:
-    places: Maps
+    places: LimbMaps
     """(kinds, rows, columns): the location priors, each the mean of its parts' training masks."""
     transfer: Array
     """(kinds, kinds): each part's colours as a convex mix of the colours under all location priors."""
 
     @staticmethod
-    def fit_places(sticks: Array) -> Maps:
+    def fit_places(sticks: Array) -> LimbMaps:
         places = sum(map(part_masks, sticks), np.zeros((KINDS, SIDE, SIDE), np.float32)) / len(sticks)
         return ((places + places[..., ::-1]) / 2).astype(np.float32)
 
     @classmethod
-    def fit(cls, places: Maps, pictures: Sequence[Bins], sticks: Array) -> Self:
+    def fit(cls, places: LimbMaps, pictures: Sequence[Bins], sticks: Array) -> Self:
         """Fits the transfer by least squares, to the histograms inside the labelled parts."""
         gram, target = np.zeros((KINDS, KINDS)), np.zeros((KINDS, KINDS))
         for bins, labelled in zip(pictures, sticks, strict=True):

@@ -11,7 +11,7 @@ from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.limbs.grid import labelled_sticks
-from slempose.pose.limbs.model import MarginalLimbModel, Structure, Weights
+from slempose.pose.limbs.model import MarginalLimbModel, Structure, TermWeights
 from slempose.pose.limbs.prior import LimbPrior
 from slempose.pose.limbs.templates import Templates
 from slempose.pose.limbs.windows import CELL, CROP_SIDE, CellDescriptor, Cells, Pixels, crop_subject
@@ -79,7 +79,7 @@ class _CropMaps:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(MethodOptions):
+class EichnerOptions(MethodOptions):
     subjects: int = option(2000, "The most subjects that the templates learn from.", least=1)
 
 
@@ -87,7 +87,7 @@ class Eichner(MarginalLimbModel):
     """Edge templates inside a GrabCut foreground, with colour models transferred between parts."""
 
     method = "eichner"
-    options_class = Options
+    options_class = EichnerOptions
 
     def __init__(self, appearance: AppearanceModel, templates: Templates, structure: Structure) -> None:
         self._appearance = appearance
@@ -104,7 +104,7 @@ class Eichner(MarginalLimbModel):
         )
 
     @classmethod
-    def fit_detectors(cls, training: Sequence[Example], options: Options, run: TrainingRun) -> Self:
+    def fit_detectors(cls, training: Sequence[Example], options: EichnerOptions, run: TrainingRun) -> Self:
         sticks = labelled_sticks(training)
         order = run.random("subjects").permutation(len(training))
 
@@ -122,7 +122,7 @@ class Eichner(MarginalLimbModel):
             cost=0.004,
             prepare=lambda crop: _CropMaps.of(crop, appearance).with_guessed_colours(appearance),
         )
-        return cls(appearance, templates, Structure(LimbPrior.fit(sticks), Weights()))
+        return cls(appearance, templates, Structure(LimbPrior.fit(sticks), TermWeights()))
 
     def state(self) -> State:
         return {

@@ -12,7 +12,7 @@ from slempose.learning.clustering import cluster_means
 from slempose.pose.arms.halves import Floats, Singles
 from slempose.pose.methods.llps.features import CHANNELS, DILATIONS, GRID
 
-Cells = NDArray[np.int32]
+PartCells = NDArray[np.int32]
 
 PARTS = ("nose", "neck", "shoulder", "mid_upper_arm", "elbow", "mid_forearm", "wrist")
 """The joints of a half, and the midpoints between them."""
@@ -38,7 +38,7 @@ class Layouts(NamedTuple):
     """The best layout of each searched mode on each level."""
 
     scores: Singles  # (levels, modes)
-    cells: Cells  # (levels, modes, parts, 2)
+    cells: PartCells  # (levels, modes, parts, 2)
     shifts: Singles  # likewise: to the peak between cells
 
 
@@ -48,7 +48,7 @@ class Chains:
     stiffness: Singles  # (modes, parts, 2, 2): to the box and to the part before; x and y
     biases: Singles  # (modes,)
     rest: Singles  # like `stiffness`, in cells
-    windows: Cells  # (modes, parts, 4): left, top, columns, rows
+    windows: PartCells  # (modes, parts, 4): left, top, columns, rows
 
     @classmethod
     def untrained(cls, halves: Floats, labels: NDArray[np.intp]) -> "Chains":
@@ -80,11 +80,11 @@ class Chains:
         )
         return Layouts(scores + self.biases[modes], cells, shifts)
 
-    def stretches(self, mode: int, cells: Cells) -> Floats:
+    def stretches(self, mode: int, cells: PartCells) -> Floats:
         """What a layout's score gains for each unit of `stiffness[mode]`."""
         return -((spring_lengths(cells) - self.rest[mode]) ** 2)
 
-    def score(self, mode: int, cells: Cells, seen: Singles) -> float:
+    def score(self, mode: int, cells: PartCells, seen: Singles) -> float:
         """Of a layout whose filters meet the patches `seen`."""
         springs = np.vdot(self.stiffness[mode], self.stretches(mode, cells))
         return float(np.vdot(self.filters[mode], seen) + springs + self.biases[mode])
@@ -105,6 +105,6 @@ class Chains:
         return cls(filters, stiffness, stored.array("biases", (modes,)), rest, windows.astype(np.int32))
 
 
-def patches(maps: Singles, cells: Cells) -> Singles:
+def patches(maps: Singles, cells: PartCells) -> Singles:
     """What a mode's filters meet on one level's maps, shaped like those filters."""
     return mode_chains.layout_patches(TEMPLATES, DILATIONS, maps, cells, SIDE)

@@ -44,7 +44,7 @@ class Cuts(NamedTuple):
     losses: Floats
 
 
-class Augmentation(NamedTuple):
+class AugmentedPerson(NamedTuple):
     """A training person under a random shift, scale and turn."""
 
     person: LabelledCrop
@@ -54,7 +54,7 @@ class Augmentation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trainer:
+class LlpsTrainer:
     centres: Floats  # (modes, 4, 2)
     skin_table: Planes | None
     cost: float
@@ -109,7 +109,7 @@ class Trainer:
             coupling[:, template, :, template] = _SHARED + _SIMILAR * alike + _OWN * np.eye(modes)
         return coupling.reshape(modes * len(TEMPLATES), -1)
 
-    def _cut(self, chains: Chains, augmentation: Augmentation) -> list[Cuts]:
+    def _cut(self, chains: Chains, augmentation: AugmentedPerson) -> list[Cuts]:
         person, box, turn, rival_step = augmentation
         true_level = step_between(box, person.true_box)[2]
         levels = _LEVEL_STEP * (np.rint(true_level / _LEVEL_STEP) + np.array([0, rival_step]))
@@ -123,10 +123,10 @@ class Trainer:
         return [_cut_half(chains, *side, cell_widths) for side in zip(maps, truths, distances, strict=True)]
 
 
-def _augmented(person: AlignedCrop, strength: float, random: np.random.Generator) -> Augmentation:
+def _augmented(person: AlignedCrop, strength: float, random: np.random.Generator) -> AugmentedPerson:
     rival_step = random.choice(_RIVAL_LEVELS) * random.choice([-1, 1])
     box = moved(person.box, random.normal(0, strength * BOX_JITTER, 3))
-    return Augmentation(person.crop, box, random.normal(0, strength * _TURN), rival_step)
+    return AugmentedPerson(person.crop, box, random.normal(0, strength * _TURN), rival_step)
 
 
 def _with_weights(chains: Chains, filters: Singles, scalars: Singles) -> Chains:

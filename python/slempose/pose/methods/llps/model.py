@@ -23,7 +23,7 @@ from slempose.pose.methods.llps.additions import Additions
 from slempose.pose.methods.llps.alignment import Aligner
 from slempose.pose.methods.llps.chains import PARTS, Chains, with_midpoints
 from slempose.pose.methods.llps.cues import COLOUR_BINS, Planes, learn_skin
-from slempose.pose.methods.llps.cutting_planes import Trainer
+from slempose.pose.methods.llps.cutting_planes import LlpsTrainer
 from slempose.pose.methods.llps.features import GRID, feature_maps
 from slempose.pose.methods.llps.inside import mode_maps
 from slempose.pose.methods.llps.modes import Modes
@@ -42,7 +42,7 @@ _PRUNING = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(MethodOptions):
+class LlpsOptions(MethodOptions):
     modes: int = option(32, "The number of typical arms, each with its own filters.", least=1)
     rounds: int = option(6, "Passes of cutting planes over the training people.", least=1)
     cost: float = option(0.02, "The weight of each margin violation: an SVM's C.", above=0, most=1e6)
@@ -53,7 +53,7 @@ class Llps(PoseModel):
     """Each arm is one of a few dozen modes, and each mode a chain of parts with its own filters."""
 
     method = "llps"
-    options_class = Options
+    options_class = LlpsOptions
 
     aligner: Aligner
     skin_table: Planes | None
@@ -146,7 +146,11 @@ class Llps(PoseModel):
 
     @classmethod
     def fit(
-        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
+        cls,
+        training: Sequence[Example],
+        validation: Sequence[Example],
+        options: LlpsOptions,
+        run: TrainingRun,
     ) -> Self:
         training, held_out = arms.enough_to_cluster(training, validation, options.modes, "modes")
         return cls.fit_crops(read_crops(training), read_crops(held_out), options, Additions(), run)
@@ -156,7 +160,7 @@ class Llps(PoseModel):
         cls,
         learning: Sequence[LabelledCrop],
         held_out: Sequence[LabelledCrop],
-        options: Options,
+        options: LlpsOptions,
         additions: Additions,
         run: TrainingRun,
     ) -> Self:
@@ -175,7 +179,7 @@ class Llps(PoseModel):
             Pairing.counted(modes.shares),
             Presence(),
         )
-        trainer = Trainer(modes.centres, model.skin_table, options.cost, additions)
+        trainer = LlpsTrainer(modes.centres, model.skin_table, options.cost, additions)
 
         def one_round(number: int, chains: Chains) -> State:
             random = run.random(f"round {number}")

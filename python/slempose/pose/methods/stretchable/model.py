@@ -27,7 +27,12 @@ from slempose.pose.methods.stretchable import hands
 from slempose.pose.methods.stretchable.candidates import NODES, from_lattice, relaxed
 from slempose.pose.methods.stretchable.cues import FrameCues
 from slempose.pose.methods.stretchable.features import JOINTS, FrameFeatures, step_features
-from slempose.pose.methods.stretchable.training import ObservedClip, Options, fit_weights, observe_clips
+from slempose.pose.methods.stretchable.training import (
+    ObservedClip,
+    StretchableOptions,
+    fit_weights,
+    observe_clips,
+)
 from slempose.pose.methods.stretchable.weights import FrameScores, Tables, make_tree
 from slempose.pose.smoothing import median_smoothed
 from slempose.pose.temporal import Moment, TemporalModel
@@ -40,16 +45,16 @@ DUAL_ROUNDS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Observation:
+class ScoredFrame:
     frame: FrameCues
     scores: FrameScores
 
 
-class StretchableEnsemble(TemporalModel[Observation]):
+class StretchableEnsemble(TemporalModel[ScoredFrame]):
     """Six joints, so limbs of any length, in six trees that each follow one joint through time."""
 
     method = "stretchable"
-    options_class = Options
+    options_class = StretchableOptions
     decoder: EnsembleMethod = "single_variable"
     median_radius = 1
 
@@ -66,11 +71,11 @@ class StretchableEnsemble(TemporalModel[Observation]):
         other.decoder = method
         return other
 
-    def observe(self, moment: Moment, box: Array) -> Observation:
+    def observe(self, moment: Moment, box: Array) -> ScoredFrame:
         return self.score(FrameCues.observe(self.pruner, moment, box))
 
-    def score(self, frame: FrameCues) -> Observation:
-        return Observation(frame, self.tables.score_frame(FrameFeatures.of(frame, self.hand_filters)))
+    def score(self, frame: FrameCues) -> ScoredFrame:
+        return ScoredFrame(frame, self.tables.score_frame(FrameFeatures.of(frame, self.hand_filters)))
 
     def estimate(self, image: Rgb, box: Array) -> Estimate:
         return self.decode([self.observe(Moment(None, image, None), box)])[0]
@@ -94,10 +99,10 @@ class StretchableEnsemble(TemporalModel[Observation]):
             placements=dict.fromkeys(JOINTS, placement),
         )
 
-    def decode(self, observations: Sequence[Observation]) -> list[Estimate]:
+    def decode(self, observations: Sequence[ScoredFrame]) -> list[Estimate]:
         return self._read_poses([each.frame for each in observations], self.trees(observations))
 
-    def trees(self, observations: Sequence[Observation]) -> list[TimeTree]:
+    def trees(self, observations: Sequence[ScoredFrame]) -> list[TimeTree]:
         steps = [self.tables.score_step(step_features(a.frame, b.frame)) for a, b in pairwise(observations)]
         scores = [each.scores for each in observations]
         return [make_tree(joint, scores, [step[joint] for step in steps]) for joint in range(len(JOINTS))]
@@ -128,7 +133,11 @@ class StretchableEnsemble(TemporalModel[Observation]):
 
     @classmethod
     def fit(
-        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
+        cls,
+        training: Sequence[Example],
+        validation: Sequence[Example],
+        options: StretchableOptions,
+        run: TrainingRun,
     ) -> Self:
         still = registry.load_model(options.cps)
         if not isinstance(still, CascadedPictorialStructures):

@@ -33,7 +33,7 @@ _HAND_FRAME_STEP = 2
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(MethodOptions):
+class StretchableOptions(MethodOptions):
     cps: str = option("cps", "The cps model whose cascade proposes the joints.")
     epochs: int = option(
         6, "Passes over the clips; in six, every tree has met every frame.", least=1, most=1000
@@ -86,7 +86,7 @@ def observe_clips(
 
 
 def fit_weights(
-    clips: Sequence[ObservedClip], options: Options, run: TrainingRun, unused: Collection[str] = ()
+    clips: Sequence[ObservedClip], options: StretchableOptions, run: TrainingRun, unused: Collection[str] = ()
 ) -> tuple[Plane, Tables]:
     """The hand filters, and the trees' weights. The features named in `unused` get none."""
     runs = [each for clip in clips for each in clip.labelled_runs()]

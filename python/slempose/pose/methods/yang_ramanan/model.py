@@ -34,7 +34,7 @@ _LARGEST_LEVEL = 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(MethodOptions):
+class YangRamananOptions(MethodOptions):
     types: int = option(6, "The number of filters for each part.", least=1, most=64)
     rounds: int = option(2, "Rounds of placing the true parts and mining.", least=1)
     cost: float = option(0.002, "The weight of each margin violation: an SVM's C.", above=0, most=1e6)
@@ -44,7 +44,7 @@ class YangRamanan(PoseModel):
     """A tree of eighteen small parts, each one of a few types, trained against pictures without people."""
 
     method = "yang-ramanan"
-    options_class = Options
+    options_class = YangRamananOptions
     needs_negatives = True
 
     def __init__(self, mixtures: Mixtures) -> None:
@@ -99,7 +99,11 @@ class YangRamanan(PoseModel):
 
     @classmethod
     def fit(
-        cls, training: Sequence[Example], validation: Sequence[Example], options: Options, run: TrainingRun
+        cls,
+        training: Sequence[Example],
+        validation: Sequence[Example],
+        options: YangRamananOptions,
+        run: TrainingRun,
     ) -> Self:
         examples, held_out = arms.enough_to_cluster(training, validation, options.types, "types")
         untrained, positives = _positives(examples, options.types, run.random("types"))
