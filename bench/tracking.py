@@ -16,14 +16,14 @@ import numpy as np
 import slempose
 from bench.harness import cache_folder, data_folder
 from bench.mediapipe import MediaPipe
-from slempose.cli._shared import print_table
+from slempose.cli.shared import print_table
 from slempose.io.video import Frame
 from slempose.pose.angles import PERSON_ANGLES, joint_angles
 from slempose.pose.boxes import overlaps
 from slempose.pose.clips import clips_of, frames_of
 from slempose.pose.examples import Example
 from slempose.pose.skeleton import COCO_JOINTS
-from slempose.pose.tracking.motion import View, is_cut
+from slempose.pose.tracking.motion import ScaledFrame, is_cut
 
 Clip = Sequence[Example]
 
@@ -161,7 +161,9 @@ def count_cuts(clips: Sequence[Clip], step: int) -> list[int]:
     """A cut within a clip is false, and every join of two clips from different videos is a true one."""
     within, ends = [], {}
     for clip in clips:
-        views = [View(Frame(0, 0, image)) for image in itertools.islice(frames_of(clip), 0, None, step)]
+        views = [
+            ScaledFrame(Frame(0, 0, image)) for image in itertools.islice(frames_of(clip), 0, None, step)
+        ]
         within += [is_cut(*pair) for pair in itertools.pairwise(views)]
         # A clip's name is its source video's, and then six or more fields of its own.
         ends[clip[0].group.rsplit("_", 8)[0]] = views[0], views[-1]

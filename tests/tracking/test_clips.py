@@ -8,7 +8,7 @@ import pytest
 import slempose as sp
 from slempose.io.images import write_image
 from slempose.io.video import Frame
-from slempose.pose.tracking.motion import View, is_cut
+from slempose.pose.tracking.motion import ScaledFrame, is_cut
 from tests.actors import BLUE, GREEN, RED, Poser, Spotter, Sure, WindowReporter, box_at, frame
 
 
@@ -80,7 +80,7 @@ def test_a_doubtful_pose_that_the_locator_misses_is_given_up():
 
 def test_a_fast_pan_is_no_cut():
     wide = cv2.resize(np.random.default_rng(0).integers(256, size=(8, 24, 3), dtype=np.uint8), (720, 240))
-    before, panned, other = (View(Frame(0, 0, wide[:, x : x + 240])) for x in (0, 32, 480))
+    before, panned, other = (ScaledFrame(Frame(0, 0, wide[:, x : x + 240])) for x in (0, 32, 480))
     assert not is_cut(before, panned)
     assert is_cut(before, other)
 

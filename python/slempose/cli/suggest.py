@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from slempose.cli._shared import PATH, json_option, print_json, print_table, report_failure, threads_option
+from slempose.cli.shared import PATH, json_option, print_json, print_table, report_failure, threads_option
 from slempose.jobs.suggest import MAX_FRAMES, suggest_frames
 from slempose.jobs.track.plan import find_videos
 from slempose.pose.registry import load_model

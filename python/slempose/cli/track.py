@@ -9,15 +9,7 @@ from typing import Any
 
 import click
 
-from slempose.cli._pose_options import (
-    box_kind_option,
-    box_option,
-    format_option,
-    locator_option,
-    model_option,
-    smooth_option,
-)
-from slempose.cli._shared import (
+from slempose.cli.shared import (
     PATH,
     cluster_option,
     echo,
@@ -27,12 +19,20 @@ from slempose.cli._shared import (
     report_failure,
     threads_option,
 )
+from slempose.cli.shared.pose_options import (
+    box_kind_option,
+    box_option,
+    format_option,
+    locator_option,
+    model_option,
+    smooth_option,
+)
 from slempose.errors import InputError
 from slempose.io.video import Position, Video, check_range, is_live
 from slempose.jobs.pose import load_models
 from slempose.jobs.track import track_videos
 from slempose.jobs.track.plan import find_videos
-from slempose.jobs.track.settings import Outputs, Settings, Source
+from slempose.jobs.track.settings import Outputs, TrackSettings, VideoSource
 from slempose.pose.angles import PERSON_ANGLES
 from slempose.pose.tracking import MAX_DETECT_EVERY
 from slempose.pose.tracking.clip import TrackOptions
@@ -41,7 +41,7 @@ _CLOCK = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?(\d{1,9}(?:[.,]\d*)?|[.,]\d+
 _SHOWN_EXCHANGES = 10
 
 
-def _source(text: str) -> Source:
+def _source(text: str) -> VideoSource:
     if text.isdecimal() and not Path(text).exists():
         return int(text)
     return text if is_live(text) else Path(text)
@@ -124,7 +124,7 @@ def _angle(text: str) -> tuple[str, Sequence[str]]:
 @json_option
 @threads_option
 def command(
-    videos: Sequence[Source], model: str | None, client: str | None, as_json: bool, **given: Any
+    videos: Sequence[VideoSource], model: str | None, client: str | None, as_json: bool, **given: Any
 ) -> int:
     """Follow people or animals through video. Run it again to resume after an interruption.
 
@@ -138,7 +138,7 @@ def command(
         **{name: given[name] for name in ("file_format", "codec", "angles", "plot")},
     )
     names = ("box_kind", "start", "stop", "step", "smooth", "max_subjects", "detect_every")
-    settings = Settings(
+    settings = TrackSettings(
         model=None if given["stored"] else load_models(model, given["locator"]),
         options=TrackOptions(boxes=given["boxes"] or None, **{name: given[name] for name in names}),
         angles=dict(given["chosen"]) if given["chosen"] or outputs.angles or outputs.plot else None,
@@ -165,7 +165,7 @@ def command(
     return int(len(summaries) < len(sources))
 
 
-def _check_usage(videos: Sequence[Source], model: str | None, given: dict[str, Any]) -> None:
+def _check_usage(videos: Sequence[VideoSource], model: str | None, given: dict[str, Any]) -> None:
     try:
         check_range(given["start"], given["stop"], given["step"])
     except InputError as error:

@@ -66,7 +66,7 @@ def _open_live(source: PathLike | int) -> InputContainer:
     raise InputError(f"cannot open {name}: {cause}")
 
 
-class Decoder:
+class VideoDecoder:
     """One pass through a file, a camera or a stream."""
 
     def __init__(self, source: PathLike | int, default_fps: float, warn: Callable[[Warning], None]) -> None:

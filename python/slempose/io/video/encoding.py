@@ -71,7 +71,7 @@ _BY_ENDING = {
 }
 
 
-class Encoder:
+class VideoEncoder:
     """Writes into `file`, which `writing` has opened for `path`. The first frame is put at time 0."""
 
     def __init__(

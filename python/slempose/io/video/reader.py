@@ -19,7 +19,7 @@ from slempose.io.video.live import NewestFrames
 from slempose.io.video.names import frame_files, is_live, public_name
 
 if TYPE_CHECKING:
-    from slempose.io.video.decoding import Decoder
+    from slempose.io.video.decoding import VideoDecoder
 
 DEFAULT_FPS = 25.0
 
@@ -60,7 +60,7 @@ class Video:
         self._stopped = False
         self._retimed = fps is not None
         self._images: Iterable[ImageLike] | None = None
-        self._only_decoder: Decoder | None = None
+        self._only_decoder: VideoDecoder | None = None
         self._newest: NewestFrames[_Pending] | None = None
         if not isinstance(source, str | os.PathLike | int):
             self._take_images(source)
@@ -108,10 +108,10 @@ class Video:
         self.frame_count = len(images) if isinstance(images, Sized) else None
 
     def _open(self, source: PathLike | int) -> None:
-        from slempose.io.video.decoding import Decoder
+        from slempose.io.video.decoding import VideoDecoder
 
         self.name = public_name(source)
-        decoder = Decoder(source, DEFAULT_FPS, self._warn)
+        decoder = VideoDecoder(source, DEFAULT_FPS, self._warn)
         self.frame_count = decoder.frame_count
         self.fps = self.fps if self._retimed else decoder.fps
         if not isinstance(source, int) and not is_live(source) and Path(source).is_file():
@@ -124,9 +124,9 @@ class Video:
         if self._images is not None:
             reads = (functools.partial(_own_pixels, image) for image in self._images)
             return ((number, number / self.fps, read) for number, read in enumerate(reads))
-        from slempose.io.video.decoding import Decoder
+        from slempose.io.video.decoding import VideoDecoder
 
-        decoder = self._only_decoder or Decoder(str(self.name), DEFAULT_FPS, self._warn)
+        decoder = self._only_decoder or VideoDecoder(str(self.name), DEFAULT_FPS, self._warn)
         if not decoder.runs_in_real_time:
             return decoder.frames()
         self._newest = NewestFrames(decoder.frames(), lambda each: decoder.opened_at + each[1], decoder.name)

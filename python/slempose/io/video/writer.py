@@ -9,7 +9,7 @@ from slempose.io.images import Rgb
 from slempose.io.outputs import writing
 
 if TYPE_CHECKING:
-    from slempose.io.video.encoding import Encoder
+    from slempose.io.video.encoding import VideoEncoder
 
 
 class VideoWriter:
@@ -25,7 +25,7 @@ class VideoWriter:
 
         self._path, self._fps, self._sound_from = Path(path), fps, sound_from
         self._encoding = Encoding.choose(self._path, codec)
-        self._encoder: Encoder | None = None
+        self._encoder: VideoEncoder | None = None
         self._count = 0
         self._is_finished = False
         self._opened = ExitStack()
@@ -40,11 +40,11 @@ class VideoWriter:
 
     def write(self, image: Rgb, time: float | None = None) -> None:
         """By default the frames are evenly spaced. All are fitted into the first one's size."""
-        from slempose.io.video.encoding import Encoder
+        from slempose.io.video.encoding import VideoEncoder
 
         if self._encoder is None:
             file = self._opened.enter_context(writing(self._path, keep_part=lambda: self._is_finished))
-            encoder = Encoder(
+            encoder = VideoEncoder(
                 self._path, file, self._encoding, image.shape[1::-1], self._fps, self._sound_from
             )
             self._opened.callback(encoder.close)
@@ -52,6 +52,6 @@ class VideoWriter:
         self._encoder.write(image, self._count / self._fps if time is None else time)
         self._count += 1
 
-    def _finish(self, encoder: "Encoder") -> None:
+    def _finish(self, encoder: "VideoEncoder") -> None:
         encoder.finish()
         self._is_finished = True

@@ -18,7 +18,7 @@ from slempose.io.video import Video
 from slempose.jobs.job import Job, OnError
 from slempose.jobs.track.clip_run import ClipRun
 from slempose.jobs.track.plan import Clip, is_folder, plan
-from slempose.jobs.track.settings import Outputs, Settings, Source
+from slempose.jobs.track.settings import Outputs, TrackSettings, VideoSource
 from slempose.jobs.track.summary import AnglePlot, Summary
 from slempose.pose.angles import chosen_angles
 from slempose.pose.poses import Poses
@@ -29,8 +29,8 @@ _Outcome = list[Warning] | Exception
 
 
 def track_videos(
-    sources: Sequence[Source],
-    settings: Settings,
+    sources: Sequence[VideoSource],
+    settings: TrackSettings,
     outputs: Outputs,
     *,
     inputs: Iterable[PathLike | None] = (),
@@ -104,7 +104,7 @@ def track_videos(
 
 @contextmanager
 def _on_cluster(
-    clips: Sequence[Clip], settings: Settings, codec: str | None, client: Cluster
+    clips: Sequence[Clip], settings: TrackSettings, codec: str | None, client: Cluster
 ) -> Iterator[Iterator[_Outcome]]:
     if settings.live or settings.stored or not all(isinstance(clip.source, Path) for clip in clips):
         raise InputError("a cluster tracks video files; it takes no camera, URL, --live or --from")
@@ -117,7 +117,7 @@ def _on_cluster(
         yield spread(functools.partial(_on_worker, settings, codec), sent, connected)
 
 
-def _on_worker(settings: Settings, codec: str | None, clip: Clip) -> _Outcome:
+def _on_worker(settings: TrackSettings, codec: str | None, clip: Clip) -> _Outcome:
     try:
         run = ClipRun(clip, settings, codec)
         deque(run.results(), maxlen=0)

@@ -12,7 +12,7 @@ from slempose.errors import InputError
 from slempose.io.video import Frame, Video, VideoWriter
 from slempose.jobs.track.live_view import live_view
 from slempose.jobs.track.plan import Clip
-from slempose.jobs.track.settings import Settings
+from slempose.jobs.track.settings import TrackSettings
 from slempose.jobs.track.stored import stored_poses, with_sides_swapped
 from slempose.pose.angles import chosen_angles
 from slempose.pose.drawing import add_caption, draw_poses
@@ -20,12 +20,12 @@ from slempose.pose.poses import Poses
 from slempose.pose.tracking.clip import ClipTracking
 from slempose.pose.tracking.look_ahead import smoothed
 
-Measured = tuple[Poses, dict[str, NDArray[np.float64]]]
+PosesAndAngles = tuple[Poses, dict[str, NDArray[np.float64]]]
 """A frame's poses, and their angles if any are wanted."""
 
 
 class ClipRun:
-    def __init__(self, clip: Clip, settings: Settings, codec: str | None) -> None:
+    def __init__(self, clip: Clip, settings: TrackSettings, codec: str | None) -> None:
         self._clip, self._settings, self._codec = clip, settings, codec
         self.video = Video(clip.source, fps=settings.fps)
 
@@ -36,7 +36,7 @@ class ClipRun:
             return len(range(count)[options.start : options.stop : options.step])
         return None
 
-    def results(self) -> Generator[Measured, None, None]:
+    def results(self) -> Generator[PosesAndAngles, None, None]:
         """Closing this finishes the drawn video."""
         settings, count, unmet = self._settings, 0, set(self._settings.kept_ids)
         with ExitStack() as stack:

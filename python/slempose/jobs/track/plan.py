@@ -9,12 +9,12 @@ from slempose.export import exporter_for
 from slempose.io.outputs import is_stream
 from slempose.io.video import is_video, public_name
 from slempose.jobs.job import Job, distinct
-from slempose.jobs.track.settings import Outputs, Source
+from slempose.jobs.track.settings import Outputs, VideoSource
 
 
 @dataclass(frozen=True)
 class Clip:
-    source: Source
+    source: VideoSource
     poses: Path | None
     drawing: Path | None
     checkpoint: Path | None
@@ -23,9 +23,9 @@ class Clip:
         return public_name(self.source)
 
 
-def find_videos(sources: Sequence[Source]) -> list[Source]:
+def find_videos(sources: Sequence[VideoSource]) -> list[VideoSource]:
     """With each folder replaced by its own videos."""
-    found: list[Source] = []
+    found: list[VideoSource] = []
     for source in sources:
         if not (isinstance(source, Path) and source.is_dir()):
             found.append(source)
@@ -36,7 +36,7 @@ def find_videos(sources: Sequence[Source]) -> list[Source]:
     return list(dict.fromkeys(found))
 
 
-def plan(job: Job, sources: Sequence[Source], outputs: Outputs) -> list[Clip]:
+def plan(job: Job, sources: Sequence[VideoSource], outputs: Outputs) -> list[Clip]:
     """Every output is checked now, before any work."""
     several = len(sources) > 1
     if several and outputs.drawing and not is_folder(outputs.drawing):
@@ -71,7 +71,7 @@ def is_folder(path: Path) -> bool:
     return path.is_dir() or not (path.suffix or path.exists())
 
 
-def _files(job: Job, sources: Sequence[Source], path: Path | None, ending: str) -> list[Path | None]:
+def _files(job: Job, sources: Sequence[VideoSource], path: Path | None, ending: str) -> list[Path | None]:
     if path is None or not is_folder(path):
         return [job.output(path)] * len(sources)
     stems = (source.absolute().stem if isinstance(source, Path) else "live" for source in sources)

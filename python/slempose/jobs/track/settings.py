@@ -8,7 +8,7 @@ from slempose.pose.angles import AngleJoints
 from slempose.pose.model import PoseModel
 from slempose.pose.tracking.clip import TrackOptions
 
-Source = Path | str | int
+VideoSource = Path | str | int
 """A file or a folder, a URL, or a camera's number."""
 
 
@@ -25,7 +25,7 @@ class Outputs:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class TrackSettings:
     model: PoseModel | None = None
     stored: Path | None = None
     """A file of earlier results, in place of the model."""

@@ -13,7 +13,7 @@ from slempose.pose.estimates import Estimate
 from slempose.pose.locators import Detections, Locator
 from slempose.pose.model import PoseModel
 from slempose.pose.temporal import Moment, TemporalModel
-from slempose.pose.tracking.motion import Box, View, appearance_in, flowed, in_view
+from slempose.pose.tracking.motion import Box, ScaledFrame, appearance_in, flowed, in_view
 from slempose.pose.tracking.tracks import Signature, distances
 
 _LEAST_PRESENCE = 0.25  # Less than the model asks of a newcomer, so that a track outlasts a bad frame.
@@ -44,7 +44,7 @@ class _Proposed(Locator):
         return self.detections
 
 
-class Finder:
+class CandidateFinder:
     """Follows by the model's own poses, which must then give the next box, or else by optical flow."""
 
     def __init__(self, model: PoseModel, *, by_pose: bool) -> None:
@@ -52,7 +52,7 @@ class Finder:
         self.by_pose = by_pose
         self.mirror_order = model.skeleton.mirror_order if self.by_pose else [0]
 
-    def follow(self, before: View, view: View, leads: dict[int, Signature]) -> list[Candidate]:
+    def follow(self, before: ScaledFrame, view: ScaledFrame, leads: dict[int, Signature]) -> list[Candidate]:
         """Where each track's subject is in `view`. The model looks at a lead's box; flow starts from it."""
         if self.by_pose:
             places = [Candidate(signature=lead, led_by=track_id) for track_id, lead in leads.items()]
@@ -64,7 +64,7 @@ class Finder:
         ]
 
     def search(
-        self, view: View, followed: Sequence[Candidate], hints: Iterable[Signature]
+        self, view: ScaledFrame, followed: Sequence[Candidate], hints: Iterable[Signature]
     ) -> list[Candidate]:
         """`followed`, and whoever else the locator finds, or the model sees at `hints`."""
         found = self._locate(view, followed)
@@ -107,7 +107,7 @@ class Finder:
             margins = overlaps(_boxes(others), _boxes([candidate])) - _SAME_BOX
         return int(margins.argmax()) if margins.max() > 0 else None
 
-    def _locate(self, view: View, followed: Sequence[Candidate]) -> Detections:
+    def _locate(self, view: ScaledFrame, followed: Sequence[Candidate]) -> Detections:
         """A network checks its locator's boxes by a pose each, which is spared where a sure pose is known."""
         model, image = self._model, view.frame.image
         sure = [each for each in followed if self.by_pose and each.signature.sureness >= _SURE]
@@ -127,7 +127,7 @@ class Finder:
         box = followed.signature.box + _LOCATOR_SHARE * (located.box - followed.signature.box)
         return replace(followed, signature=replace(located, box=box), located=True)
 
-    def _examined(self, view: View, places: Sequence[Candidate]) -> list[Candidate]:
+    def _examined(self, view: ScaledFrame, places: Sequence[Candidate]) -> list[Candidate]:
         """The places at which the model sees a subject, each with its pose and the box that fits it."""
         model, image = self._model, view.frame.image
         places = [each for each in places if in_view(each.signature.box, image)]
@@ -160,7 +160,7 @@ class Finder:
         return seen
 
 
-def signature_at(model: PoseModel, view: View, box: Box, presence: float) -> Signature:
+def signature_at(model: PoseModel, view: ScaledFrame, box: Box, presence: float) -> Signature:
     """Of a subject whose pose is not known."""
     return Signature(
         box=box,

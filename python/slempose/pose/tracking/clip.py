@@ -22,7 +22,7 @@ from slempose.pose.tracking.following import Follower, TrackedFrame
 from slempose.pose.tracking.given_boxes import GivenBoxes
 from slempose.pose.tracking.live import LivePoses
 from slempose.pose.tracking.look_ahead import LookAhead
-from slempose.pose.tracking.motion import View
+from slempose.pose.tracking.motion import ScaledFrame
 from slempose.pose.tracking.tracks import TrackerState
 from slempose.pose.tracking.windows import Step
 
@@ -139,16 +139,16 @@ class ClipTracking:
             return self._look_ahead(map(self._given.tracked, views))
         return self._look_ahead(self._follower.with_hindsight(self._followed(views)))
 
-    def _followed(self, views: Iterable[View]) -> Iterator[TrackedFrame]:
+    def _followed(self, views: Iterable[ScaledFrame]) -> Iterator[TrackedFrame]:
         for view, following in itertools.pairwise(itertools.chain(views, [None])):
             assert view is not None
             # A scene's last frame is the last chance to find whoever has come in.
             yield self._follower.update(view, search=following is None or following.starts_scene)
 
-    def _views(self, first: Position) -> Iterator[View]:
+    def _views(self, first: Position) -> Iterator[ScaledFrame]:
         view = None
         for frame in self.video.frames(start=first, stop=self._options.stop, step=self._options.step):
-            yield (view := View(frame, view))
+            yield (view := ScaledFrame(frame, view))
 
     def _finished(self, poses: Poses) -> Poses:
         return replace(self._given.reported(poses) if self._given else poses, source=self.video.name)

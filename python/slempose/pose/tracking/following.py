@@ -12,8 +12,8 @@ from slempose.pose.estimates import Estimate
 from slempose.pose.locators.whole_picture import WholePicture
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
-from slempose.pose.tracking.candidates import Candidate, Finder
-from slempose.pose.tracking.motion import View
+from slempose.pose.tracking.candidates import Candidate, CandidateFinder
+from slempose.pose.tracking.motion import ScaledFrame
 from slempose.pose.tracking.tracks import Track, TrackerState, match
 
 MAX_DETECT_EVERY, _MAX_SUBJECTS = 250, 10_000
@@ -29,7 +29,7 @@ _SURE_TO_STAY = 0.25
 
 @dataclass(frozen=True, eq=False)
 class TrackedFrame:
-    view: View
+    view: ScaledFrame
     subjects: dict[int, Candidate]
     """By track id."""
     state: TrackerState | None
@@ -77,16 +77,16 @@ class Follower:
         ):  # Such a model finds one subject wherever it looks, so it cannot tell if it is lost.
             max_subjects, detect_every = 1, detect_every or 1
         self.every = detect_every or int(np.clip(round(_SEARCH_SECONDS * fps), 1, _MOST_FRAMES))
-        self._finder = Finder(model, by_pose=model.gives_next_box and not searches_picture)
+        self._finder = CandidateFinder(model, by_pose=model.gives_next_box and not searches_picture)
         self._max_subjects = max_subjects
         self._state = TrackerState()
-        self._before: View | None = None
+        self._before: ScaledFrame | None = None
         self._since_search = 0
 
-    def resume(self, view: View, state: TrackerState) -> None:
+    def resume(self, view: ScaledFrame, state: TrackerState) -> None:
         self._before, self._state = view, state
 
-    def update(self, view: View, *, search: bool = False) -> TrackedFrame:
+    def update(self, view: ScaledFrame, *, search: bool = False) -> TrackedFrame:
         """With `search`, the locator runs even if it is not due."""
         time, before, self._before = view.frame.time, self._before, view
         tracks = self._remembered(before, view)
@@ -121,14 +121,14 @@ class Follower:
                 yield held.popleft().in_order()
         yield from (each.in_order() for each in held)
 
-    def _remembered(self, before: View | None, view: View) -> list[Track]:
+    def _remembered(self, before: ScaledFrame | None, view: ScaledFrame) -> list[Track]:
         if self._max_subjects:
             return list(self._state.tracks)
         if before is None or view.starts_scene:
             return []
         return [track for track in self._state.tracks if before.frame.time - track.time <= _MAX_GAP]
 
-    def _followed(self, before: View, view: View, shown: Sequence[Track]) -> list[Candidate]:
+    def _followed(self, before: ScaledFrame, view: ScaledFrame, shown: Sequence[Track]) -> list[Candidate]:
         leads = {
             track.id: track.expected(view.frame.time) if self._finder.by_pose else track.signature
             for track in shown

@@ -14,7 +14,7 @@ from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 from slempose.pose.tracking.candidates import Candidate, signature_at
 from slempose.pose.tracking.following import TrackedFrame
-from slempose.pose.tracking.motion import View
+from slempose.pose.tracking.motion import ScaledFrame
 from slempose.pose.tracking.tracks import TrackerState
 
 
@@ -45,7 +45,7 @@ class GivenBoxes:
             message = f"there are boxes for {count} frames, but the video has {frames}"
             warnings.warn(message, SlemposeWarning, stacklevel=3)
 
-    def tracked(self, view: View) -> TrackedFrame:
+    def tracked(self, view: ScaledFrame) -> TrackedFrame:
         frame = view.frame
         if self._per_frame and frame.number >= len(self.arrays):
             raise self._none_for(frame.number)

@@ -10,8 +10,8 @@ from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 from slempose.pose.registry import load_model
 from slempose.pose.tracking.following import Follower, TrackedFrame
-from slempose.pose.tracking.motion import View
-from slempose.pose.tracking.steadying import LiveFilter, Sides
+from slempose.pose.tracking.motion import ScaledFrame
+from slempose.pose.tracking.steadying import LiveFilter, TwinGroups
 
 
 class Tracker:
@@ -38,7 +38,7 @@ class Tracker:
         self._fps = fps
         self._follower = Follower(estimator, fps, max_subjects, detect_every)
         self._poses = LivePoses(estimator)
-        self._last: View | None = None
+        self._last: ScaledFrame | None = None
 
     def update(self, frame: ImageLike, *, time: float | None = None) -> Poses:
         """The poses in the next RGB frame, with `track_ids`. Uneven frames need their `time` in seconds."""
@@ -50,7 +50,7 @@ class Tracker:
         image = read_image(frame)
         # The frame is compared with the next, and a camera loop may reuse its buffer.
         own = Frame(last.number + 1 if last else 0, float(time), image.copy() if image is frame else image)
-        self._last = View(own, self._last)
+        self._last = ScaledFrame(own, self._last)
         return self._poses(self._follower.update(self._last))
 
 
@@ -59,7 +59,7 @@ class LivePoses:
 
     def __init__(self, model: PoseModel) -> None:
         self._model = model
-        self._sides = Sides(model)
+        self._sides = TwinGroups(model)
         self._filters: dict[int, LiveFilter] = {}
         self._time = 0.0
 

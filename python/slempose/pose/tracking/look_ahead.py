@@ -14,7 +14,7 @@ from slempose.pose.poses import Poses
 from slempose.pose.smoothing import steadied
 from slempose.pose.temporal import Moment, TemporalModel
 from slempose.pose.tracking.following import TrackedFrame, check_count
-from slempose.pose.tracking.steadying import Sides, reordered, sizes_of
+from slempose.pose.tracking.steadying import TwinGroups, reordered, sizes_of
 from slempose.pose.tracking.windows import Revision, Run, Step
 from slempose.runtime import map_parallel
 
@@ -32,7 +32,7 @@ class LookAhead:
         self._temporal = model if isinstance(model, TemporalModel) and model.context_frames else None
         self._revisions = []
         if temporal := self._temporal:
-            decode = functools.partial(_decoded, temporal, Sides(model))
+            decode = functools.partial(_decoded, temporal, TwinGroups(model))
             self._revisions.append(Revision(decode, temporal.block_frames, temporal.context_frames))
         if smooth:
             self._revisions.append(_smoothing(smooth))
@@ -106,7 +106,7 @@ def _column(run: Run, name: str) -> NDArray[np.float64]:
     return np.array([getattr(step.poses, name)[row] for step, row in run])
 
 
-def _decoded(model: TemporalModel[Any], sides: Sides, run: Run) -> dict[str, NDArray[np.float64]]:
+def _decoded(model: TemporalModel[Any], sides: TwinGroups, run: Run) -> dict[str, NDArray[np.float64]]:
     estimates = model.decode([step.observations[row] for step, row in run])
     boxes, presence = _column(run, "boxes"), _column(run, "scores")
     size = run[0][0].poses.image_size

@@ -23,10 +23,10 @@ _ROUND_TRIP, _LEAST_POINTS = 1.5, 8
 _COLOUR_SAMPLES, _LEVELS = np.linspace(0.1, 0.9, 16), 4
 
 
-class View:
+class ScaledFrame:
     """A frame, and the small copies of it that motion is measured on."""
 
-    def __init__(self, frame: Frame, previous: "View | None" = None) -> None:
+    def __init__(self, frame: Frame, previous: "ScaledFrame | None" = None) -> None:
         self.frame = frame
         self.scale = min(1.0, _LONGEST_SIDE / max(frame.image.shape[:2]))
         sampled = cv2.resize(frame.image, [_SAMPLES * side for side in _THUMBNAIL])
@@ -41,7 +41,7 @@ class View:
         )
 
 
-def is_cut(before: View, after: View) -> bool:
+def is_cut(before: ScaledFrame, after: ScaledFrame) -> bool:
     if before.frame.image.shape != after.frame.image.shape:
         return True
     if any(_changed_share(before, after, pan) <= _CUT_SHARE for pan in (0, _PAN)):
@@ -50,7 +50,7 @@ def is_cut(before: View, after: View) -> bool:
     return bool(_flow(before, after, _GRID * before.grey.shape[::-1])[1].mean() < _CUT_FOLLOWED)
 
 
-def _changed_share(before: View, after: View, pan: int) -> float:
+def _changed_share(before: ScaledFrame, after: ScaledFrame, pan: int) -> float:
     """The least over shifts of up to `pan` cells."""
     inner = slice(_PAN, -_PAN)
     centre, wider = after.thumbnail[inner, inner], slice(_PAN - pan, pan - _PAN or None)
@@ -59,7 +59,7 @@ def _changed_share(before: View, after: View, pan: int) -> float:
     return float((changed[..., 0] | changed[..., 1] | changed[..., 2]).mean(axis=(-2, -1)).min())
 
 
-def _flow(before: View, after: View, start: Points) -> tuple[Points, NDArray[np.bool_]]:
+def _flow(before: ScaledFrame, after: ScaledFrame, start: Points) -> tuple[Points, NDArray[np.bool_]]:
     """Where points of the small copy went, and which of them come back when followed the other way."""
     there, found, _ = cv2.calcOpticalFlowPyrLK(
         before.grey, after.grey, start.astype(np.float32), None, **_FLOW
@@ -69,7 +69,7 @@ def _flow(before: View, after: View, start: Points) -> tuple[Points, NDArray[np.
     return there.astype(np.float64), sound
 
 
-def flowed(before: View, after: View, box: Box) -> Box | None:
+def flowed(before: ScaledFrame, after: ScaledFrame, box: Box) -> Box | None:
     """Where the box has gone, by median flow (Kalal et al., ICPR 2010); None if that cannot be told."""
     start = (box[:2] + _GRID * (box[2:] - box[:2])) * before.scale
     there, sound = _flow(before, after, start)

@@ -22,7 +22,7 @@ def sizes_of(poses: Poses) -> NDArray[np.float64]:
     return np.fmax((poses.extents[:, 2:] - poses.extents[:, :2]).max(axis=1), 1)
 
 
-class Sides:
+class TwinGroups:
     """A model's twin joints, in groups that it confuses together, such as the arms or the legs."""
 
     def __init__(self, model: PoseModel) -> None:
@@ -65,7 +65,7 @@ def reordered(estimate: Estimate, order: NDArray[np.intp]) -> Estimate:
 class LiveFilter:
     """Steadies one subject through consecutive frames, each as it comes."""
 
-    def __init__(self, sides: Sides) -> None:
+    def __init__(self, sides: TwinGroups) -> None:
         self._sides = sides
         self._recent: deque[tuple[NDArray[np.float64], NDArray[np.float64]]] = deque(maxlen=_SIDE_FRAMES)
         self._states: NDArray[np.float64] | None = None
