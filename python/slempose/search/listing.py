@@ -1,5 +1,6 @@
 """Telling what an index holds, without a query."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -37,7 +38,9 @@ def browse(latest: Callable[[], Snapshot], selection: Selection, order: str, sta
             listed.sort(key=lambda each: each.date or "", reverse=order == "newest")
         return [unscored(snapshot.rows_of(each.key for each in listed[page]))]
 
-    return Page(entries=settled_hits(latest, find)[0], total=len(listed), folders=selection.folders(listed))
+    entries = settled_hits(latest, find)[0]
+    months = dict(sorted(Counter(each.date[:7] for each in listed if each.date).items()))
+    return Page(entries=entries, total=len(listed), folders=selection.folders(listed), months=months)
 
 
 def indexed_files(snapshot: Snapshot) -> Iterator[tuple[Id, Path]]:

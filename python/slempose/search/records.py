@@ -91,6 +91,8 @@ class Page:
     """How many are selected, on all pages."""
     folders: dict[str, int]
     """The folders directly inside the selected one, as `within` takes them, with their selected entries."""
+    months: dict[str, int]
+    """The selected entries of each month, such as "2019-05", in order."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,15 +15,13 @@ from PIL import Image, ImageDraw, ImageFont
 from slempose.errors import InputError, SlemposeWarning, describe
 from slempose.io.boxes import check_boxes
 from slempose.io.images import ImageLike, Rgb, read_image, write_image
-from slempose.search.pictures import pictures_of
+from slempose.search.pictures import around_subject, pictures_of
 from slempose.search.records import Hit
 
 MOST_TILES = 600
 _COLUMNS = 6
 _WIDTH, _HEIGHT, _GAP, _LINE = 208, 156, 8, 16
 _PAPER, _BLANK, _INK, _MARK = "white", "#e4e4e4", "#202020", "#ff6a00"
-# A subject's box may frame only its torso, so this many box widths are shown around it.
-_SUBJECT_MARGIN = 1.3
 
 
 def contact_sheet(
@@ -81,21 +79,9 @@ def _thumbnails(hits: Sequence[Hit]) -> Iterator[tuple[Hit, Image.Image]]:
         try:
             for number, image in pictures_of(path, frames):
                 for hit in frames.get(number, []):
-                    yield hit, _thumbnail(_around(image, hit.box), hit.match_box)
+                    yield hit, _thumbnail(around_subject(image, hit.box), hit.match_box)
         except (OSError, InputError) as error:
             warnings.warn(f"not on the sheet: {describe(error)}", SlemposeWarning, stacklevel=3)
-
-
-def _around(image: Rgb, box: Sequence[float] | None) -> Rgb:
-    if box is None:
-        return image
-    x1, y1, x2, y2 = box
-    margin = _SUBJECT_MARGIN * (x2 - x1)
-    left, top, right, bottom = (
-        max(0, round(v)) for v in (x1 - margin, y1 - margin, x2 + margin, y2 + margin)
-    )
-    part = image[top:bottom, left:right]
-    return part if part.size else image
 
 
 def _thumbnail(image: Rgb, box: ArrayLike | None) -> Image.Image:

@@ -1,0 +1,1 @@
+"""The page of `slempose serve`. Only `server` can be imported without the `web` extra."""
