@@ -8,7 +8,7 @@ import numpy as np
 import slempose as sp
 from bench.harness import data_folder
 from bench.vectors import described
-from slempose.cli._shared import print_table
+from slempose.cli.shared import print_table
 from slempose.evaluation.retrieval import mean_average_precision
 
 SETTINGS = [("float32", None), ("float16", None), *(("float16", width) for width in (1024, 512, 256, 128))]

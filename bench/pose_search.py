@@ -15,7 +15,7 @@ import numpy as np
 
 import slempose as sp
 from bench.harness import cache_folder, data_folder
-from slempose.cli._shared import print_table
+from slempose.cli.shared import print_table
 from slempose.jobs.train import split_examples
 from slempose.pose.registry import BUNDLED_FOLDER, DEFAULT_MODEL
 from slempose.pose.skeleton import COCO_JOINTS, UPPER_BODY

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from slempose.cli._shared import PATH, echo, threads_option
+from slempose.cli.shared import PATH, echo, threads_option
 from slempose.jobs.fit import fit_to_file
 from slempose.retrieval.solvers.kernel import KERNELS
 

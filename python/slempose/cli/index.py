@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from slempose.cli._shared import PATH, cluster_option, echo, json_option, print_json, threads_option
+from slempose.cli.shared import PATH, cluster_option, echo, json_option, print_json, threads_option
 from slempose.jobs.index import build_index
 from slempose.retrieval.solvers.kernel import KERNELS
 from slempose.search.index import WAIT_SECONDS

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from slempose.cli._shared import PATH, echo, json_option, print_json
+from slempose.cli.shared import PATH, echo, json_option, print_json
 from slempose.jobs.index import remove_entries
 from slempose.search import Index
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from slempose.cli._shared import PATH, echo, printable, threads_option
+from slempose.cli.shared import PATH, echo, printable, threads_option
 from slempose.jobs.collection import OpenCollection
 from slempose.web.server import address_of, listen, make_server
 

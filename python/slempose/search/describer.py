@@ -46,7 +46,7 @@ class Describer(ABC):
     def from_state(cls, stored: Stored) -> Self: ...
 
 
-class WholePicture(Describer):
+class PictureDescriber(Describer):
     kind = "picture"
 
     def __init__(self, descriptor: Descriptor) -> None:

@@ -6,10 +6,10 @@ from slempose.io.archive import Stored
 from slempose.pose.model import PoseModel
 from slempose.pose.registry import load_model
 from slempose.retrieval.descriptors import load_descriptor
-from slempose.search.describer import Describer, WholePicture
+from slempose.search.describer import Describer, PictureDescriber
 from slempose.search.pose_descriptor import PoseDescriber
 
-DESCRIBERS: dict[str, type[Describer]] = {"picture": WholePicture, "pose": PoseDescriber}
+DESCRIBERS: dict[str, type[Describer]] = {"picture": PictureDescriber, "pose": PoseDescriber}
 """By the `kind` that is stored in the index."""
 
 
@@ -21,7 +21,7 @@ def load_describer(descriptor: Any = "vlad") -> Describer:
         return PoseDescriber(descriptor)
     if isinstance(descriptor, str) and descriptor.partition(":")[0] == PoseDescriber.kind:
         return PoseDescriber(load_model(descriptor.partition(":")[2] or None))
-    return WholePicture(load_descriptor(descriptor))
+    return PictureDescriber(load_descriptor(descriptor))
 
 
 def restore_describer(stored: Stored) -> Describer:

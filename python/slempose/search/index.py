@@ -23,7 +23,7 @@ from slempose.search.listing import browse, describe_index, entry_of
 from slempose.search.records import Changes, Hit, Id, Info, Page
 from slempose.search.request import Request, own_stages
 from slempose.search.selection import Date, Selection
-from slempose.search.settings import Settings
+from slempose.search.settings import IndexSettings
 from slempose.search.stages import Stages
 from slempose.search.store import catalogue, writer
 from slempose.search.store.creation import creating
@@ -81,7 +81,7 @@ class Index:
             wait: As in `open`.
             client: A Dask client or a scheduler's address.
         """
-        settings = Settings(
+        settings = IndexSettings(
             descriptor, slem, negatives, join_collection, dimensions, precision, local_features
         )
         folder = Path(path).resolve()

@@ -17,7 +17,7 @@ from slempose.retrieval.estimator import check_pool
 from slempose.retrieval.rows import Rows, spread_sample
 from slempose.retrieval.slem import Slem
 from slempose.runtime import progress
-from slempose.search.describer import Describer, WholePicture
+from slempose.search.describer import Describer, PictureDescriber
 from slempose.search.describer_table import load_describer
 from slempose.search.ingest.describing import Describing, Task
 from slempose.search.store.sources import Source
@@ -53,7 +53,7 @@ def fit_slem(slem: Slem, negatives: Any, *, descriptor: Any = None, client: Clus
 
 
 def _describe_folder(folder: Path, describer: Describer, client: Cluster) -> Rows:
-    if client is None and isinstance(describer, WholePicture):
+    if client is None and isinstance(describer, PictureDescriber):
         return describe_pool(describer.descriptor, folder)  # Which keeps them in the cache.
     paths = find_images(folder.resolve())
     tasks = (Task(Source(path.name, digest=b""), path) for path in paths)

@@ -22,14 +22,14 @@ from slempose.search.query import Candidates, Query
 from slempose.search.records import Hit, Id
 from slempose.search.selection import Selection
 from slempose.search.stages import Stages, at_least, nearest
-from slempose.search.store.encoder import Encoder
+from slempose.search.store.encoder import RowEncoder
 from slempose.search.store.ranking import QUERIES_PER_SCAN, rank
 from slempose.search.store.snapshot import Snapshot
 
 _ATTEMPTS = 3
 
 
-def own_stages(encoder: Encoder, *, pictures: bool = True) -> Stages:
+def own_stages(encoder: RowEncoder, *, pictures: bool = True) -> Stages:
     """Those of an index, for queries that are pictures or entries, or else bare vectors."""
     if isinstance(encoder.describer, PoseDescriber):
         keeps_joints_apart = encoder.slem is None and encoder.dimensions is None

@@ -74,7 +74,7 @@ class Selection:
 
     def _select(self, snapshot: Snapshot, what: str) -> list[Any]:
         with catalogue.connect(snapshot.folder) as database, catalogue.transaction(database):
-            if catalogue.State.read(database, snapshot.folder).numbering != snapshot.state.numbering:
+            if catalogue.Manifest.read(database, snapshot.folder).numbering != snapshot.state.numbering:
                 # The entries that were replaced since are no longer listed. The search starts again.
                 raise InputError(f"{snapshot.folder} was compacted during a search")
             roots = Roots(database, snapshot.folder)

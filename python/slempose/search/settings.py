@@ -13,15 +13,15 @@ from slempose.cluster import Cluster
 from slempose.errors import InputError
 from slempose.retrieval.rows import is_auto
 from slempose.retrieval.slem import Slem
-from slempose.search.describer import Describer, WholePicture
+from slempose.search.describer import Describer, PictureDescriber
 from slempose.search.describer_table import load_describer
 from slempose.search.files import digest_of
 from slempose.search.pool import fit_slem, is_folder
-from slempose.search.store.encoder import Encoder
+from slempose.search.store.encoder import RowEncoder
 
 
 @dataclass(frozen=True)
-class Settings:
+class IndexSettings:
     """The arguments of `Index.create`, which explains them."""
 
     descriptor: Any = None
@@ -32,7 +32,7 @@ class Settings:
     precision: str | None = None
     local_features: bool | None = None
 
-    def encoder(self, pictures: bool, client: Cluster) -> Encoder:
+    def encoder(self, pictures: bool, client: Cluster) -> RowEncoder:
         describer = None
         if self.descriptor is not None:
             describer = load_describer(self.descriptor)
@@ -56,7 +56,7 @@ class Settings:
             raise InputError(
                 "the SLEM is not fitted: give it negatives, a pool of unrelated pictures or vectors"
             )
-        encoder = Encoder(
+        encoder = RowEncoder(
             slem=slem,
             takes_default_slem=default and slem is None,
             takes_local_features=self.local_features is None,
@@ -69,7 +69,7 @@ class Settings:
             encoder = encoder.with_describer(describer)
         return encoder.with_local_features() if self.local_features else encoder
 
-    def check_agree(self, names: list[str], encoder: Encoder, folder: Path) -> None:
+    def check_agree(self, names: list[str], encoder: RowEncoder, folder: Path) -> None:
         """Refuse those of the named settings that an existing index was not made with."""
         outcome = {
             "descriptor": encoder.describer and encoder.describer.name,
@@ -101,7 +101,7 @@ class Settings:
 
 def default_kernel(describer: Describer | None, dimensions: int | None) -> str:
     """Only a linear SLEM can be projected."""
-    whole = isinstance(describer, WholePicture) and describer.descriptor
+    whole = isinstance(describer, PictureDescriber) and describer.descriptor
     return whole.default_kernel if whole and not dimensions else "linear"
 
 

@@ -10,7 +10,7 @@ from slempose.io.vectors import is_vector_file, split_variable
 from slempose.search.index import WAIT_SECONDS, Index
 from slempose.search.ingest.images import OnProgress
 from slempose.search.records import Changes
-from slempose.search.settings import Settings
+from slempose.search.settings import IndexSettings
 from slempose.search.store.creation import creating, is_vacant
 
 
@@ -35,9 +35,9 @@ def update_index(
     except that `local_features=True` adds them. `shortlist` builds one if the index has none.
     The other arguments are those of `Index.add`.
     """
-    if unknown := sorted(settings.keys() - vars(Settings()).keys()):
+    if unknown := sorted(settings.keys() - vars(IndexSettings()).keys()):
         raise TypeError(f"update_index() got an unexpected keyword argument {unknown[0]!r}")
-    asked = Settings(**settings)
+    asked = IndexSettings(**settings)
     split_variable(source)[0].stat()
     kind = "vectors" if is_vector_file(source) else "images"
     with connect(client) as connected:

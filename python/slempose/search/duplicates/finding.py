@@ -14,7 +14,7 @@ from slempose.search.duplicates.comparer import FEW_FEATURES, Comparer
 from slempose.search.duplicates.grouping import Copies, group_copies, is_redundant
 from slempose.search.duplicates.links import Links, Rows
 from slempose.search.duplicates.records import Duplicate, Group
-from slempose.search.store.encoder import Encoder
+from slempose.search.store.encoder import RowEncoder
 from slempose.search.store.ranking import score_rows
 from slempose.search.store.snapshot import Snapshot
 
@@ -57,7 +57,7 @@ def find_duplicates(
     return sorted(_groups(collection, copies, loose), key=len, reverse=True)
 
 
-def _default_threshold(encoder: Encoder) -> float:
+def _default_threshold(encoder: RowEncoder) -> float:
     """A SLEM takes out what all pictures share, which lowers every score."""
     own = encoder.describer and encoder.describer.duplicate_threshold
     return own or (0.95 if encoder.slem is None else 0.7)

@@ -7,7 +7,7 @@ import numpy as np
 from slempose.search.ingest.describing import Task
 from slempose.search.records import Id
 from slempose.search.store.columns import POSTINGS_COLUMN
-from slempose.search.store.encoder import SAMPLE_ROWS, Encoder
+from slempose.search.store.encoder import SAMPLE_ROWS, RowEncoder
 from slempose.search.store.names import from_sql, to_sql
 from slempose.search.store.sources import Entry, Source, box_from_sql
 from slempose.search.store.writer import Writer
@@ -18,7 +18,7 @@ _ROWS_PER_BLOCK = 512
 
 
 class Pending:
-    def __init__(self, writer: Writer, encoder: Encoder) -> None:
+    def __init__(self, writer: Writer, encoder: RowEncoder) -> None:
         self._writer, self._encoder = writer, encoder
         self._clear()
 

@@ -1,7 +1,7 @@
 """An index's SQLite file: its entries, the files they came from, and the state that a commit replaces.
 
 An entry's *key* is never reused, and the `keys` column gives each row's key in ascending order.
-Entries whose key is not below `State.next_key` are staged, not committed. A removed entry stays, marked
+Entries whose key is not below `Manifest.next_key` are staged, not committed. A removed entry stays, marked
 with the revision that removed it, until its row is compacted away.
 """
 
@@ -58,7 +58,7 @@ _SYSTEM_ERRORS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class State:
+class Manifest:
     """Everything that says which bytes are the index."""
 
     identity: str
@@ -85,7 +85,7 @@ class State:
         """Between states with the same numbering, a row is the same entry."""
         return self.identity, next((c.version for c in self.columns if c.name == "keys"), None)
 
-    def continues(self, earlier: "State") -> bool:
+    def continues(self, earlier: "Manifest") -> bool:
         """Whether rows have only been added or marked as removed since."""
         return self.numbering == earlier.numbering and self.revision > earlier.revision
 
@@ -113,7 +113,7 @@ class State:
         database.execute("INSERT OR REPLACE INTO state (rowid, json) VALUES (1, ?)", [text])
 
 
-def empty_catalogue(state: State) -> bytes:
+def empty_catalogue(state: Manifest) -> bytes:
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
         database.executescript(_ENTRIES + _FILES)
         state.write(database)
@@ -150,7 +150,7 @@ def upgrade(database: sqlite3.Connection, folder: Path) -> None:
     if _is_version_1(database):
         with transaction(database, write=True):
             migration.upgrade(database, _statements(_FILES))
-            State.read(database, folder).write(database)
+            Manifest.read(database, folder).write(database)
 
 
 def _is_version_1(database: sqlite3.Connection) -> bool:
@@ -183,5 +183,5 @@ def live_ids(folder: Path, only: Id | None = None) -> list[Id]:
     where, values = ("TRUE", []) if only is None else ("id = ?", [to_sql(only)])
     query = f"SELECT id FROM entries WHERE {where} AND key < ? AND removed IS NULL ORDER BY key"
     with connect(folder) as database, transaction(database):
-        staged = State.read(database, folder).next_key
+        staged = Manifest.read(database, folder).next_key
         return [from_sql(name) for (name,) in database.execute(query, [*values, staged])]

@@ -18,7 +18,7 @@ from slempose.retrieval.local import (
 )
 from slempose.retrieval.rows import Rows, check_whole, spread_sample, unit_rows
 from slempose.retrieval.slem import Slem
-from slempose.search.describer import Describer, WholePicture
+from slempose.search.describer import Describer, PictureDescriber
 from slempose.search.describer_table import load_describer, restore_describer
 from slempose.search.store.columns import POSTINGS_COLUMN, Block
 from slempose.search.store.projection import learn_projection
@@ -45,7 +45,7 @@ class Probes(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Encoder:
+class RowEncoder:
     """What the first rows decide (`width` and what follows it) is None until `settled`."""
 
     describer: Describer | None = None
@@ -108,7 +108,7 @@ class Encoder:
             raise InputError("this index holds vectors and has no descriptor, so it takes no pictures")
         describer = self.describer or load_describer()
         encoder = self if self.describer else self.with_describer(describer)
-        if encoder.takes_local_features and isinstance(describer, WholePicture):
+        if encoder.takes_local_features and isinstance(describer, PictureDescriber):
             encoder = encoder.with_local_features()
         return encoder, describer
 

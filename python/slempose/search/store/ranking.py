@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from slempose._core import search as native
 from slempose.cluster import Cluster, connect, spread
 from slempose.retrieval.byte_copies import ByteCopies
-from slempose.search.store.catalogue import State
+from slempose.search.store.catalogue import Manifest
 from slempose.search.store.columns import Block, release
 from slempose.search.store.encoder import Probes
 from slempose.search.store.snapshot import Snapshot
@@ -106,7 +106,7 @@ class _ShardScan:
     """Runs on a worker, which maps the index's files itself."""
 
     folder: Path
-    state: State
+    state: Manifest
     probes: Probes
     k: int
 

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from slempose.errors import FormatError, InputError
 from slempose.search.records import Hit, Id
 from slempose.search.store import catalogue
-from slempose.search.store.catalogue import State
+from slempose.search.store.catalogue import Manifest
 from slempose.search.store.columns import Block
-from slempose.search.store.encoder import Encoder
+from slempose.search.store.encoder import RowEncoder
 from slempose.search.store.names import from_sql, require_type, to_sql
 from slempose.search.store.sources import Roots, Source, box_from_sql
 
@@ -29,8 +29,8 @@ WHERE key IN ({{}}) AND (source IS NULL OR sources.id IS NOT NULL)
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     folder: Path
-    state: State
-    encoder: Encoder
+    state: Manifest
+    encoder: RowEncoder
     columns: Block
     live: NDArray[np.uint8]
     cache: dict[str, Any] = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Snapshot:
         """The latest state, reusing whatever of `previous` still holds."""
         # While this transaction lasts no writer can commit, so none deletes the files that it names.
         with catalogue.connect(folder) as database, catalogue.transaction(database):
-            state = State.read(database, folder)
+            state = Manifest.read(database, folder)
             if previous is not None and previous.state == state:
                 return previous
             if previous is not None and previous.state.identity != state.identity:
@@ -51,7 +51,7 @@ class Snapshot:
                 if previous is not None and previous.state.encoder_version == state.encoder_version:
                     encoder = previous.encoder
                 else:
-                    encoder, previous = Encoder.load(folder / state.encoder_file), None
+                    encoder, previous = RowEncoder.load(folder / state.encoder_file), None
             except FileNotFoundError as error:
                 raise FormatError(f"{folder} is damaged: {Path(error.filename).name} is missing") from error
             _check_layout(folder, state, encoder)
@@ -99,7 +99,7 @@ class Snapshot:
         wanted, found = np.unique(np.asarray(rows, np.int64)), {}
         row_of_key = dict(zip(self.keys[wanted].tolist(), wanted.tolist(), strict=True))
         with catalogue.connect(self.folder) as database, catalogue.transaction(database):
-            now = State.read(database, self.folder)
+            now = Manifest.read(database, self.folder)
             if now.identity != self.state.identity:
                 raise InputError(f"{self.folder} was replaced by another index during a search")
             roots, keys = Roots(database, self.folder), list(row_of_key)
@@ -118,7 +118,7 @@ class Snapshot:
             (verdict,) = database.execute("PRAGMA integrity_check(1)").fetchone()
             if verdict != "ok":
                 raise FormatError(f"{self.folder / catalogue.FILE_NAME} is damaged ({verdict})")
-            if State.read(database, self.folder).numbering == self.state.numbering:
+            if Manifest.read(database, self.folder).numbering == self.state.numbering:
                 listed = np.fromiter((key for (key,) in self.select(database, "key", "TRUE")), np.int64)
                 if not np.array_equal(listed, self.keys[self.live > 0]):
                     raise self.disagreement()
@@ -136,7 +136,7 @@ def _entry(record: Sequence[Any], roots: Roots) -> Hit:
     return Hit(id=from_sql(name), score=1.0, path=file.path if file else None, file=file, **place)
 
 
-def _check_layout(folder: Path, state: State, encoder: Encoder) -> None:
+def _check_layout(folder: Path, state: Manifest, encoder: RowEncoder) -> None:
     widths = {column.name: column.width for column in state.columns}
     expected = {"keys": 1, **encoder.column_widths()} if widths or state.rows else {}
     if widths != expected:

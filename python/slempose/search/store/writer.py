@@ -22,9 +22,9 @@ from slempose.errors import FormatError, InputError, SlemposeWarning, describe
 from slempose.retrieval.local import BLOCK_ROWS, FEATURES_COLUMN, POSTINGS_BYTES, invert
 from slempose.search.records import Id
 from slempose.search.store import catalogue
-from slempose.search.store.catalogue import State
+from slempose.search.store.catalogue import Manifest
 from slempose.search.store.columns import POSTINGS_COLUMN, TYPES, Block, Column, flush_to_disk
-from slempose.search.store.encoder import Encoder
+from slempose.search.store.encoder import RowEncoder
 from slempose.search.store.names import from_sql, to_sql
 from slempose.search.store.snapshot import Snapshot
 from slempose.search.store.sources import Entry, Source
@@ -90,7 +90,7 @@ class Writer:
 
     def tidy(self) -> None:
         """Return to the committed state: drop staged rows and entries, and files that it does not name."""
-        self.state = self._staged = state = State.read(self.database, self.folder)
+        self.state = self._staged = state = Manifest.read(self.database, self.folder)
         sizes = {column.file_name: column.rows_for(state.rows) * column.row_bytes for column in state.columns}
         for path in self.folder.iterdir():
             if path.name in sizes and path.stat().st_size > sizes[path.name]:
@@ -100,7 +100,7 @@ class Writer:
                 path.unlink()
         self.database.execute("DELETE FROM entries WHERE key >= ?", [state.next_key])
 
-    def stage_encoder(self, encoder: Encoder) -> None:
+    def stage_encoder(self, encoder: RowEncoder) -> None:
         if encoder is not self.encoder:
             self._staged = replace(self._staged, encoder_version=self._next_revision)
             encoder.save(self.folder / self._staged.encoder_file)
