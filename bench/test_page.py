@@ -72,6 +72,7 @@ def test_the_first_screen(server, report):
         pytest.skip("Chromium is not installed")
     with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.goto(f"{server[1]}icon.svg")  # The browser's own start is not the page's.
         page.goto(f"{server[1]}#order=name")  # By date, the screen would show one picture's repeats.
         milliseconds = page.wait_for_function(_SCREEN_IS_FULL, polling=20).json_value()
     report("until the first screen has its thumbnails", milliseconds / 1000, "s", at_most=1)

@@ -9,6 +9,7 @@ import pytest
 import slempose as sp
 from slempose.io.images import write_image
 from slempose.jobs import collection
+from slempose.jobs.demo import PERSON, PICTURES
 from tests.scenes import scene, write_scenes
 from tests.web.names import FORMULA, MARKUP, ODD_NAMES
 
@@ -115,6 +116,10 @@ def test_dropping_and_pasting_a_file(page, site, photos):
         page.evaluate(GIVE_FILE, [kind, list((photos / name).read_bytes())])
         expect(tiles(page).first).to_have_attribute("aria-label", name)
         expect(page.locator(".query h2")).to_have_text("mine.png")
+    page.set_input_files("#file", PICTURES / PERSON)
+    expect(page.locator(".query h2")).to_have_text(PERSON)
+    button(page, "Show skeletons").click()
+    expect(page.get_by_role("img", name="Pose 1")).to_be_visible()
     page.evaluate(GIVE_FILE, ["drop", list(b"no picture")])
     expect(state(page)).to_contain_text("The file is not an image")
     page.reload()

@@ -42,7 +42,7 @@ def status_record(collection: OpenCollection) -> Record:
         record["verifies"] = snapshot.encoder.local is not None
         if model is not None:
             skeleton = model.skeleton
-            record["skeleton"] = skeleton.state() | {"links": list(skeleton.limbs.values())}
+            record["skeleton"] = {**skeleton.state(), "links": list(skeleton.limbs.values())}
     return record
 
 
