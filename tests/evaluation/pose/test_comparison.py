@@ -7,6 +7,7 @@ import pytest
 import slempose as sp
 from slempose.evaluation.pose.predictions import Predictions
 from slempose.evaluation.pose.result import PoseResult
+from slempose.evaluation.pose.tables import tables
 from slempose.pose.arms.halves import in_box
 from slempose.pose.methods.mean_pose import MeanPose
 from slempose.pose.skeleton import UPPER_BODY
@@ -82,6 +83,15 @@ def test_intervals_are_as_wide_as_the_binomial_ones(tmp_path):
     result = PoseResult(Predictions.from_joints("half", keypoints, confidence), [example] * 400)
     assert result.accuracy("wrist") == pytest.approx((50, 45.1, 54.9), abs=0.6)
     assert result.calibration_error() == pytest.approx(30)
+
+
+def test_one_clip_gives_no_interval(tmp_path):
+    jhmdb = sp.read_pose_dataset(pose_sets.jhmdb(tmp_path))
+    [result] = sp.evaluate_pose(standing(), replace(jhmdb, test=jhmdb.test[:6]))
+    np.testing.assert_equal(tuple(result.accuracy("wrist")), (100, np.nan, np.nan))
+    json.dumps(result.to_dict(), allow_nan=False)
+    assert not any("nan" in cell for table in tables([result]) for row in table.rows for cell in row)
+    sp.plot_pose([result], tmp_path / "plots")
 
 
 def test_video_is_resampled_by_clip_and_measures_jitter(tmp_path):

@@ -35,12 +35,17 @@ def bootstrap(values: Floats, units: NDArray[np.intp]) -> Measured:
         return (totals / counts.clip(1)).sum(axis=1) / np.count_nonzero(counts, axis=1)
 
     random, count = np.random.default_rng(0), len(sums)
+    value = means(np.arange(count)[None]).item()
+    if count == 1:  # Every resample would be the same, and claim that the mean is certain.
+        return Measured(value, np.nan, np.nan)
     batches = np.array_split(range(_RESAMPLES), 1 + count // _UNITS_IN_ONE_BATCH)
     resampled = np.concatenate([means(random.integers(count, size=(len(each), count))) for each in batches])
     low, high = np.quantile(resampled, [0.025, 0.975])
-    return Measured(means(np.arange(count)[None]).item(), float(low), float(high))
+    return Measured(value, float(low), float(high))
 
 
-def plain(measured: Measured) -> dict[str, float] | None:
+def plain(measured: Measured) -> dict[str, float | None] | None:
     """For JSON."""
-    return None if np.isnan(measured.value) else {k: round(v, 3) for k, v in measured._asdict().items()}
+    if np.isnan(measured.value):
+        return None
+    return {name: None if np.isnan(value) else round(value, 3) for name, value in measured._asdict().items()}

@@ -48,7 +48,8 @@ def tables(results: Sequence[PoseResult]) -> Iterator[ResultTable]:
 def _cell(measured: Measured) -> str:
     if math.isnan(measured.value):  # as the mean error is, if nobody was found
         return ""
-    return f"{measured.value:.1f} ±{(measured.high - measured.low) / 2:.1f}"
+    spread = (measured.high - measured.low) / 2
+    return f"{measured.value:.1f}" + ("" if math.isnan(spread) else f" ±{spread:.1f}")
 
 
 def _whole_body(figures: WholeBody) -> list[str]:
