@@ -24,7 +24,7 @@ LAYERS = [
     {"errors", "_core"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
-OF_NAMED_TUPLES = {"_asdict", "_fields", "_replace"}
+OF_NAMED_TUPLES = {"_asdict", "_fields", "_make", "_replace"}
 
 
 @pytest.fixture(scope="module")
