@@ -14,10 +14,11 @@ from slempose.cli._shared import (
     threads_option,
     warn,
 )
-from slempose.jobs.duplicates import Move, count_stale, move_aside, undo
+from slempose.jobs.duplicates import count_stale, move_aside, undo
 from slempose.jobs.job import Job
 from slempose.search import Hit, Index
 from slempose.search.duplicates import Duplicate, Group
+from slempose.search.duplicates.moved_list import Move
 from slempose.search.listing import indexed_files
 from slempose.search.sheet import write_sheet
 

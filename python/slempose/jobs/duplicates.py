@@ -2,29 +2,20 @@
 
 import errno
 import filecmp
-import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from slempose.errors import FormatError, InputError
+from slempose.errors import InputError
 from slempose.io.atomic import PathLike, claiming, remove_abandoned, replacing
 from slempose.jobs.job import Job, OnError
 from slempose.search import Hit, Index
-from slempose.search.duplicates import MOVED_LIST, Group
-from slempose.search.files import IndexedFile
+from slempose.search.duplicates import Group
+from slempose.search.duplicates.moved_list import MOVED_LIST, Move, read_moves, write_moves
+from slempose.search.files import IndexedFile, real_place
 from slempose.search.store.columns import flush_to_disk
-
-
-@dataclass(frozen=True)
-class Move:
-    """A file's place in the collection, and its place in the folder that it was moved to."""
-
-    original: Path
-    aside: Path
 
 
 def count_stale(index: Index) -> int:
@@ -52,18 +43,18 @@ def move_aside(
         return []
     folder.mkdir(parents=True, exist_ok=True)
     with Job(on_error=on_error) as job, claiming(folder / MOVED_LIST):
-        earlier = _read_moves(folder) if (folder / MOVED_LIST).exists() else []
+        earlier = [move for move in read_moves(folder) if os.path.lexists(move.aside)]
         taken = {move.aside for move in earlier}
-        moves = [Move(file.path, _free_name(folder, file.path, roots, taken)) for file in planned]
+        moves = [_plan(file.path, folder, roots, taken) for file in planned]
         # The list comes first, so that whatever an interrupted run has moved can be put back.
-        _write_moves(folder, [*earlier, *moves])
+        write_moves(folder, [*earlier, *moves])
         done = []
         for move, (file, kept) in zip(moves, planned.items(), strict=True):
             with job.attempt(file.path):
                 _check_pair(file, kept)
                 _move(move.original, move.aside)
                 done.append(move)
-        _write_moves(folder, [*earlier, *done])
+        write_moves(folder, [*earlier, *done])
     return done
 
 
@@ -73,14 +64,18 @@ def undo(folder: PathLike, *, on_error: OnError | None = None) -> list[Move]:
     if not (folder / MOVED_LIST).exists():
         raise InputError(f"nothing was moved to {folder}: it has no {MOVED_LIST}")
     with Job(on_error=on_error) as job, claiming(folder / MOVED_LIST):
-        moves, done = _read_moves(folder), []
+        moves, done = read_moves(folder), []
         for move in moves:
             with job.attempt(move.aside):
+                if _is_half_done(move):
+                    move.aside.unlink()
+                    done.append(move)
                 # An interrupted run may not have come to it, or may have put it back already.
-                if os.path.lexists(move.aside) or not os.path.lexists(move.original):
+                elif os.path.lexists(move.aside) or not os.path.lexists(move.original):
+                    _check_collection(move)
                     _move(move.aside, move.original)
                     done.append(move)
-        _write_moves(folder, [move for move in moves if os.path.lexists(move.aside)])
+        write_moves(folder, [move for move in moves if os.path.lexists(move.aside)])
     for inner in sorted({parent for move in moves for parent in move.aside.parents}, reverse=True):
         if folder in inner.parents:
             with suppress(OSError):
@@ -92,10 +87,38 @@ def _check_folder(folder: Path, index: Index) -> None:
     """People empty the folder when they have looked through it, so it must hold nothing that is to stay."""
     if folder.is_relative_to(index.path):
         raise InputError(f"{folder} is inside the index: choose another folder")
-    if folder.exists() and not (folder / MOVED_LIST).exists() and any(folder.iterdir()):
+    if folder.exists() and any(folder.iterdir()):
         paths = (hit.path for hit in _entries(index) if hit.path and not hit.stale)
-        if any(path.resolve().is_relative_to(folder) for path in paths):
+        moved = {move.aside for move in read_moves(folder)}
+        places = (
+            place
+            for path in paths
+            if real_place(path) not in moved
+            for place in (real_place(path), path.resolve())
+        )
+        if any(place.is_relative_to(folder) and place not in moved for place in places):
             raise InputError(f"{folder} holds indexed pictures: move the copies to a new folder")
+
+
+def _check_collection(move: Move) -> None:
+    """A folder that was deleted once it was empty is made again, but not one whose disk is away."""
+    if not move.original.parent.is_dir() and not (
+        move.collection.is_dir() and any(move.collection.iterdir())
+    ):
+        raise InputError(
+            f"{move.aside} stays, because {move.collection} is missing or empty. "
+            f"If that was not renamed or unmounted, make the folder {move.original.parent}"
+        )
+
+
+def _is_half_done(move: Move) -> bool:
+    """Whether the file is in both places, as it is for a moment during a move."""
+    paths = move.original, move.aside
+    if not all(map(os.path.lexists, paths)) or move.original.parent.samefile(move.aside.parent):
+        return False
+    if any(path.is_symlink() for path in paths):
+        return all(path.is_symlink() for path in paths) and move.original.readlink() == move.aside.readlink()
+    return filecmp.cmp(*paths, shallow=False)
 
 
 def _entries(index: Index) -> Iterable[Hit]:
@@ -112,7 +135,7 @@ def _check_pair(file: IndexedFile, kept: IndexedFile) -> None:
         raise InputError(f"{file.path} was not moved: {kept.path} is only another name for it")
 
 
-def _free_name(folder: Path, path: Path, roots: Sequence[Path], taken: set[Path]) -> Path:
+def _plan(path: Path, folder: Path, roots: Sequence[Path], taken: set[Path]) -> Move:
     root = next((root for root in roots if path.is_relative_to(root)), path.parent)
     name = wanted = folder / path.relative_to(root)
     number = 1
@@ -120,7 +143,7 @@ def _free_name(folder: Path, path: Path, roots: Sequence[Path], taken: set[Path]
         number += 1
         name = wanted.with_stem(f"{wanted.stem}-{number}")
     taken.add(name)
-    return name
+    return Move(path, name, root)
 
 
 def _move(source: Path, target: Path) -> None:
@@ -140,8 +163,9 @@ def _move(source: Path, target: Path) -> None:
             _copy(source, target)
     try:
         source.unlink()
-    except PermissionError:
-        target.unlink()
+    except OSError:  # Such as on a read-only disk.
+        if os.path.lexists(source):
+            target.unlink()
         raise
 
 
@@ -161,27 +185,3 @@ def _copy(source: Path, target: Path) -> None:
 
 def _taken(source: Path, target: Path) -> OSError:
     return FileExistsError(errno.EEXIST, f"another file is there, so {source} stays", str(target))
-
-
-def _write_moves(folder: Path, moves: Sequence[Move]) -> None:
-    if not moves:
-        (folder / MOVED_LIST).unlink(missing_ok=True)
-        return
-    with replacing(folder / MOVED_LIST) as file:
-        for move in moves:
-            record = {"file": move.aside.relative_to(folder).as_posix(), "from": str(move.original)}
-            file.write(f"{json.dumps(record)}\n".encode())
-
-
-def _read_moves(folder: Path) -> list[Move]:
-    def moves(lines: list[bytes]) -> Iterator[Move]:
-        for record in map(json.loads, filter(bytes.strip, lines)):
-            name, original = Path(record["file"]), Path(record["from"])
-            if name.is_absolute() or ".." in name.parts or not name.parts or not original.is_absolute():
-                raise ValueError(f"{name} cannot have been moved from {original}")
-            yield Move(original, folder / name)
-
-    try:
-        return list(moves((folder / MOVED_LIST).read_bytes().splitlines()))
-    except (KeyError, TypeError, ValueError) as error:
-        raise FormatError(f"{folder / MOVED_LIST} is damaged ({error})") from error

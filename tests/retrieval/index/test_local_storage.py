@@ -1,6 +1,10 @@
 """Local features are stored with their entries, and their inverted file follows every edit."""
 
+import json
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -68,6 +72,14 @@ def test_the_inverted_file_follows_adds_failures_and_compaction(path, rng):
         )
     assert not np.array_equal(before["local_postings"], index.snapshot().columns["local_postings"])
     index.verify()
+
+
+def test_a_kill_at_any_step_of_their_writing_loses_nothing(tmp_path):
+    command = [sys.executable, "-m", "tests.retrieval.index.kills_at_steps", tmp_path]
+    ran = subprocess.run(
+        command, cwd=Path(__file__).parents[3], check=True, stdout=subprocess.PIPE, timeout=600
+    )
+    assert min(json.loads(ran.stdout).values()) >= 3
 
 
 def _interrupt(_):

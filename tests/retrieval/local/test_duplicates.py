@@ -43,6 +43,56 @@ def test_pages_that_differ_even_by_a_number_are_no_copies(folder):
     ]
 
 
+def screenshot(size, text):
+    image = Image.new("RGB", size, "white")
+    image.paste(photo("coffee").resize((size[0] // 2, size[1] // 2)), (40, 40))
+    ImageDraw.Draw(image).text((40, size[1] - 60), text, "black", ImageFont.load_default(11))
+    return image
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+def test_screenshots_that_differ_by_a_digit_are_no_copies(folder, suffix):
+    save(folder, {f"{total}.{suffix}": screenshot((800, 600), f"total {total}") for total in (136, 138)})
+    assert indexed(folder).duplicates() == []
+
+
+def test_a_reduced_screenshot_is_a_copy_only_if_its_small_print_is_the_same(folder):
+    ours, other = (screenshot((2400, 1500), text) for text in ("pay Anna", "pay Emma"))
+    index = indexed(
+        save(folder, {"a.png": ours, "b.jpg": ours.resize((1920, 1200)), "c.jpg": other.resize((1920, 1200))})
+    )
+    assert listed(index.duplicates()) == [("picture", ["a.png", "b.jpg"])]
+
+
+def test_every_frame_of_a_long_animation_counts(folder):
+    frames = [photo("coins", 64).rotate(turn) for turn in range(0, 180, 3)]
+    folder.mkdir()
+    for name, odd in {"a.gif": None, "b.gif": 2, "c.png": None}.items():
+        first, *rest = (ImageOps.invert(each) if place == odd else each for place, each in enumerate(frames))
+        first.save(folder / name, save_all=True, append_images=rest, duration=40)
+    assert [sorted(ids) for _, ids in listed(indexed(folder).duplicates())] == [["a.gif", "c.png"]]
+
+
+@pytest.mark.parametrize("extra", ["date", "place", "transparency"])
+def test_an_export_does_not_replace_a_file_that_has_more_than_its_colours(folder, extra):
+    plain, exif = photo("coffee").copy(), Image.Exif()
+    plain.paste("white", (0, 0, 30, 30))
+    original = plain.convert("RGBA")
+    if extra == "date":
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2020:01:01 12:00:00"
+    elif extra == "place":
+        exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSLatitude] = (48.0, 51.0, 0.0)
+    else:
+        original.paste((0, 0, 0, 0), (0, 0, 30, 30))
+    index = indexed(save(save(folder, {"original.webp": original}, exif=exif), {"export.bmp": plain}))
+    assert [(each.id, each.redundant) for each in index.duplicates()[0]] == [
+        ("original.webp", False),
+        ("export.bmp", True),
+    ]
+    index.add(save(folder, {"enlarged.jpg": plain.resize((360, 240))}))
+    assert {each.id for each in index.duplicates()[0] if each.redundant} == {"export.bmp"}
+
+
 @pytest.mark.filterwarnings("ignore:.*no features")
 @pytest.mark.parametrize("blank_start", [False, True])
 def test_animations_must_be_alike_all_through(folder, blank_start):

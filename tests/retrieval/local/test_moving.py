@@ -1,6 +1,8 @@
 import errno
 import json
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -97,6 +99,81 @@ def test_an_interrupted_move_can_be_undone(index, folder, tmp_path, monkeypatch)
         duplicates.move_aside(index, index.duplicates(), tmp_path / "aside")
     assert len(duplicates.undo(tmp_path / "aside")) == 1
     assert contents(folder) == before
+
+
+@pytest.mark.parametrize("link", [os.link, refuse_links])
+@pytest.mark.parametrize("run_again", [False, True])
+def test_a_file_that_a_kill_left_in_both_places_is_put_back(
+    index, folder, tmp_path, monkeypatch, link, run_again
+):
+    before, aside = contents(folder), tmp_path / "aside"
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(os, "link", link)
+        patch.setattr(Path, "unlink", unlink_failing_in(folder, KeyboardInterrupt))
+        duplicates.move_aside(index, index.duplicates(), aside)
+    assert (contents(folder), len(contents(aside))) == (before, 1)
+    if run_again:
+        assert len(duplicates.move_aside(index, index.duplicates(), aside)) == 2
+    duplicates.undo(aside)
+    assert (contents(folder), list(aside.iterdir())) == (before, [])
+
+
+def unlink_failing_in(folder, error, unlink=Path.unlink):
+    def failing(path, **options):
+        if folder in path.parents:
+            raise error
+        unlink(path, **options)
+
+    return failing
+
+
+def test_a_read_only_collection_leaves_nothing_in_the_folder(slempose, index, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(Path, "unlink", unlink_failing_in(folder, OSError(errno.EROFS, "read-only")))
+    assert slempose("duplicates", index.path, "--move-to", tmp_path / "aside").status == 1
+    assert (len(contents(folder)), contents(tmp_path / "aside")) == (3, {})
+
+
+def test_undoing_waits_for_a_collection_that_is_away(slempose, index, folder, tmp_path):
+    before, aside = contents(folder), tmp_path / "aside"
+    slempose("duplicates", index.path, "--move-to", aside)
+    (folder / "été").rmdir()
+    away = folder.rename(tmp_path / "away")
+    status, out, err = slempose("duplicates", "--undo", aside)
+    assert (status, out, folder.exists()) == (1, "put back 0 files\n", False)
+    assert "missing or empty" in err
+    away.rename(folder)
+    assert slempose("duplicates", "--undo", aside).status == 0
+    assert contents(folder) == before
+
+
+def test_a_link_to_the_moved_file_is_not_taken_for_the_file(index, folder, tmp_path):
+    aside = tmp_path / "aside"
+    duplicates.move_aside(index, index.duplicates(), aside)
+    moved = contents(aside)
+    (folder / "small.jpg").symlink_to(aside / "small.jpg")
+    (folder / "été").rmdir()
+    (folder / "été").symlink_to(aside / "été")
+    assert duplicates.undo(aside, on_error=lambda *_: None) == []
+    assert contents(aside) == moved
+
+
+def test_no_link_is_broken_and_a_file_is_kept_rather_than_a_link(folder, tmp_path):
+    (folder / "favourite.jpg").symlink_to("small.jpg")
+    (folder / "a.png").symlink_to(shutil.copy2(folder / "cat.png", tmp_path / "elsewhere.png"))
+    index = indexed(folder)
+    moves = duplicates.move_aside(index, index.duplicates(), tmp_path / "aside")
+    assert {move.original.name for move in moves} == {"a.png", "same cat.png"}
+    assert set(contents(folder)) == {"cat.png", "small.jpg", "favourite.jpg"}
+    duplicates.undo(tmp_path / "aside")
+    assert (folder / "a.png").readlink() == tmp_path / "elsewhere.png"
+
+
+def test_other_pictures_in_the_folder_still_have_duplicates(index, tmp_path):
+    duplicates.move_aside(index, index.duplicates(), tmp_path / "desktop")
+    later = indexed(save(tmp_path / "desktop/later", dict.fromkeys(["a.png", "b.png"], photo("coins", 64))))
+    assert len(later.duplicates()) == 1
+    with pytest.raises(sp.InputError, match="holds indexed pictures"):
+        duplicates.move_aside(later, later.duplicates(), tmp_path / "desktop")
 
 
 def test_files_moved_within_the_collection_never_count_as_the_copy_to_keep(index, folder):

@@ -1,7 +1,8 @@
 """Whether two aligned pictures are one picture. Key points cannot tell: a second shot has as many."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -11,14 +12,15 @@ from numpy.typing import NDArray
 from slempose.io.images import Rgb
 from slempose.retrieval.local.features import Floats
 from slempose.retrieval.local.matching import mapped_corners
+from slempose.retrieval.local.small_changes import is_retouched, refined
 
 Map = NDArray[np.float64]
 Mask = NDArray[np.uint8]
 Size = tuple[int, int]
 
-_AREA = 480_000  # Enough to tell two pages apart by a word.
+_AREA, _FINE_AREA = 480_000, 4_000_000  # The second shows a page's or a screen's small print.
 _LEAST_INSIDE, _LEAST_SHARE, _MOST_STRETCH = 0.85, 0.2, 2.0
-_SLIVER = 0.02
+_SLIVER, _SAME_SCALE = 0.02, 1.02
 _BLUR, _WINDOW = 1.3, (15, 15)
 _RIM = np.ones((9, 9), np.uint8)  # Near an edge, the blur mixes in what lies beyond it.
 # What compression and resampling leave in a window: grey levels, a share of its contrast, and colour levels.
@@ -32,13 +34,16 @@ _PLAIN_LEVELS, _STRAY_PIXELS = 24, 12
 class Picture:
     """Pixels for comparing, at a reduced size, and the picture's own width and height."""
 
-    pixels: Rgb
+    pixels: NDArray[np.uint8]
     size: Size
+    fine: "Picture | None" = None
+    """In grey, and less reduced."""
 
     @classmethod
     def of(cls, image: Rgb) -> Self:
-        height, width = image.shape[:2]
-        return cls(image, (width, height)).scaled(math.sqrt(_AREA / (width * height)))
+        size, area = image.shape[1::-1], math.prod(image.shape[:2])
+        fine = cls(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size).scaled(math.sqrt(_FINE_AREA / area))
+        return replace(cls(image, size).scaled(math.sqrt(_AREA / area)), fine=fine)
 
     def scaled(self, factor: float) -> Self:
         """With at most `factor` times its own width and height."""
@@ -90,12 +95,8 @@ def could_be_copies(first: Size, second: Size, affine: Map) -> bool:
 
 def compare(first: Picture, second: Picture, affine: Map) -> Overlap | None:
     """None unless all that both show is the same. `affine` takes the first's pixels to the second's."""
-    scale = math.sqrt(abs(np.linalg.det(affine)))
-    # Neither may have detail that the other has lost.
-    factor = min(first.into_pixels[0, 0], second.into_pixels[0, 0] * scale)
-    pictures = first.scaled(factor), second.scaled(factor / scale)
-    between = pictures[1].into_pixels @ affine @ np.linalg.inv(pictures[0].into_pixels)
-    one, other = (cv2.GaussianBlur(each.pixels.astype(np.float32), (0, 0), _BLUR) for each in pictures)
+    pictures, between = _equally_fine(first, second, affine)
+    one, other = (_blurred(each.pixels) for each in pictures)
     moved = _warp(other, between, one.shape, cv2.BORDER_REPLICATE)
 
     frames = [np.ones(each.shape[:2], np.uint8) for each in (one, other)]
@@ -117,13 +118,44 @@ def compare(first: Picture, second: Picture, affine: Map) -> Overlap | None:
         )
         for picture, pixels, frame, mask in zip(pictures, (one, other), frames, masks, strict=True)
     ]
-    overlap = Overlap(agreement[0], (areas[0][0], areas[1][0]), (areas[0][1], areas[1][1]), agreement[1])
-    # Neither was made from the other then: the camera has moved.
-    return None if overlap.shows_more(0) and overlap.shows_more(1) else overlap
+    correlation, gain = agreement
+    same_tones = 1 / _UNNOTICED_GAIN < gain < _UNNOTICED_GAIN
+    overlap = Overlap(correlation, (areas[0][0], areas[1][0]), (areas[0][1], areas[1][1]), same_tones)
+    if overlap.shows_more(0) and overlap.shows_more(1):  # Neither was made from the other: the camera moved.
+        return None
+    if first.fine and second.fine and _differ_finely(first.fine, second.fine, affine, shared, gain):
+        return None
+    return overlap
 
 
-def _agreement(one: Floats, other: Floats, shared: Mask) -> tuple[float, bool] | None:
-    """The correlation, and whether the tones are the same; None if any window differs by more than noise."""
+def _equally_fine(first: Picture, second: Picture, affine: Map) -> tuple[tuple[Picture, Picture], Map]:
+    """The two without the detail that either has lost, and the map between their `pixels`."""
+    scale = math.sqrt(abs(np.linalg.det(affine)))
+    ratio = first.into_pixels[0, 0] / (second.into_pixels[0, 0] * scale)
+    if ratio > _SAME_SCALE:
+        first = first.scaled(first.into_pixels[0, 0] / ratio)
+    elif ratio < 1 / _SAME_SCALE:
+        second = second.scaled(second.into_pixels[0, 0] * ratio)
+    return (first, second), second.into_pixels @ affine @ np.linalg.inv(first.into_pixels)
+
+
+def _differ_finely(first: Picture, second: Picture, affine: Map, shared: Mask, gain: float) -> bool:
+    pictures, between = _equally_fine(first, second, affine)
+    one, other = pictures[0].pixels, cv2.convertScaleAbs(pictures[1].pixels, alpha=gain)
+    between = refined(one, other, between)
+    inside = cv2.resize(
+        cv2.erode(shared, _RIM, borderValue=(0,)), one.shape[::-1], interpolation=cv2.INTER_NEAREST
+    )
+    if is_retouched(one, _warp(other, between, one.shape), inside):
+        return True
+    is_finer = one.size > shared.size
+    return is_finer and _exceeds_noise(
+        _blurred(one), _warp(_blurred(other), between, one.shape), _window_means(inside)
+    )
+
+
+def _agreement(one: Floats, other: Floats, shared: Mask) -> tuple[float, float] | None:
+    """The correlation, and how many times lighter `one` is; None if any window differs by more than noise."""
     inside = cv2.erode(shared, _RIM, borderValue=(0,))
     if not inside.any():
         return None
@@ -134,23 +166,31 @@ def _agreement(one: Floats, other: Floats, shared: Mask) -> tuple[float, bool] |
     gain = float(mean / other_mean if min(spread, other_spread) > _NOISE else 1)
     if not 1 / _MOST_GAIN < gain < _MOST_GAIN:
         return None
-    weights = inside.astype(np.float32)
-    totals = np.maximum(cv2.blur(weights, _WINDOW), 0.2)
-
-    def windowed(values: Floats) -> Floats:
-        return cv2.blur(values * weights, _WINDOW) / totals
-
-    grey = (first[0] + gain * second[0]) / 2
-    contrast = np.sqrt(np.maximum(windowed(grey * grey) - windowed(grey) ** 2, 0))
-    difference = first[0] - gain * second[0]
-    excess = windowed(difference * difference) / (_NOISE + _SHARE_OF_CONTRAST * contrast) ** 2
+    windowed = _window_means(inside)
     colours = max(np.abs(windowed(first[i] - gain * second[i])).max() for i in (1, 2))
-    if excess.max() > 1 or colours > _COLOUR_NOISE:
+    if colours > _COLOUR_NOISE or _exceeds_noise(first[0], gain * second[0], windowed):
         return None
     details = np.array([(x[0] - windowed(x[0]))[inside > 0] for x in (first, second)], np.float64)
     products = details @ details.T / details.shape[1]
     correlation = products[0, 1] / math.sqrt((products[0, 0] + _FAINT) * (products[1, 1] + _FAINT))
-    return float(correlation), 1 / _UNNOTICED_GAIN < gain < _UNNOTICED_GAIN
+    return float(correlation), gain
+
+
+def _window_means(inside: Mask) -> Callable[[Floats], Floats]:
+    """What takes the mean, in each window, of the values that lie inside."""
+    weights = inside.astype(np.float32)
+    totals = np.maximum(cv2.blur(weights, _WINDOW), 0.2)
+    return lambda values: cv2.blur(values * weights, _WINDOW) / totals
+
+
+def _exceeds_noise(one: Floats, other: Floats, windowed: Callable[[Floats], Floats]) -> bool:
+    grey = (one + other) / 2
+    contrast = np.sqrt(np.maximum(windowed(grey * grey) - windowed(grey) ** 2, 0))
+    return bool((windowed((one - other) ** 2) > (_NOISE + _SHARE_OF_CONTRAST * contrast) ** 2).any())
+
+
+def _blurred(pixels: NDArray[np.uint8]) -> Floats:
+    return cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), _BLUR)
 
 
 def _warp(image: NDArray, affine: Map, shape: tuple[int, ...], border: int = cv2.BORDER_CONSTANT) -> NDArray:

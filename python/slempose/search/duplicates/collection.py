@@ -16,12 +16,11 @@ from slempose.io.video import is_video
 from slempose.retrieval.local import BLOCK_ROWS, FEATURES_COLUMN
 from slempose.retrieval.local.stored import feature_count
 from slempose.runtime import map_shown
+from slempose.search.duplicates.moved_list import read_moves
+from slempose.search.files import real_place
 from slempose.search.records import Hit
 from slempose.search.store.columns import release
 from slempose.search.store.snapshot import Snapshot
-
-MOVED_LIST = "slempose-moved.jsonl"
-"""The record of the files that were moved into a folder. What lies there is on its way out."""
 
 
 class Collection:
@@ -36,9 +35,13 @@ class Collection:
         """Empty for an index of vectors, which has no files to look at, and may have millions of rows."""
         self.twins: dict[int, list[int]] = {}
         """For each row that stands for others, all their rows, its own first."""
+        self.linked: set[int] = set()
+        """The rows whose files have further names in the index. Moving one could break the others."""
         if snapshot.encoder.describer is not None:
             listed = snapshot.entries(np.flatnonzero(snapshot.live))
-            self.entries = {row: _with_size(listed[row]) for row in _distinct_files(listed)}
+            names = sorted(_names_of_files(listed))
+            self.entries = {row: _with_size(listed[row]) for row, *_ in names}
+            self.linked = {row for row, *others in names if others}
             self._find_twins()
 
     def drop_changed(self, rows: Iterable[int]) -> None:
@@ -53,9 +56,16 @@ class Collection:
         return -self.pixels(row), -self.file_size(row), *self.seniority(row)
 
     def seniority(self, row: int) -> tuple[int, ...]:
-        """Sorts the likeliest original first: the oldest file, and then the shortest path."""
-        file = self.entries[row].file
-        return (file.modified // 10**9, len(str(file.path)), row) if file else (0, 0, row)
+        """Sorts the likeliest original first: not a link, linked to, the oldest, with the shortest path."""
+        if (file := self.entries[row].file) is None:
+            return 0, 0, 0, 0, row
+        return (
+            file.path.is_symlink(),
+            row not in self.linked,
+            file.modified // 10**9,
+            len(str(file.path)),
+            row,
+        )
 
     def file_size(self, row: int) -> int:
         file = self.entries[row].file
@@ -99,27 +109,28 @@ class Collection:
         return {row for row, file in files.items() if file not in unchanged}
 
 
-def _distinct_files(entries: dict[int, Hit]) -> list[int]:
-    """One name for each file that is there, a link only if it has no other; and none that was moved aside."""
+def _names_of_files(entries: dict[int, Hit]) -> list[list[int]]:
+    """For each file that is there and was not moved aside, the rows that name it, with links last."""
 
     @functools.cache
-    def is_set_aside(folder: Path) -> bool:
-        return (folder / MOVED_LIST).exists() or (folder != folder.parent and is_set_aside(folder.parent))
+    def moved_to(folder: Path) -> set[Path]:
+        return {move.aside for move in read_moves(folder)}
 
-    rows: dict[object, int] = {}
-    for row, hit in sorted(entries.items()):
+    def is_set_aside(path: Path) -> bool:
+        return any(path in moved_to(folder) for folder in path.parents)
+
+    names = defaultdict[object, list[tuple[bool, int]]](list)
+    for row, hit in entries.items():
         if hit.path is None:
-            rows[row] = row
+            names[row].append((False, row))
         elif not hit.stale:
             with suppress(OSError):
-                status, is_link = hit.path.stat(), hit.path.is_symlink()
-                key = status.st_dev, status.st_ino, hit.frame, hit.box
-                is_second_name = key in rows and is_link
-                if not is_second_name and not is_set_aside(
-                    (hit.path.resolve() if is_link else hit.path).parent
-                ):
-                    rows[key] = row
-    return sorted(rows.values())
+                status = hit.path.stat()
+                if not any(map(is_set_aside, {real_place(hit.path), hit.path.resolve()})):
+                    names[status.st_dev, status.st_ino, hit.frame, hit.box].append(
+                        (hit.path.is_symlink(), row)
+                    )
+    return [[row for _, row in sorted(rows)] for rows in names.values()]
 
 
 def _with_size(hit: Hit) -> Hit:

@@ -1,13 +1,13 @@
 """Comparing two entries' pictures, from their stored features and their files."""
 
 import functools
-import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from slempose.errors import InputError, warn_skipped
 from slempose.io.images import animation_frames, read_image
@@ -29,7 +29,6 @@ FEW_FEATURES = 100
 _LEAST_INLIERS, _AMPLE_INLIERS = 6, 30
 _LEAST_CORRELATION = 0.8
 _PICTURES_KEPT, _FEATURES_KEPT = 16, 1024
-_MOMENTS = 24
 _UNREADABLE = Picture(np.zeros((1, 1, 3), np.uint8), (0, 0))
 
 
@@ -39,7 +38,8 @@ class Comparer:
     def __init__(self, snapshot: Snapshot, entries: dict[int, Hit]) -> None:
         self._stored, self._entries = snapshot.columns.get(FEATURES_COLUMN), entries
         self._coder = snapshot.encoder.local or load_local_coder()
-        self._frames = functools.lru_cache(_PICTURES_KEPT)(self._read_frames)
+        self._picture = functools.lru_cache(_PICTURES_KEPT)(self._read_picture)
+        self._timing = functools.lru_cache(_FEATURES_KEPT)(self._read_timing)
         self._features = functools.lru_cache(_FEATURES_KEPT)(self._find_features)
 
     def align(self, first: int, second: int) -> Alignment:
@@ -64,39 +64,56 @@ class Comparer:
 
     def overlap(self, first: int, second: int) -> Overlap | None:
         """None unless they are copies. Two animations must be the same all through."""
-        for affine in self.maps(first, second):
-            ones, others = self._frames(first), self._frames(second)
-            if ones and len(ones) == len(others):
-                pairs = dict.fromkeys(zip(ones, others, strict=True))
-                agreeing = itertools.takewhile(bool, (compare(*pair, affine) for pair in pairs))
-                overlaps = sorted(filter(None, agreeing), key=lambda each: each.correlation)
-                if len(overlaps) == len(pairs) and overlaps[-1].correlation >= _LEAST_CORRELATION:
-                    return overlaps[-1]
-        return None
+        try:
+            overlaps = (self._overlap_under(affine, first, second) for affine in self.maps(first, second))
+            return next(filter(None, overlaps), None)
+        except (OSError, InputError) as error:
+            warn_skipped(error)
+            return None
+
+    def _overlap_under(self, affine: Map, first: int, second: int) -> Overlap | None:
+        overlaps = []
+        for pair in self._side_by_side(first, second):
+            if _UNREADABLE in pair or (found := compare(*pair, affine)) is None:
+                return None
+            overlaps.append(found)
+        best = max(overlaps, key=lambda each: each.correlation)
+        return best if best.correlation >= _LEAST_CORRELATION else None
+
+    def _side_by_side(self, first: int, second: int) -> Iterator[tuple[Picture, Picture]]:
+        """The two in the middle of each frame of either, since a copy may have merged equal frames."""
+        timings = self._timing(first), self._timing(second)
+        times = np.concatenate([(bounds[:-1] + bounds[1:]) / 2 for bounds in timings])
+        numbers = np.unique([np.searchsorted(bounds, times) - 1 for bounds in timings], axis=1)
+        return zip(self._frames(first, numbers[0]), self._frames(second, numbers[1]), strict=False)
+
+    def _frames(self, row: int, numbers: NDArray[np.intp]) -> Iterator[Picture]:
+        """Those with these numbers, which ascend. An animation is too large to keep."""
+        if not numbers.any():
+            yield from [self._picture(row)] * len(numbers)
+            return
+        for count, (_, pixels) in zip(np.bincount(numbers), animation_frames(self._path(row)), strict=False):
+            yield from [Picture.of(pixels)] * count
 
     def _find_features(self, row: int) -> StoredFeatures:
         if self._stored is not None and self._stored[row].any():
             return StoredFeatures.from_row(self._stored[row])
-        picture = (self._frames(row) or [_UNREADABLE])[0]
+        picture = self._picture(row)
         return replace(self._coder.compress(find_features(picture.pixels, MOST_FEATURES)), size=picture.size)
 
-    def _read_frames(self, row: int) -> list[Picture]:
-        """One for a still picture, and none if the file cannot be read."""
-        hit = self._entries[row]
-        assert hit.path is not None
+    def _read_picture(self, row: int) -> Picture:
         try:
-            return list(_moments(hit.path)) or [Picture.of(read_image(hit.path, page=hit.frame))]
+            return Picture.of(read_image(self._path(row), page=self._entries[row].frame))
         except (OSError, InputError) as error:
             warn_skipped(error)
-            return []
+            return _UNREADABLE
 
+    def _read_timing(self, row: int) -> NDArray[np.float64]:
+        """The times between which the frames show, from 0 to 1. A still picture has one frame."""
+        seconds = [each for each, _ in animation_frames(self._path(row))] or [1]
+        return np.cumsum([0, *seconds]) / sum(seconds)
 
-def _moments(path: Path) -> Iterator[Picture]:
-    """What an animation shows at evenly spaced times, since a copy may have merged equal frames."""
-    if not len(ends := np.cumsum([seconds for seconds, _ in animation_frames(path)])):
-        return
-    # An irrational offset keeps the times off the frames' edges, where rounding would decide.
-    times = (np.arange(_MOMENTS) + math.sqrt(0.2)) * ends[-1] / _MOMENTS
-    counts = np.bincount(np.searchsorted(ends, times), minlength=len(ends))
-    for count, (_, pixels) in zip(counts, animation_frames(path), strict=False):
-        yield from [Picture.of(pixels)] * count if count else []
+    def _path(self, row: int) -> Path:
+        path = self._entries[row].path
+        assert path is not None
+        return path

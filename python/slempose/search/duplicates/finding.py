@@ -94,7 +94,9 @@ def _groups(collection: Collection, copies: list[Copies], loose: Links) -> Itera
     def members(row: int, score: float, redundant: bool) -> list[Duplicate]:
         rows = collection.twins.get(row, [row])
         return [
-            Duplicate.of(entries[each], score=score, redundant=redundant) for each in rows if each in entries
+            Duplicate.of(entries[each], score=score, redundant=redundant and each not in collection.linked)
+            for each in rows
+            if each in entries
         ]
 
     for component in links.components(pairs):

@@ -3,14 +3,12 @@
 import functools
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from datetime import datetime
 
-from slempose.errors import InputError
-from slempose.io.images import picture_info
 from slempose.retrieval.local.copies import Overlap
 from slempose.runtime import map_shown
 from slempose.search.duplicates.collection import Collection
 from slempose.search.duplicates.comparer import Comparer
+from slempose.search.duplicates.extras import read_extras
 from slempose.search.duplicates.links import Rows, components
 from slempose.search.records import Hit
 
@@ -49,18 +47,11 @@ def is_redundant(copy: Hit, best: Hit, overlap: Overlap) -> bool:
     """Whether the best copy shows all that this one does, in the same tones and about as finely."""
     if copy.frame is not None:  # A page cannot be moved without the rest of its file.
         return False
-    # Two shots of a still scene can agree in every pixel that matters. Only the camera's clock tells then.
-    if len({_taken(copy), _taken(best)} - {None}) > 1:
+    # The dates also tell apart two shots of a still scene, which can agree in every pixel that matters.
+    if not read_extras(best.path).cover(read_extras(copy.path)):
         return False
     is_as_fine = overlap.shared[1] <= _MOST_FINER**2 * overlap.shared[0]
     return overlap.same_tones and is_as_fine and not overlap.shows_more(1)
-
-
-def _taken(hit: Hit) -> datetime | None:
-    try:
-        return picture_info(hit.path).taken if hit.path else None
-    except (OSError, InputError):
-        return None
 
 
 def _gather(
@@ -82,7 +73,7 @@ def _gather(
 
 
 def _best(copies: Copies, collection: Collection) -> int:
-    """By the pixels that are not padding, how much they show, the least padding, the bytes, and the age."""
+    """By the pixels that are not padding, how much they show, least padding, extras, bytes and age."""
 
     def merits(row: int) -> tuple[float, float, float]:
         """As ratios to those of the row that the others were compared with."""
@@ -92,8 +83,11 @@ def _best(copies: Copies, collection: Collection) -> int:
         frame = collection.pixels(row) / collection.pixels(next(iter(copies)))
         return pixels, pixels * overlap.shared[0] / overlap.shared[1], pixels / frame
 
-    table = {row: (*merits(row), collection.file_size(row)) for row in copies}
-    for merit in range(4):
+    if len(copies) == 1:
+        return next(iter(copies))
+    extras = {row: sum(map(bool, read_extras(collection.entries[row].path))) for row in copies}
+    table = {row: (*merits(row), extras[row], collection.file_size(row)) for row in copies}
+    for merit in range(5):
         highest = max(each[merit] for each in table.values())
         table = {row: each for row, each in table.items() if each[merit] >= _CLOSE * highest}
     return min(table, key=collection.seniority)
