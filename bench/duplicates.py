@@ -9,7 +9,7 @@ import slempose as sp
 from bench.alterations import ALTERATIONS
 from bench.harness import cache_folder, data_folder
 from bench.local_features import indexed
-from slempose.cli._shared import print_table
+from slempose.cli.shared import print_table
 
 _ORIGINALS = 50
 

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from slempose.cli._shared import (
+from slempose.cli.shared import (
     PATH,
     echo,
     json_option,

@@ -31,12 +31,12 @@ _PLAIN_LEVELS, _STRAY_PIXELS = 24, 12
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class ReducedPicture:
     """Pixels for comparing, at a reduced size, and the picture's own width and height."""
 
     pixels: NDArray[np.uint8]
     size: Size
-    fine: "Picture | None" = None
+    fine: "ReducedPicture | None" = None
     """In grey, and less reduced."""
 
     @classmethod
@@ -93,7 +93,7 @@ def could_be_copies(first: Size, second: Size, affine: Map) -> bool:
     return bool(shared >= max(_LEAST_INSIDE * smaller, _LEAST_SHARE * larger))
 
 
-def compare(first: Picture, second: Picture, affine: Map) -> Overlap | None:
+def compare(first: ReducedPicture, second: ReducedPicture, affine: Map) -> Overlap | None:
     """None unless all that both show is the same. `affine` takes the first's pixels to the second's."""
     pictures, between = _equally_fine(first, second, affine)
     one, other = (_blurred(each.pixels) for each in pictures)
@@ -128,7 +128,9 @@ def compare(first: Picture, second: Picture, affine: Map) -> Overlap | None:
     return overlap
 
 
-def _equally_fine(first: Picture, second: Picture, affine: Map) -> tuple[tuple[Picture, Picture], Map]:
+def _equally_fine(
+    first: ReducedPicture, second: ReducedPicture, affine: Map
+) -> tuple[tuple[ReducedPicture, ReducedPicture], Map]:
     """The two without the detail that either has lost, and the map between their `pixels`."""
     scale = math.sqrt(abs(np.linalg.det(affine)))
     ratio = first.into_pixels[0, 0] / (second.into_pixels[0, 0] * scale)
@@ -139,7 +141,9 @@ def _equally_fine(first: Picture, second: Picture, affine: Map) -> tuple[tuple[P
     return (first, second), second.into_pixels @ affine @ np.linalg.inv(first.into_pixels)
 
 
-def _differ_finely(first: Picture, second: Picture, affine: Map, shared: Mask, gain: float) -> bool:
+def _differ_finely(
+    first: ReducedPicture, second: ReducedPicture, affine: Map, shared: Mask, gain: float
+) -> bool:
     pictures, between = _equally_fine(first, second, affine)
     one, other = pictures[0].pixels, cv2.convertScaleAbs(pictures[1].pixels, alpha=gain)
     between = refined(one, other, between)

@@ -18,7 +18,7 @@ from slempose.retrieval.local import (
     StoredFeatures,
     load_local_coder,
 )
-from slempose.retrieval.local.copies import Map, Overlap, Picture, compare, could_be_copies, stretching
+from slempose.retrieval.local.copies import Map, Overlap, ReducedPicture, compare, could_be_copies, stretching
 from slempose.retrieval.local.features import find_features
 from slempose.retrieval.local.stored import MOST_FEATURES
 from slempose.search.records import Hit
@@ -29,7 +29,7 @@ FEW_FEATURES = 100
 _LEAST_INLIERS, _AMPLE_INLIERS = 6, 30
 _LEAST_CORRELATION = 0.8
 _PICTURES_KEPT, _FEATURES_KEPT = 16, 1024
-_UNREADABLE = Picture(np.zeros((1, 1, 3), np.uint8), (0, 0))
+_UNREADABLE = ReducedPicture(np.zeros((1, 1, 3), np.uint8), (0, 0))
 
 
 class Comparer:
@@ -80,20 +80,20 @@ class Comparer:
         best = max(overlaps, key=lambda each: each.correlation)
         return best if best.correlation >= _LEAST_CORRELATION else None
 
-    def _side_by_side(self, first: int, second: int) -> Iterator[tuple[Picture, Picture]]:
+    def _side_by_side(self, first: int, second: int) -> Iterator[tuple[ReducedPicture, ReducedPicture]]:
         """The two in the middle of each frame of either, since a copy may have merged equal frames."""
         timings = self._timing(first), self._timing(second)
         times = np.concatenate([(bounds[:-1] + bounds[1:]) / 2 for bounds in timings])
         numbers = np.unique([np.searchsorted(bounds, times) - 1 for bounds in timings], axis=1)
         return zip(self._frames(first, numbers[0]), self._frames(second, numbers[1]), strict=False)
 
-    def _frames(self, row: int, numbers: NDArray[np.intp]) -> Iterator[Picture]:
+    def _frames(self, row: int, numbers: NDArray[np.intp]) -> Iterator[ReducedPicture]:
         """Those with these numbers, which ascend. An animation is too large to keep."""
         if not numbers.any():
             yield from [self._picture(row)] * len(numbers)
             return
         for count, (_, pixels) in zip(np.bincount(numbers), animation_frames(self._path(row)), strict=False):
-            yield from [Picture.of(pixels)] * count
+            yield from [ReducedPicture.of(pixels)] * count
 
     def _find_features(self, row: int) -> StoredFeatures:
         if self._stored is not None and self._stored[row].any():
@@ -101,9 +101,9 @@ class Comparer:
         picture = self._picture(row)
         return replace(self._coder.compress(find_features(picture.pixels, MOST_FEATURES)), size=picture.size)
 
-    def _read_picture(self, row: int) -> Picture:
+    def _read_picture(self, row: int) -> ReducedPicture:
         try:
-            return Picture.of(read_image(self._path(row), page=self._entries[row].frame))
+            return ReducedPicture.of(read_image(self._path(row), page=self._entries[row].frame))
         except (OSError, InputError) as error:
             warn_skipped(error)
             return _UNREADABLE
