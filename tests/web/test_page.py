@@ -9,7 +9,7 @@ import pytest
 import slempose as sp
 from slempose.io.images import write_image
 from slempose.jobs import collection
-from slempose.jobs.demo import PERSON, PICTURES
+from slempose.jobs.demo import PICTURES
 from tests.scenes import scene, write_scenes
 from tests.web.names import FORMULA, MARKUP, ODD_NAMES
 
@@ -116,8 +116,8 @@ def test_dropping_and_pasting_a_file(page, site, photos):
         page.evaluate(GIVE_FILE, [kind, list((photos / name).read_bytes())])
         expect(tiles(page).first).to_have_attribute("aria-label", name)
         expect(page.locator(".query h2")).to_have_text("mine.png")
-    page.set_input_files("#file", PICTURES / PERSON)
-    expect(page.locator(".query h2")).to_have_text(PERSON)
+    page.set_input_files("#file", PICTURES / "astronaut.jpg")
+    expect(page.locator(".query h2")).to_have_text("astronaut.jpg")
     button(page, "Show skeletons").click()
     expect(page.get_by_role("img", name="Pose 1")).to_be_visible()
     page.evaluate(GIVE_FILE, ["drop", list(b"no picture")])
@@ -195,8 +195,10 @@ def test_poses_by_figure_and_by_person(page, serve, people):
     expect(tiles(page).filter(has_text="clip.avi").first).to_contain_text("frame 1 at 0:00.2")
     drag(page, page.get_by_label("left wrist"), (0.5, 0.5), (2, -4))
     page.get_by_label("right wrist").press("Enter")
+    page.get_by_label("right shoulder").press("Enter")
     pose = page.evaluate("JSON.parse", asked(page, "pose"))
-    assert pose["left_wrist"][1] < pose["left_shoulder"][1] and "right_wrist" not in pose
+    assert pose["left_wrist"][1] < pose["left_shoulder"][1]
+    assert "right_wrist" not in pose and "right_shoulder" in pose
     expect_hits(page, people.search(pose=pose, k=30))
     frame = page.request.get(
         site + tiles(page).filter(has_text="clip.avi").first.locator("img").get_attribute("src")

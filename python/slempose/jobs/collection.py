@@ -70,13 +70,14 @@ class OpenCollection:
         return self._index
 
     @property
-    def pose_model(self) -> PoseModel | None:
+    def pose_describer(self) -> PoseDescriber | None:
         """That of an index of poses."""
         describer = self.index.snapshot().encoder.describer
-        return describer.model if isinstance(describer, PoseDescriber) else None
+        return describer if isinstance(describer, PoseDescriber) else None
 
     def poses_in(self, image: Rgb) -> Poses:
-        return (self.pose_model or self._default_model).predict(image)
+        describer = self.pose_describer
+        return (describer.model if describer else self._default_model).predict(image)
 
     def find_duplicates(self) -> None:
         """Starts `finding`, unless it is under way."""

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from slempose.errors import MissingExtraError, describe
 from slempose.jobs.collection import OpenCollection
 from slempose.web.guard import Guard
-from slempose.web.routes import Json, router
+from slempose.web.routes import JsonAnswer, router
 from slempose.web.thumbnails import Thumbnails
 
 # Each may hold a decoded picture. A browser makes six requests at a time.
@@ -37,10 +37,10 @@ async def _with_few_threads(_: FastAPI) -> AsyncIterator[None]:
     yield
 
 
-async def _refuse(_: Request, error: Exception) -> Json:
+async def _refuse(_: Request, error: Exception) -> JsonAnswer:
     if isinstance(error, HTTPException):
-        return Json({"detail": error.detail}, error.status_code)
+        return JsonAnswer({"detail": error.detail}, error.status_code)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        return Json({"detail": f"{' '.join(map(str, first['loc'][:2]))}: {first['msg']}"}, 400)
-    return Json({"detail": describe(error)}, 400 if isinstance(error, ValueError) else 500)
+        return JsonAnswer({"detail": f"{' '.join(map(str, first['loc'][:2]))}: {first['msg']}"}, 400)
+    return JsonAnswer({"detail": describe(error)}, 400 if isinstance(error, ValueError) else 500)

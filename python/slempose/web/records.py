@@ -37,12 +37,13 @@ def status_record(collection: OpenCollection) -> Record:
         record |= {"progress": building.progress, "failure": building.failure}
         record |= {"skipped": len(skipped), "reasons": skipped[:_MOST_SKIPPED_LISTED]}
     if collection.has_index:
-        snapshot, model = collection.index.snapshot(), collection.pose_model
+        snapshot, describer = collection.index.snapshot(), collection.pose_describer
         record |= {"entries": len(snapshot), "revision": snapshot.state.revision}
         record["verifies"] = snapshot.encoder.local is not None
-        if model is not None:
-            skeleton = model.skeleton
+        if describer is not None:
+            skeleton = describer.model.skeleton
             record["skeleton"] = {**skeleton.state(), "links": list(skeleton.limbs.values())}
+            record["skeleton"]["anchors"] = [skeleton.names[joint] for joint in describer.embedding.anchor]
     return record
 
 

@@ -18,7 +18,7 @@ from slempose.web.uploads import uploaded_picture
 router = APIRouter(prefix="/api")
 
 
-class Json(JSONResponse):
+class JsonAnswer(JSONResponse):
     def render(self, content: object) -> bytes:
         return json.dumps(content).encode()  # In ASCII, as a file's name need not be valid Unicode.
 
@@ -59,18 +59,18 @@ Hits = Annotated[list[Hit], Depends(_hits)]
 
 
 @router.get("/status")
-def status(collection: Collection) -> Json:
-    return Json(records.status_record(collection))
+def status(collection: Collection) -> JsonAnswer:
+    return JsonAnswer(records.status_record(collection))
 
 
 @router.get("/entries")
-def entries(collection: Collection, asked: Annotated[Browsing, Query()]) -> Json:
-    return Json(records.page_record(collection.index.browse(**asked.arguments())))
+def entries(collection: Collection, asked: Annotated[Browsing, Query()]) -> JsonAnswer:
+    return JsonAnswer(records.page_record(collection.index.browse(**asked.arguments())))
 
 
 @router.get("/entry")
-def entry(collection: Collection, id: str) -> Json:
-    return Json(records.entry_record(_entry(collection, id), sized=True))
+def entry(collection: Collection, id: str) -> JsonAnswer:
+    return JsonAnswer(records.entry_record(_entry(collection, id), sized=True))
 
 
 @router.get("/picture")
@@ -82,21 +82,21 @@ def picture(request: Request, collection: Collection, id: str, large: bool = Fal
 
 
 @router.post("/preview")
-def preview(image: Upload) -> Json:
+def preview(image: Upload) -> JsonAnswer:
     if image is None:
         raise HTTPException(400, "the file is empty")
-    return Json(records.upload_record(image))
+    return JsonAnswer(records.upload_record(image))
 
 
 @router.api_route("/poses", methods=["GET", "POST"])
-def poses(collection: Collection, image: Upload, id: str = "") -> Json:
+def poses(collection: Collection, image: Upload, id: str = "") -> JsonAnswer:
     pixels = picture_of(_present_entry(collection, id)) if image is None else image
-    return Json(records.poses_record(collection.poses_in(pixels)))
+    return JsonAnswer(records.poses_record(collection.poses_in(pixels)))
 
 
 @router.api_route("/search", methods=["GET", "POST"])
-def search(hits: Hits) -> Json:
-    return Json({"hits": list(map(records.entry_record, hits))})
+def search(hits: Hits) -> JsonAnswer:
+    return JsonAnswer({"hits": list(map(records.entry_record, hits))})
 
 
 @router.api_route("/search.csv", methods=["GET", "POST"])
@@ -105,21 +105,21 @@ def search_as_csv(hits: Hits) -> Response:
 
 
 @router.get("/duplicates")
-def duplicates(collection: Collection) -> Json:
-    return Json(records.duplicates_record(collection))
+def duplicates(collection: Collection) -> JsonAnswer:
+    return JsonAnswer(records.duplicates_record(collection))
 
 
 @router.post("/duplicates/find")
-def find_duplicates(collection: Collection) -> Json:
+def find_duplicates(collection: Collection) -> JsonAnswer:
     collection.find_duplicates()
     return duplicates(collection)
 
 
 @router.post("/duplicates/move")
-def move_duplicates(collection: Collection, keys: Annotated[list[str], Body()]) -> Json:
-    return Json(vars(collection.move_aside(set(map(id_of, keys)))))
+def move_duplicates(collection: Collection, keys: Annotated[list[str], Body()]) -> JsonAnswer:
+    return JsonAnswer(vars(collection.move_aside(set(map(id_of, keys)))))
 
 
 @router.post("/duplicates/undo")
-def undo_moves(collection: Collection) -> Json:
-    return Json(vars(collection.undo()))
+def undo_moves(collection: Collection) -> JsonAnswer:
+    return JsonAnswer(vars(collection.undo()))

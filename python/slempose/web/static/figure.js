@@ -13,7 +13,7 @@ const isTooFine = (name) => /^(left|right)_(eye|ear)$/.test(name);
 
 export function bones(joints, links) {
   return links
-    .filter((ends) => ends.every((name) => joints[name]))
+    .filter((ends) => ends.every((name) => joints[name]?.every(Number.isFinite)))
     .map((ends) => svg("path", { class: `bone ${sideOf(...ends)}`, d: `M${ends.map((name) => joints[name]).join("L")}` }));
 }
 
@@ -51,7 +51,7 @@ export function figurePanel(skeleton) {
   }
 
   function toggle(name) {
-    if (!leftOut.delete(name)) leftOut.add(name);
+    if (!leftOut.delete(name) && !skeleton.anchors.includes(name)) leftOut.add(name);
     draw();
     search();
   }

@@ -49,7 +49,7 @@ export function picturePanel(key, file, status) {
         selector.show(chosen < 0 ? box : null);
         drawn.forEach((each, number) => each.setAttribute("aria-pressed", number === chosen));
         say(note, `${found}${subjects.length > 1 ? " Click one to search for it." : ""} `);
-        if (chosen >= 0) note.append(html("a", { href: figureLink(subjects[chosen]) }, "Change this pose"));
+        if (chosen >= 0) note.append(html("a", { href: figureLink(subjects[chosen], status.skeleton) }, "Change this pose"));
       };
       redraw();
     } catch (error) {
@@ -71,7 +71,9 @@ const sameBox = (first, second) => first.every((value, at) => Math.abs(value - s
 
 const jointsOf = (subject, names) => Object.fromEntries(names.map((name) => [name, subject.keypoints[name]]));
 
-const figureLink = (subject) => linkTo({ view: "pose", pose: JSON.stringify(jointsOf(subject, subject.seen)) });
+/** A search measures from the anchors, so it needs them even where they are hidden. */
+const figureLink = (subject, { anchors }) =>
+  linkTo({ view: "pose", pose: JSON.stringify(jointsOf(subject, [...anchors, ...subject.seen])) });
 
 function person(subject, number, links, canChoose) {
   const joints = jointsOf(subject, subject.seen);
@@ -82,6 +84,7 @@ function person(subject, number, links, canChoose) {
     "g",
     { class: "person", "aria-label": `Pose ${number + 1}`, ...(canChoose ? control : { role: "img" }) },
     svg("rect", rectangle(subject.extent)),
+    svg("g", { class: "left-out" }, bones(subject.keypoints, links)),
     bones(joints, links),
     dots,
   );
