@@ -14,15 +14,15 @@ from slempose.datasets.pose.records import picture_key
 from slempose.evaluation.pose.matching import match_by_joints
 from slempose.evaluation.pose.predictions import Found, Predictions, rows_by_picture
 from slempose.io.images import Rgb
-from slempose.pose.crop import Framing
+from slempose.pose.crop import CropRegion
 from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.pictures import pictures_of
 from slempose.pose.skeleton import COCO_JOINTS
 from slempose.runtime import progress
 
 # The crops that served MediaPipe best on the training sides of FLIC and of JHMDB.
-FOR_FILMS = Framing(half_width=1.8, above=1.4, below=2.8)
-FOR_SPORT = Framing(half_width=2.2, above=2.0, below=4.0)
+FOR_FILMS = CropRegion(half_width=1.8, above=1.4, below=2.8)
+FOR_SPORT = CropRegion(half_width=2.2, above=2.0, below=4.0)
 _LANDMARKS = [0, 2, 5, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28]  # in the order of COCO_JOINTS
 
 
@@ -58,7 +58,7 @@ class MediaPipe:
         reply = json.loads(line)
         return np.array(reply["landmarks"] or np.full((33, 3), np.nan))[_LANDMARKS], reply["seconds"]
 
-    def estimate(self, image: Rgb, box: np.ndarray, framing: Framing) -> tuple[np.ndarray, float]:
+    def estimate(self, image: Rgb, box: np.ndarray, framing: CropRegion) -> tuple[np.ndarray, float]:
         """`find` in a crop around a torso box, which tells it whom to look at."""
         extent = 2 * framing.half_width, framing.above + framing.below
         crop = framing.crop(image, box, tuple(round(side * (box[2] - box[0])) for side in extent))
@@ -74,7 +74,7 @@ def one_mp(images: Sequence[Rgb], rounds: int = 3) -> float:
         return min(sum(peer.find(image)[1] for image in shown) for _ in range(rounds)) / len(shown)
 
 
-def predict_with_mediapipe(examples: Sequence[Example], framing: Framing = FOR_FILMS) -> Predictions:
+def predict_with_mediapipe(examples: Sequence[Example], framing: CropRegion = FOR_FILMS) -> Predictions:
     """In the given boxes."""
     by_row = {}
     with MediaPipe() as peer:

@@ -14,7 +14,7 @@ import numpy as np
 import slempose
 from bench.detector import unseen_negatives
 from bench.harness import cache_folder, data_folder
-from slempose.cli._shared import print_table
+from slempose.cli.shared import print_table
 from slempose.pose.boxes import overlaps
 from slempose.pose.clips import clips_of
 from slempose.pose.examples import Example

@@ -12,7 +12,7 @@ import numpy as np
 
 import slempose
 from bench.mediapipe import find_with_mediapipe
-from slempose.cli._shared import print_table
+from slempose.cli.shared import print_table
 from slempose.evaluation.pose.tables import tables
 from slempose.evaluation.pose.whole_body import LIMB_KINDS
 from slempose.runtime import show_progress

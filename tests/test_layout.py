@@ -1,6 +1,7 @@
 """The rules of docs/architecture.md, held against the source."""
 
 import ast
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -59,13 +60,12 @@ def test_imports_point_down(modules):
 
 
 def test_no_module_imports_a_private_name(modules):
-    """A private module, such as `cli._shared`, belongs to the package that holds it."""
+    """`_core`, the C++, is private to the package as a whole."""
     reaches = [
         f"{path} imports {'.'.join(name)}"
         for path, nodes in modules.items()
         for name in imports(nodes)
-        for place, part in enumerate(name)
-        if is_private(part) and not path.parent.is_relative_to(Path(*name[:place]))
+        if any(is_private(part) and part != "_core" for part in name)
     ]
     assert not reaches, "\n".join(reaches)
 
@@ -79,3 +79,12 @@ def test_no_module_uses_a_private_attribute_of_another(modules):
         own |= {n.attr for n in used if isinstance(n.ctx, ast.Store) and ast.unparse(n.value) == "self"}
         reaches += [f"{path}:{n.lineno} uses {n.attr}" for n in used if n.attr not in own | OF_NAMED_TUPLES]
     assert not reaches, "\n".join(reaches)
+
+
+def test_no_two_public_classes_share_a_name(modules):
+    homes = defaultdict(list)
+    for path, nodes in modules.items():
+        for node in nodes:
+            if isinstance(node, ast.ClassDef) and not is_private(node.name):
+                homes[node.name].append(str(path))
+    assert not {name: paths for name, paths in homes.items() if len(paths) > 1}

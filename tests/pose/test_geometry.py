@@ -5,7 +5,7 @@ import pytest
 from slempose import InputError
 from slempose.io.boxes import check_boxes
 from slempose.pose.boxes import overlaps, to_torso
-from slempose.pose.crop import Framing
+from slempose.pose.crop import CropRegion
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_a_spot_in_the_picture_is_where_the_crop_says(width, mirrored, turn):
     glow = 255 * np.exp(-((x - spot[0]) ** 2 + (y - spot[1]) ** 2) / (0.15 * width) ** 2)
     image = cv2.cvtColor(glow.round().astype(np.uint8), cv2.COLOR_GRAY2RGB)
     box = np.array([400 - width / 2, 300, 400 + width / 2, 300 + width])
-    crop = Framing(1.5, 1, 2).crop(image, box, (64, 64), mirrored=mirrored, turn=turn)
+    crop = CropRegion(1.5, 1, 2).crop(image, box, (64, 64), mirrored=mirrored, turn=turn)
     moments = cv2.moments(crop.image[..., 0])
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
     np.testing.assert_allclose(centre, crop.from_image(spot), atol=0.05)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from slempose.cli._shared import PATH, json_option, print_json, print_table, threads_option
+from slempose.cli.shared import PATH, json_option, print_json, print_table, threads_option
 from slempose.jobs.demo import PEOPLE, run_demo
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from slempose.cli._shared import PATH, threads_option
+from slempose.cli.shared import PATH, threads_option
 from slempose.jobs.train import train
 from slempose.pose.registry import method_class, method_names
 

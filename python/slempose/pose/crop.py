@@ -37,7 +37,7 @@ class Crop(Placement):
 
 
 @dataclass(frozen=True)
-class Framing:
+class CropRegion:
     """A region around a torso box, in widths of that box from the midpoint of its top edge."""
 
     half_width: float

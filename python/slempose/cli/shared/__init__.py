@@ -26,7 +26,6 @@ class ModuleGroup(click.Group):
         super().__init__(*arguments, **options)
         self._package = package
         self._names = sorted({module.name for module in pkgutil.iter_modules([str(folder)])} - {"shared"})
-        self._names = [name for name in self._names if name[0] != "_"]
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return self._names

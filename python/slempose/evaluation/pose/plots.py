@@ -16,14 +16,14 @@ from slempose.evaluation.pose.result import PoseResult
 from slempose.io.atomic import PathLike
 from slempose.io.images import Rgb
 from slempose.pose.boxes import bounds, squared
-from slempose.pose.crop import Framing
+from slempose.pose.crop import CropRegion
 from slempose.pose.pictures import pictures_of
 from slempose.pose.skeleton import ARM_LIMBS
 
 _COLOURS = 10  # in Matplotlib's cycle
 _PANEL = (5.0, 3.8)
 _SHEET = (3, 6)
-_FRAMING, _TILE = Framing(half_width=0.75, above=0.25, below=1.25), (240, 240)
+_FRAMING, _TILE = CropRegion(half_width=0.75, above=0.25, below=1.25), (240, 240)
 
 
 def plot_pose(results: PoseResult | Sequence[PoseResult], folder: PathLike) -> list[Path]:

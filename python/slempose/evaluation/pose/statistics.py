@@ -16,14 +16,14 @@ from slempose.evaluation.figures import figure_file, literal
 from slempose.io.atomic import PathLike
 from slempose.io.images import Rgb, write_image
 from slempose.pose.boxes import squared
-from slempose.pose.crop import Framing
+from slempose.pose.crop import CropRegion
 from slempose.pose.examples import Example, PoseDataset
 from slempose.pose.joint_names import kind_of
 from slempose.pose.pictures import Picture, pictures_of
 from slempose.runtime import map_parallel, progress
 
-_TORSO_FRAMING = Framing(half_width=2.8, above=1.4, below=2.8)
-_SUBJECT_FRAMING = Framing(half_width=0.8, above=0.1, below=1.1)
+_TORSO_FRAMING = CropRegion(half_width=2.8, above=1.4, below=2.8)
+_SUBJECT_FRAMING = CropRegion(half_width=0.8, above=0.1, below=1.1)
 _SIZE = (320, 240)
 _ARM_KINDS = ("shoulder", "elbow", "wrist")
 _COLOURS = ("#009E73", "#0072B2", "#D55E00")
@@ -70,7 +70,7 @@ def plot_dataset(dataset: PoseDataset | PathLike, folder: PathLike) -> list[Path
     return written
 
 
-def _framed(example: Example, people: bool) -> tuple[Framing, NDArray[np.float64]]:
+def _framed(example: Example, people: bool) -> tuple[CropRegion, NDArray[np.float64]]:
     return (_TORSO_FRAMING, example.box) if people else (_SUBJECT_FRAMING, squared(example.outline()))
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from slempose._core.hog import hog
 from slempose.io.images import Rgb
 from slempose.pose.arms.halves import Floats
-from slempose.pose.crop import Framing
+from slempose.pose.crop import CropRegion
 
 CELL = 6
 """Pixels to the side of a cell."""
@@ -83,7 +83,7 @@ class Grid:
         """The pixels of the cells, and of `margin` more all round."""
         extents = np.array([self.half_cols, self.rows_above, self.rows_below]) + margin
         rows, cols = (cell_pixels * (count + 2 * margin) for count in self.shape)
-        framing = Framing(*extents * self.cell * np.exp(level))
+        framing = CropRegion(*extents * self.cell * np.exp(level))
         return framing.crop(image, box, (cols, rows), mirrored=mirrored, turn=turn).image
 
     def harmonics(self, image: Rgb, box: Floats, turn: float = 0.0) -> NDArray[np.float32]:

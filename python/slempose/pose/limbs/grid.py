@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.pose.crop import Framing, Placement
+from slempose.pose.crop import CropRegion, Placement
 from slempose.pose.examples import Example
 from slempose.pose.skeleton import STICKS
 from slempose.pose.training.subjects import Split, fully_labelled_split
@@ -20,7 +20,7 @@ Array = NDArray[np.float64]
 SIDE = 80
 ANGLES = 24
 ANGLE_STEP = 2 * np.pi / ANGLES
-FRAMING = Framing(half_width=2.1, above=1.4, below=2.8)
+FRAMING = CropRegion(half_width=2.1, above=1.4, below=2.8)
 """Square, so that cells are; a torso box is 19 cells wide."""
 CELLS_PER_TORSO_WIDTH = SIDE / (2 * FRAMING.half_width)
 

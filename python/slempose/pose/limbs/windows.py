@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from slempose._core.hog import hog
 from slempose.io.images import Rgb
-from slempose.pose.crop import Framing, warp
+from slempose.pose.crop import CropRegion, warp
 from slempose.pose.limbs import grid
 from slempose.pose.limbs.grid import ACROSS, ALONG, ANGLES, SIDE, Array
 
@@ -26,7 +26,7 @@ CELL = 6
 
 _MARGIN_STATES = 16
 _MARGIN = _MARGIN_STATES / grid.CELLS_PER_TORSO_WIDTH
-_FRAMING = Framing(
+_FRAMING = CropRegion(
     grid.FRAMING.half_width + _MARGIN, grid.FRAMING.above + _MARGIN, grid.FRAMING.below + _MARGIN
 )
 CROP_SIDE = (SIDE + 2 * _MARGIN_STATES) * PIXELS_PER_STATE

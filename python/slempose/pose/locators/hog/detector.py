@@ -14,7 +14,7 @@ from slempose.io.atomic import PathLike
 from slempose.io.images import Rgb
 from slempose.learning.boosting import BoostedTrees
 from slempose.pose.boxes import Boxes, overlaps
-from slempose.pose.crop import Framing, shrunk
+from slempose.pose.crop import CropRegion, shrunk
 from slempose.pose.locators import Detections, Locator
 from slempose.pose.locators.hog.proposals import TEMPLATE_SHAPE, propose
 
@@ -23,7 +23,7 @@ PROPOSALS = 120
 FEATURE_COUNT = 2 * 10 * 10 * 32 + 12 * 12 * 3 + 12 * 12 * 3
 
 _KIND = "person detector"
-_WINDOW = Framing(half_width=1.4, above=1.5, below=1.3)
+_WINDOW = CropRegion(half_width=1.4, above=1.5, below=1.3)
 _SIDE = 96
 _FACE = np.s_[4:52, 24:72]
 _HOG_LEVELS = 400

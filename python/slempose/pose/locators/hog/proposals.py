@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from slempose._core.hog import filter_responses, hog
 from slempose.io.images import Rgb
 from slempose.pose.boxes import Boxes, torso_boxes
-from slempose.pose.crop import Framing
+from slempose.pose.crop import CropRegion
 
 TEMPLATE_SHAPE = (10, 10, 32)
 _SMALLEST_SHARE = 1 / 20
@@ -20,7 +20,7 @@ _LEVELS_PER_OCTAVE = 5
 _OVERHANG_CELLS = 2
 
 # The template with the ring of cells that HOG drops.
-_WINDOW = Framing(6 / _TORSO_CELLS, (_ABOVE_CELLS + 1) / _TORSO_CELLS, (11 - _ABOVE_CELLS) / _TORSO_CELLS)
+_WINDOW = CropRegion(6 / _TORSO_CELLS, (_ABOVE_CELLS + 1) / _TORSO_CELLS, (11 - _ABOVE_CELLS) / _TORSO_CELLS)
 
 
 def template_features(image: Rgb, box: Boxes) -> NDArray[np.float32]:

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 from slempose.io.images import Rgb
 from slempose.pose.arms.gist import Grid
 from slempose.pose.arms.halves import MIRROR, Floats
-from slempose.pose.crop import Framing, linear_weights
+from slempose.pose.crop import CropRegion, linear_weights
 from slempose.pose.methods.llps.samples import LabelledCrop
 
 Planes = NDArray[np.float32]
@@ -19,7 +19,7 @@ Planes = NDArray[np.float32]
 CUES = ("skin", "face colour", "clothes colour", "background colour", "detail", "brightness", "outside")
 COLOUR_BINS = (12, 24, 24)  # Y, Cr, Cb
 _CHROMA_STEP = 3.5
-_FRAMING = Framing(half_width=3.0, above=2.0, below=4.0)
+_FRAMING = CropRegion(half_width=3.0, above=2.0, below=4.0)
 _SIDE = 96
 _XS = (np.arange(_SIDE) + 0.5) / _SIDE * 2 * _FRAMING.half_width - _FRAMING.half_width
 _YS = (np.arange(_SIDE) + 0.5) / _SIDE * (_FRAMING.above + _FRAMING.below) - _FRAMING.above

@@ -1,1 +1,0 @@
-from slempose.cli.shared.pose_options import *  # noqa: F403

@@ -1,1 +1,0 @@
-from slempose.cli.shared import *  # noqa: F403
