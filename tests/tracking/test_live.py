@@ -45,6 +45,18 @@ def test_uneven_frames_take_their_times_which_must_grow():
             tracker.update(frame({}), time=time)
 
 
+def test_the_box_that_is_looked_in_moves_only_when_it_no_longer_fits():
+    def boxes_looked_in(xs):
+        model, lefts = Poser(), set()
+        model.observe = lambda moment, box: lefts.add(box[0]) or model.estimate(moment.image, box)
+        tracker = sp.Tracker(model)
+        assert [tracker.update(frame({RED: x})).boxes[0, 0] for x in xs] == xs
+        return len(lefts)
+
+    assert boxes_looked_in([50, 51] * 10) == 1
+    assert 3 < boxes_looked_in(list(range(50, 90))) < 20
+
+
 def test_jitter_is_damped_and_steady_motion_is_not_late(rng):
     misses = (
         wrists(Erring(lambda _, points: points + rng.normal(0, 0.7, points.shape)), np.arange(20, 140, 2))

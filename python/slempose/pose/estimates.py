@@ -52,11 +52,12 @@ def assemble(
 ) -> Poses:
     names, pairs = model.skeleton.names, list(zip(estimates, boxes, strict=True))
     keypoints = np.reshape([each.keypoints for each in estimates], (-1, len(names), 2)).astype(float)
-    confidence = np.reshape([_confidence(model, each) for each in estimates], (-1, len(names)))
+    confidence = np.reshape([confidence_of(model, each) for each in estimates], (-1, len(names)))
     seen = [np.ones(len(names)) if each.visible is None else each.visible for each in estimates]
     visible = np.reshape(seen, (-1, len(names)))
     # Legs that are out of view say nothing against a portrait.
-    scores = presence * np.average(confidence, 1, visible + 1e-9) if estimates else np.empty(0)
+    weights = visible + 1e-9
+    scores = presence * (confidence * weights).sum(axis=1) / weights.sum(axis=1)
     extents = np.reshape([_extent(model, each, box) for each, box in pairs], (-1, 2, 2))
     if image_size:
         limit = np.subtract(image_size, 0.5)
@@ -79,7 +80,7 @@ def assemble(
     )
 
 
-def _confidence(model: Estimator, estimate: Estimate) -> NDArray[np.float64]:
+def confidence_of(model: Estimator, estimate: Estimate) -> NDArray[np.float64]:
     if model.calibration is None:
         return np.zeros(len(estimate.keypoints))
     return estimate.trust * model.calibration.confidence(estimate.evidence)

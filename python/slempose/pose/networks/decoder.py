@@ -1,6 +1,7 @@
 """All of a network model but its network: how it frames a subject, and turns maps into a pose."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -32,7 +33,8 @@ class Decoder:
     """True if users' boxes frame torsos."""
 
     def estimate(self, seen: Observation) -> Estimate:
-        certainty = self.certainty(seen)
+        torso = self._torso(seen)
+        certainty = _certainty(seen, torso)
         cues = [certainty] if seen.visibility is None else [certainty, seen.visible]
         return Estimate(
             seen.keypoints,
@@ -40,42 +42,41 @@ class Decoder:
             trust=seen.presence,
             visible=None if seen.visibility is None else seen.visible,
             extent=seen.extent,
-            box=self._torso(seen) if self._frames_whole_people else None,
+            box=torso,
             presence=self.framing.presence(seen),
             next_box=self.framing.next_box(seen),
         )
 
     def certainty(self, seen: Observation) -> NDArray[np.float64]:
         """The share of each joint's map that is near enough to count as right."""
-        if not self._frames_whole_people:
-            return seen.certainty
-        # The window frames what is in view, so a close-up has a larger torso, and a larger tolerance.
-        left, _, right, _ = self._torso(seen)
-        cells = _TORSO_SIZE * (right - left) * seen.pose.maps.chances.shape[-1] / seen.window.side
-        return seen.pose.maps.mass_near(seen.pose.points, max(TOLERANCE * cells, 1))
+        return _certainty(seen, self._torso(seen))
 
-    @property
-    def _frames_whole_people(self) -> bool:
-        return self.people and self.framing.box_kind == "subject"
-
-    def _torso(self, seen: Observation) -> Boxes:
-        """A box like FLIC's: its top between the shoulders, and as long as the trunk."""
-
-        def placed(kind: str) -> NDArray[np.float64]:
-            """The joints of a kind, unless all are out of sight."""
-            rows = [row for row, name in enumerate(self.skeleton.names) if name.endswith(kind)]
-            return seen.keypoints[rows if seen.visible[rows].max(initial=0) >= _IN_SIGHT else []]
-
-        shoulders, hips, nose = map(placed, ("shoulder", "hip", "nose"))
-        if not len(shoulders):
+    def _torso(self, seen: Observation) -> Boxes | None:
+        """For a whole person, a box like FLIC's: its top between the shoulders, and as long as the trunk."""
+        if not (self.people and self.framing.box_kind == "subject"):
+            return None
+        points, visible = (seen.keypoints @ (1, 1j)).tolist(), seen.visible.tolist()
+        shoulders, hips, nose = (
+            [points[row] for row in rows] if any(visible[row] >= _IN_SIGHT for row in rows) else []
+            for rows in self._trunk_rows
+        )
+        if not shoulders:
             return to_torso(self.framing.next_box(seen), "person")
-        neck = shoulders.mean(axis=0)
-        lengths = [np.linalg.norm(shoulders[0] - shoulders[-1]) / _SHOULDER_SPAN, seen.window.side / 20]
-        if len(hips):
-            lengths.append(np.linalg.norm(hips.mean(axis=0) - neck) / TORSO_ASPECT)
-        elif len(nose):
-            lengths.append(np.linalg.norm(nose[0] - neck) / _NECK_TO_NOSE)
-        return torso_boxes(neck[0], neck[1], np.max(lengths))
+        neck = sum(shoulders) / len(shoulders)
+        lengths = [abs(shoulders[0] - shoulders[-1]) / _SHOULDER_SPAN, seen.window.side / 20]
+        if hips:
+            lengths.append(abs(sum(hips) / len(hips) - neck) / TORSO_ASPECT)
+        elif nose:
+            lengths.append(abs(nose[0] - neck) / _NECK_TO_NOSE)
+        return torso_boxes(neck.real, neck.imag, max(lengths))
+
+    @cached_property
+    def _trunk_rows(self) -> list[list[int]]:
+        """Of the shoulders, of the hips and of the nose."""
+        return [
+            [row for row, name in enumerate(self.skeleton.names) if name.endswith(kind)]
+            for kind in ("shoulder", "hip", "nose")
+        ]
 
     def state(self) -> State:
         return {
@@ -97,3 +98,11 @@ class Decoder:
             Springs.from_state(stored.section("springs"), skeleton.parents),
             kind == "torso" or ("people" in stored and stored.value("people", bool)),
         )
+
+
+def _certainty(seen: Observation, torso: Boxes | None) -> NDArray[np.float64]:
+    if torso is None:
+        return seen.certainty
+    # The window frames what is in view, so a close-up has a larger torso, and a larger tolerance.
+    cells = _TORSO_SIZE * (torso[2] - torso[0]) * seen.pose.maps.chances.shape[-1] / seen.window.side
+    return seen.pose.maps.mass_near(seen.pose.points, max(TOLERANCE * cells, 1))

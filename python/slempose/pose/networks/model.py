@@ -113,6 +113,8 @@ class HeatMapModel(TemporalModel[Observation]):
         better = {
             row: window for row, each in enumerate(seen) if (window := self.decoder.framing.second_look(each))
         }
+        if not better:
+            return seen
         again = self._observe(image, np.array([seen[row].box for row in better]), [*better.values()])
         return [*(dict(enumerate(seen)) | dict(zip(better, again, strict=True))).values()]
 

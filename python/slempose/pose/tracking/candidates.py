@@ -8,8 +8,8 @@ import numpy as np
 
 from slempose._core.tracking import best_matching
 from slempose.io.images import Rgb
-from slempose.pose.boxes import ModelBoxKind, overlaps
-from slempose.pose.estimates import Estimate
+from slempose.pose.boxes import ModelBoxKind, overlaps, squared
+from slempose.pose.estimates import Estimate, confidence_of
 from slempose.pose.locators import Detections, Locator
 from slempose.pose.model import PoseModel
 from slempose.pose.temporal import Moment, TemporalModel
@@ -20,6 +20,7 @@ _LEAST_PRESENCE = 0.25  # Less than the model asks of a newcomer, so that a trac
 _SURE = 0.45  # a pose that needs no backing by the locator
 _SAME_POSE = 0.08  # subject sizes between two estimates of one subject
 _SAME_PLACE, _SAME_BOX = 0.3, 0.6  # overlaps: of two boxes on one subject, and of two that cannot be on two
+_STILL_FITS = 0.8  # the overlap of the last box with the one that is wanted now
 _LOCATOR_SHARE = 0.5  # of the way from the flow's box to the locator's
 
 
@@ -55,7 +56,9 @@ class CandidateFinder:
     def follow(self, before: ScaledFrame, view: ScaledFrame, leads: dict[int, Signature]) -> list[Candidate]:
         """Where each track's subject is in `view`. The model looks at a lead's box; flow starts from it."""
         if self.by_pose:
-            places = [Candidate(signature=lead, led_by=track_id) for track_id, lead in leads.items()]
+            places = [
+                Candidate(signature=_held_still(lead), led_by=track_id) for track_id, lead in leads.items()
+            ]
             return self._examined(view, places)
         return [
             Candidate(signature=signature_at(self._model, view, box, lead.presence), led_by=track_id)
@@ -139,17 +142,18 @@ class CandidateFinder:
             estimates = [model.decode([each])[0] for each in observations]
         else:
             observations, estimates = [None] * len(boxes), model.estimate_all(image, boxes)
-        poses = model.assemble(estimates, boxes, np.ones(len(boxes)), (image.shape[1], image.shape[0]))
         seen = []
         for row, estimate in enumerate(estimates):
             presence, box = estimate.presence or 0.0, estimate.next_box
             if presence >= _LEAST_PRESENCE and box is not None:
+                visible = 1.0 if estimate.visible is None else estimate.visible
                 signature = Signature(
                     box=box,
+                    looked_in=boxes[row],
                     points=estimate.keypoints,
-                    weights=poses.confidence[row] * poses.visible[row] + 1e-3,
+                    weights=confidence_of(model, estimate) * visible + 1e-3,
                     size=model.locator.scale(box),
-                    appearance=appearance_in(image, poses.boxes[row]),
+                    appearance=appearance_in(image, boxes[row] if estimate.box is None else estimate.box),
                     presence=presence,
                 )
                 seen.append(
@@ -164,12 +168,19 @@ def signature_at(model: PoseModel, view: ScaledFrame, box: Box, presence: float)
     """Of a subject whose pose is not known."""
     return Signature(
         box=box,
+        looked_in=box,
         points=(box[None, :2] + box[2:]) / 2,
         weights=np.ones(1),
         size=model.locator.scale(box),
         appearance=appearance_in(view.frame.image, box),
         presence=presence,
     )
+
+
+def _held_still(lead: Signature) -> Signature:
+    """A network's joints jitter as its window moves, so the last box is used for as long as it fits."""
+    last, wanted = squared(lead.looked_in), squared(lead.box)
+    return replace(lead, box=lead.looked_in) if overlaps(last[None], wanted[None]) > _STILL_FITS else lead
 
 
 def _boxes(candidates: Sequence[Candidate]) -> Box:

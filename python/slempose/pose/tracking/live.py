@@ -6,6 +6,7 @@ from slempose.errors import InputError
 from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike, read_image
 from slempose.io.video import Frame
+from slempose.pose.estimates import confidence_of
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 from slempose.pose.registry import load_model
@@ -67,10 +68,10 @@ class LivePoses:
         time, going_on = tracked.view.frame.time, {} if tracked.view.starts_scene else self._filters
         self._filters = {key: going_on.get(key) or LiveFilter(self._sides) for key in tracked.subjects}
         seconds, self._time = max(time - self._time, 0), time
-        estimates = tracked.estimates(self._model)
-        confidence = tracked.poses(self._model, estimates).confidence
-        sizes = (found.signature.size for found in tracked.subjects.values())
-        each = zip(self._filters.values(), estimates, confidence, sizes, strict=True)
-        return tracked.poses(
-            self._model, [own.update(seen, sure, size, seconds) for own, seen, sure, size in each]
-        )
+        steadied = [
+            self._filters[key].update(seen, confidence_of(self._model, seen), found.signature.size, seconds)
+            for (key, found), seen in zip(
+                tracked.subjects.items(), tracked.estimates(self._model), strict=True
+            )
+        ]
+        return tracked.poses(self._model, steadied)

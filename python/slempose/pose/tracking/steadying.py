@@ -12,7 +12,7 @@ from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
 
 # Lengths are in subject sizes. These were chosen on JHMDB's training clips.
-_NOISE = {"measurement": 0.01, "acceleration": 0.7, "outlier": 0.7, "leap": 0.3}
+_NOISE = {"measurement": 0.015, "acceleration": 0.35, "outlier": 1.4, "leap": 0.3}
 _FREE_STEP, _EXCHANGE_COST = 0.1, 0.01
 _SIDE_FRAMES = 15
 

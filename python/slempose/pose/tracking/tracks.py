@@ -25,6 +25,8 @@ class Signature:
     """What tells one subject from another."""
 
     box: Box
+    looked_in: Box
+    """The box in which the model saw it."""
     points: NDArray[np.float64]
     """The joints, or the box's centre if the pose is estimated later."""
     weights: NDArray[np.float64]
@@ -41,7 +43,7 @@ class Signature:
         return bool(self.appearance @ other.appearance > _SAME_APPEARANCE)
 
     def shifted(self, shift: NDArray[np.float64]) -> Self:
-        return replace(self, box=self.box + np.tile(shift, 2), points=self.points + shift)
+        return replace(self, box=(self.box.reshape(2, 2) + shift).ravel(), points=self.points + shift)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
