@@ -1,7 +1,9 @@
 """Live tracking on JHMDB beside MediaPipe's video mode; angles there and on LSP; and how well cuts are found.
 
-Each clip is one shot with one labelled person. Of the people found, the one whose shoulders and hips are
-nearest is scored, and a frame without anybody is wrong. Sides are named by their place in the picture.
+Each clip is one shot with one labelled person, who is tracked where a torso box overlaps theirs by 0.3.
+MediaPipe gives no such box, so frames with a torso near the label's are counted too. Of the people found,
+the one whose shoulders and hips are nearest has their joints scored, and a frame without anybody is wrong.
+Sides are named by their place in the picture.
 """
 
 import itertools
@@ -17,6 +19,7 @@ import slempose
 from bench.harness import cache_folder, data_folder
 from bench.mediapipe import MediaPipe
 from slempose.cli.shared import print_table
+from slempose.evaluation.pose.matching import MIN_OVERLAP
 from slempose.io.video import Frame
 from slempose.pose.angles import PERSON_ANGLES, joint_angles
 from slempose.pose.boxes import overlaps
@@ -30,7 +33,7 @@ Clip = Sequence[Example]
 LIMBS = COCO_JOINTS[5:]  # shoulders to ankles, each left and then right
 TORSO, WRISTS, MIRRORED = [0, 1, 6, 7], [4, 5], np.arange(len(LIMBS)) ^ 1
 ANGLES = {name: joints for name, joints in PERSON_ANGLES.items() if name.endswith(("elbow", "knee"))}
-NEAR_TORSO = 0.5  # torso sizes between the middles of the labelled torso and of one that counts as tracked
+NEAR_TORSO = 0.5  # torso sizes between the middles of the labelled torso and of one that counts as near
 STAGE, STRIP, REST = (240, 400), 140, 6  # rows and columns; columns; frames
 
 
@@ -40,7 +43,7 @@ class Found(NamedTuple):
     points: np.ndarray  # (frames, limb joints, 2)
     angles: np.ndarray  # (frames, angles)
     ids: np.ndarray
-    boxes: np.ndarray  # (frames, 4), if the method gives torso boxes
+    overlap: np.ndarray  # of the labelled torso box with the best one found; NaN if the method gives no boxes
     others: np.ndarray
 
 
@@ -55,9 +58,7 @@ def ours(examples: Clip, results: Iterable[slempose.Poses]) -> Found:
     rows = []
     for example, poses in zip(examples, results, strict=True):
         if not len(poses):
-            rows.append(
-                (np.full((len(LIMBS), 2), np.nan), np.full(len(ANGLES), np.nan), -1, np.full(4, np.nan), 0)
-            )
+            rows.append((np.full((len(LIMBS), 2), np.nan), np.full(len(ANGLES), np.nan), -1, 0.0, 0))
             continue
         columns = [poses.names.index(name) if name in poses.names else -1 for name in LIMBS]
         known = np.array(columns) >= 0
@@ -66,15 +67,9 @@ def ours(examples: Clip, results: Iterable[slempose.Poses]) -> Found:
             LIMBS, points, poses.confidence[:, columns] * known, poses.visible[:, columns], ANGLES
         )
         row = np.nan_to_num(torso_distance(points, example.points(LIMBS)), nan=np.inf).argmin()
-        rows.append(
-            (
-                points[row],
-                [each[row] for each in angles.values()],
-                poses.ids()[row],
-                poses.boxes[row],
-                len(poses) - 1,
-            )
-        )
+        shared = overlaps(example.box[None], poses.boxes)[0]
+        own_angles = [each[row] for each in angles.values()]
+        rows.append((points[row], own_angles, poses.ids()[shared.argmax()], shared.max(), len(poses) - 1))
     return Found(*map(np.array, zip(*rows, strict=True)))
 
 
@@ -88,7 +83,7 @@ def theirs(clips: Sequence[Clip], name: str, *, stills: bool = False) -> Iterato
     for marks in np.load(cache).values():
         seen = np.where(marks[..., 2:] >= 0.5, marks[..., :2], np.nan)
         none = np.zeros(len(marks))
-        yield Found(marks[..., :2], plain_angles(seen), none, np.full((len(marks), 4), np.nan), none)
+        yield Found(marks[..., :2], plain_angles(seen), none, none + np.nan, none)
 
 
 def torso_distance(points: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -109,12 +104,11 @@ def frame_scores(clip: Clip, found: Found) -> dict[str, np.ndarray]:
     truth = np.array([example.points(LIMBS) for example in clip])
     sizes = np.linalg.norm(truth[:, [0, 1]] - truth[:, [7, 6]], axis=-1).mean(axis=1)
     misses = (found.points - truth) / sizes[:, None, None]
-    tracked = torso_distance(found.points, truth) < NEAR_TORSO * sizes
-    boxed = overlaps(np.array([example.box for example in clip]), found.boxes).diagonal()
+    tracked = found.overlap >= MIN_OVERLAP
     true_angles = plain_angles(truth)
     return {
-        "tracked": tracked,
-        "boxed": np.where(np.isnan(found.boxes).all(), np.nan, boxed >= 0.3),
+        "tracked": np.where(np.isnan(found.overlap), np.nan, tracked),
+        "near": torso_distance(found.points, truth) < NEAR_TORSO * sizes,
         "changes": np.diff(found.ids[tracked]) != 0,
         "others": found.others,
         "right": np.where(np.isnan(truth[..., 0]), np.nan, np.linalg.norm(misses, axis=-1) <= 0.2),
@@ -137,7 +131,7 @@ def figures(own: dict[str, np.ndarray], peer: dict[str, np.ndarray]) -> dict[str
 
     return {
         "frames tracked, %": 100 * own["tracked"].mean(),
-        "the same, by a torso box's overlap of 0.3, %": 100 * own["boxed"].mean(),
+        "frames with a torso near the label's, %": 100 * own["near"].mean(),
         "changes of id": own["changes"].sum(),
         "other people a frame": own["others"].mean(),
         "limb accuracy, %": 100 * np.nanmean(np.nanmean(own["right"].reshape(-1, 6, 2), axis=(0, 2))),
