@@ -87,9 +87,12 @@ def reaching(options: dict) -> None:
 def flies(options: dict) -> None:
     """Two flies, tracked through the 500 frames that training did not see."""
     folder = data_folder() / "animals/flies_pair"
-    model = trained("flies", slempose.read_pose_dataset(folder / "train.json"), {"rotation": 180} | options)
+    whole = slempose.read_pose_dataset(folder / "clip.slp")
+    # train.json names these frames, but as pictures that would first have to be cut from the video.
+    train = [each for each in whole.train if each.frame in range(0, FLIES_TEST_START, 20)]
+    model = trained("flies", replace(whole, train=train, scenes=[]), {"rotation": 180} | options)
     truth: dict[int, dict] = {}
-    for each in slempose.read_pose_dataset(folder / "clip.slp").test:
+    for each in whole.test:
         truth.setdefault(each.frame, {})[each.track_id] = each.points(model.skeleton.names)
     found, right, exchanges, last_ids = [], [], 0, {}
     for poses in slempose.track(folder / "clip.mp4", model=model, start=FLIES_TEST_START, max_subjects=2):

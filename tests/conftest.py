@@ -1,4 +1,5 @@
 import os
+import signal
 from collections import namedtuple
 from pathlib import Path
 
@@ -10,6 +11,12 @@ from slempose.cli import main
 from tests.figures import drawn_people
 
 Finished = namedtuple("Finished", "status out err")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_interrupts():
+    """A shell starts background jobs with the signal ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

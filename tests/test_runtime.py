@@ -52,7 +52,7 @@ def test_callers_on_many_threads_share_the_pool(threads):
 def test_kernels_release_the_gil_and_stop_at_ctrl_c(threads):
     threads(2)
     scores = np.zeros((20, 1024, 32, 32), np.float32)
-    edge = (np.ones((1024, 2)), np.zeros((1024, 2)), True, np.zeros((1024, 1024), np.float32))
+    edge = (np.ones((1024, 2)), np.zeros((1024, 2)), 0, np.zeros((1, 1024, 1024), np.float32))
     calling, stop = threading.Event(), threading.Event()
 
     def press_ctrl_c():
@@ -63,11 +63,9 @@ def test_kernels_release_the_gil_and_stop_at_ctrl_c(threads):
 
     presser = threading.Thread(target=press_ctrl_c)
     presser.start()
-    # A shell starts background jobs with the signal ignored.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     finished = []
     # `extend` keeps the result even if the signal is only noticed after the call has returned.
-    call = map(sp._core.dense.max_product, [scores], [list(range(-1, 19))], [[None, *[edge] * 19]], [True])
+    call = map(sp._core.dense.max_product, [(scores, list(range(-1, 19)), [None, *[edge] * 19])], [True])
     try:
         with pytest.raises(KeyboardInterrupt):
             calling.set()
@@ -75,7 +73,6 @@ def test_kernels_release_the_gil_and_stop_at_ctrl_c(threads):
     finally:
         stop.set()
         presser.join()
-        signal.signal(signal.SIGINT, handler)
     assert not finished
     assert np.isfinite(best_score())
 
