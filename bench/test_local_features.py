@@ -13,7 +13,7 @@ import pytest
 import slempose as sp
 from bench import duplicates
 from bench.harness import cache_folder, peak_megabytes
-from bench.local_features import first_hits, indexed, mean_average_precision, third
+from bench.local_features import first_hits, indexed, mean_average_precision, third, turned
 from slempose.retrieval.local import FEATURES_COLUMN
 from slempose.retrieval.local.codebook import WORDS
 from slempose.retrieval.local.stored import ROW
@@ -91,6 +91,11 @@ def test_mean_average_precision(data, report, name, expected, target):
     assert report(name, found, "mAP", at_least=target) == pytest.approx(expected, abs=1)
 
 
+def test_a_turned_picture_finds_its_source(holidays, report):
+    first = first_hits(holidays[0], holidays[1].database, turned)[0]
+    assert report("of the turned pictures", first, "%") == pytest.approx(99.5, abs=1)
+
+
 def test_a_crop_finds_its_source(holidays, report):
     first = first_hits(holidays[0], holidays[1].database, third)[0]
     assert report("of the crops", first, "%", at_least=90) == pytest.approx(92.0, abs=2)
@@ -98,5 +103,5 @@ def test_a_crop_finds_its_source(holidays, report):
 
 def test_copies_are_found_and_nothing_else(data, report):
     found = duplicates.measure()
-    assert report("of the copies", found["found: all"], "%", at_least=92) == pytest.approx(99.0, abs=2)
+    assert report("of the copies", found["found: all"], "%", at_least=92) == pytest.approx(98.9, abs=2)
     assert report("of the groups", found["groups that hold only copies"], "%", at_least=95) > 97

@@ -14,6 +14,7 @@ from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike
 from slempose.retrieval.rows import check_whole
 from slempose.retrieval.slem import Slem
+from slempose.search.dates import Date
 from slempose.search.duplicates import Group, find_duplicates
 from slempose.search.ingest.images import AddOptions, OnProgress, add_images
 from slempose.search.ingest.local_features import add_local_features
@@ -22,7 +23,7 @@ from slempose.search.ingest.vectors import add_vectors
 from slempose.search.listing import browse, describe_index, entry_of
 from slempose.search.records import Changes, Hit, Id, Info, Page
 from slempose.search.request import Request, own_stages
-from slempose.search.selection import Date, Selection
+from slempose.search.selection import Selection
 from slempose.search.settings import IndexSettings
 from slempose.search.stages import Stages
 from slempose.search.store import catalogue, writer

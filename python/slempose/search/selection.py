@@ -1,12 +1,10 @@
 """Selecting entries by folder and date, to filter a search or to browse."""
 
 import os
-import re
 import sqlite3
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from datetime import date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -15,15 +13,13 @@ from numpy.typing import NDArray
 
 from slempose.errors import InputError
 from slempose.io.atomic import PathLike
+from slempose.search.dates import Date, date_prefix
 from slempose.search.files import read_details
 from slempose.search.store import catalogue
 from slempose.search.store.names import from_sql, path_from_sql
 from slempose.search.store.snapshot import Snapshot
 from slempose.search.store.sources import Roots
 
-Date = str | int | date
-
-_DATE = re.compile(r"(\d{4})(?:[-/.:](\d\d?)(?:[-/.:](\d\d?)(?:[T ](\d\d?):(\d\d))?)?)?")
 _NAME = "iif(root IS NULL, entries.id, file)"
 _DATE_OF_ENTRY = "coalesce(date, iif(root IS NULL, NULL, read_date(root, file, modified)))"
 
@@ -48,7 +44,7 @@ class Selection:
     def of(cls, within: PathLike | None, since: Date | None, until: Date | None) -> Self:
         if not isinstance(within, str | os.PathLike | None):
             raise InputError(f"within must be a folder, not {within!r}")
-        first, last = _spelled(since, "since"), _spelled(until, "until")
+        first, last = date_prefix(since, "since"), date_prefix(until, "until")
         if first and last and first[: len(last)] > last:
             raise InputError(f"since, {first}, is later than until, {last}")
         folder = None if within is None else Path(within).as_posix()
@@ -120,20 +116,3 @@ def _define_read_date(database: sqlite3.Connection, roots: Roots, known: dict[An
         return known[key]
 
     database.create_function("read_date", 3, read_date)
-
-
-def _spelled(given: Date | None, name: str) -> str | None:
-    """As much of "2019-05-01 12:30:00" as was given."""
-    if given is None:
-        return None
-    text = given.isoformat() if isinstance(given, date) else str(given).strip()
-    if re.fullmatch(r"\d{8}", text):
-        text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
-    try:
-        if found := _DATE.fullmatch(text):
-            parts: Any = [int(part) for part in found.groups() if part]
-            return datetime(*parts, *[1] * (3 - len(parts))).isoformat(" ")[: 1 + 3 * len(parts)]
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(f"{name} must be a date with the year first, as 2019-05-31, not {given!r}") from None
-    return (moment.astimezone() if moment.tzinfo else moment).isoformat(" ")[:19]

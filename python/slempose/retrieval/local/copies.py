@@ -110,7 +110,7 @@ def compare(first: ReducedPicture, second: ReducedPicture, affine: Map) -> Overl
         is_large = shared.sum() >= _LEAST_SHARE * max(frames[0].sum(), frames[1].sum())
         if not is_large or (agreement := _agreement(one, moved, shared)) is None:
             return None
-    masks = shared, _warp(shared, np.linalg.inv(between), other.shape)
+    masks = shared, _warp(shared, np.linalg.inv(between).astype(np.float64), other.shape)
     areas = [
         (
             float(mask.mean()) * math.prod(picture.size),
