@@ -8,6 +8,7 @@ import pytest
 import slempose as sp
 from slempose.io.images import write_image
 from slempose.io.video import Frame
+from slempose.pose.locators import Detections
 from slempose.pose.tracking.motion import ScaledFrame, is_cut
 from tests.actors import BLUE, GREEN, RED, Poser, Spotter, Sure, WindowReporter, box_at, frame
 
@@ -76,6 +77,14 @@ def test_a_doubtful_pose_that_the_locator_misses_is_given_up():
     assert [len(p) for p in sp.track([frame({RED: 100})] * 8, model=model, detect_every=4)] == [1] * 4 + [
         0
     ] * 4
+
+
+@pytest.mark.parametrize(("speed", "count"), [(3, 1), (0, 0)])
+def test_a_box_that_the_model_rejects_starts_a_track_only_if_it_moves(speed, count):
+    model = Poser()
+    model.locate = lambda image: Detections(np.empty((0, 4)), np.empty(0))
+    tracker = sp.Tracker(model)
+    assert [len(tracker.update(frame({RED: 50 + speed * t}))) for t in range(8)][3:] == [count] * 5
 
 
 def test_a_fast_pan_is_no_cut():

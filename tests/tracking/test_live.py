@@ -57,6 +57,21 @@ def test_the_box_that_is_looked_in_moves_only_when_it_no_longer_fits():
     assert 3 < boxes_looked_in(list(range(50, 90))) < 20
 
 
+def test_a_box_that_is_too_small_for_one_frame_keeps_its_size_and_its_neck():
+    model = Poser()
+
+    def observe(moment, box):
+        estimate = model.estimate(moment.image, box)
+        return replace(estimate, box=estimate.box + (model.estimates == 9) * np.array([5, 0, -5, -15]))
+
+    model.observe = observe
+    tracker = sp.Tracker(model)
+    boxes = np.array([tracker.update(frame({RED: 50})).boxes[0] for _ in range(12)])
+    assert 0 < np.ptp(boxes[:, 2] - boxes[:, 0]) < 3
+    assert boxes[:, ::2].mean(axis=1) == pytest.approx(boxes[0, ::2].mean())
+    assert np.ptp(boxes[:, 1]) == 0
+
+
 def test_jitter_is_damped_and_steady_motion_is_not_late(rng):
     misses = (
         wrists(Erring(lambda _, points: points + rng.normal(0, 0.7, points.shape)), np.arange(20, 140, 2))

@@ -17,6 +17,8 @@ from slempose.pose.tracking.motion import Box, ScaledFrame, appearance_in, flowe
 from slempose.pose.tracking.tracks import Signature, distances
 
 _LEAST_PRESENCE = 0.25  # Less than the model asks of a newcomer, so that a track outlasts a bad frame.
+_LIKELY = 0.5  # the presence of a newcomer
+LEAST_SURENESS = 0.25  # of a pose that is not of a thing in which the network half sees somebody
 _SURE = 0.45  # a pose that needs no backing by the locator
 _SAME_POSE = 0.08  # subject sizes between two estimates of one subject
 _SAME_PLACE, _SAME_BOX = 0.3, 0.6  # overlaps: of two boxes on one subject, and of two that cannot be on two
@@ -40,6 +42,7 @@ class Candidate:
 class _Proposed(Locator):
     detections: Detections
     box_kind: ModelBoxKind = "subject"
+    is_final: bool = False
 
     def locate(self, image: Rgb) -> Detections:
         return self.detections
@@ -70,7 +73,8 @@ class CandidateFinder:
         self, view: ScaledFrame, followed: Sequence[Candidate], hints: Iterable[Signature]
     ) -> list[Candidate]:
         """`followed`, and whoever else the locator finds, or the model sees at `hints`."""
-        found = self._locate(view, followed)
+        proposed = (self._model.locator if self.by_pose else self._model).locate(view.frame.image)
+        found = self._checked(view, proposed, followed) if self.by_pose else proposed
         new = [
             Candidate(signature=signature_at(self._model, view, box, float(score)), located=True)
             for box, score in zip(found.boxes, found.scores, strict=True)
@@ -87,7 +91,7 @@ class CandidateFinder:
             return self.distinct(known + new)
         hinted = self._examined(view, [Candidate(signature=hint) for hint in hints])
         returned = [each for each in hinted if each.signature.sureness >= _SURE]
-        return self.distinct(known + self._examined(view, new) + returned)
+        return self.distinct(known + self._examined(view, new) + returned) or self._moving(view, proposed)
 
     def distinct(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """One for each subject. When one passes behind another, both are followed to the one in front."""
@@ -110,19 +114,27 @@ class CandidateFinder:
             margins = overlaps(_boxes(others), _boxes([candidate])) - _SAME_BOX
         return int(margins.argmax()) if margins.max() > 0 else None
 
-    def _locate(self, view: ScaledFrame, followed: Sequence[Candidate]) -> Detections:
+    def _checked(self, view: ScaledFrame, proposed: Detections, followed: Sequence[Candidate]) -> Detections:
         """A network checks its locator's boxes by a pose each, which is spared where a sure pose is known."""
-        model, image = self._model, view.frame.image
-        sure = [each for each in followed if self.by_pose and each.signature.sureness >= _SURE]
-        if not sure:
-            return model.locate(image)
-        boxes, scores = model.locator.locate(image)
-        claims = best_matching(overlaps(boxes, _boxes(sure)) - _SAME_BOX)
-        new = claims < 0
-        checked = model.with_locator(_Proposed(Detections(boxes[new], scores[new]), model.input_kind)).locate(
-            image
-        )
+        model, (boxes, scores) = self._model, proposed
+        sure = [each for each in followed if each.signature.sureness >= _SURE]
+        new = best_matching(overlaps(boxes, _boxes(sure)) - _SAME_BOX) < 0
+        unchecked = _Proposed(Detections(boxes[new], scores[new]), model.input_kind, model.locator.is_final)
+        checked = model.with_locator(unchecked).locate(view.frame.image)
         return Detections(np.vstack([boxes[~new], checked.boxes]), np.r_[scores[~new], checked.scores])
+
+    def _moving(self, view: ScaledFrame, proposed: Detections) -> list[Candidate]:
+        """The locator's best box, if it moves. That makes up for joints in doubt, as in a person's back."""
+        best = [
+            Candidate(signature=signature_at(self._model, view, box, 1.0), located=True)
+            for box in proposed.boxes[:1]
+            if view.moves_by_itself(box)
+        ]
+        return [
+            each
+            for each in self._examined(view, best)
+            if each.signature.presence >= _LIKELY and each.signature.sureness >= LEAST_SURENESS
+        ]
 
     def _confirmed(self, followed: Candidate, located: Signature) -> Candidate:
         if self.by_pose:

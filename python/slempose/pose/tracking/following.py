@@ -12,19 +12,16 @@ from slempose.pose.estimates import Estimate
 from slempose.pose.locators.whole_picture import WholePicture
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
-from slempose.pose.tracking.candidates import Candidate, CandidateFinder
+from slempose.pose.tracking.candidates import LEAST_SURENESS, Candidate, CandidateFinder
 from slempose.pose.tracking.motion import ScaledFrame
 from slempose.pose.tracking.tracks import Track, TrackerState, match
 
 MAX_DETECT_EVERY, _MAX_SUBJECTS = 250, 10_000
 _SEARCH_SECONDS, _MOST_FRAMES = 0.4, 15
 _HURRY = 4  # times as many searches while someone is missed
-_MAX_GAP, _MISSED_SECONDS = (
-    2.0,
-    0.5,
-)  # for which a hidden subject keeps their id, and is searched for in a hurry
+_MAX_GAP = 2.0  # seconds for which a hidden subject keeps their id
+_MISSED_SECONDS = 0.5  # for which they are searched for in a hurry
 _CREDIT, _MOST_CREDIT = 3, 6  # regular searches that may miss a subject: for each that finds them, and in all
-_SURE_TO_STAY = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +69,8 @@ class Follower:
         check_count("max_subjects", max_subjects, 1, _MAX_SUBJECTS)
         check_count("detect_every", detect_every, 1, MAX_DETECT_EVERY)
         searches_picture = isinstance(model.locator, WholePicture)
-        if (
-            searches_picture
-        ):  # Such a model finds one subject wherever it looks, so it cannot tell if it is lost.
+        if searches_picture:
+            # Such a model finds one subject wherever it looks, so it cannot tell if it is lost.
             max_subjects, detect_every = 1, detect_every or 1
         self.every = detect_every or int(np.clip(round(_SEARCH_SECONDS * fps), 1, _MOST_FRAMES))
         self._finder = CandidateFinder(model, by_pose=model.gives_next_box and not searches_picture)
@@ -187,7 +183,7 @@ def _without_strays(found: Sequence[Candidate], shown: Sequence[Track]) -> list[
     return [
         each
         for each in found
-        if each.located or each.led_by in proven or each.signature.sureness >= _SURE_TO_STAY
+        if each.located or each.led_by in proven or each.signature.sureness >= LEAST_SURENESS
     ]
 
 

@@ -17,6 +17,7 @@ _THUMBNAIL, _SAMPLES, _PAN = (32, 24), 6, 3
 # A cut changes this share of the thumbnail's cells by this relative amount, however the camera is panned.
 _CUT_SHARE, _CUT_CHANGE, _DARK = 0.5, 0.1, 30
 _CUT_FOLLOWED = 0.35
+_OWN_MOTION, _NOISE = 2, 0.5  # times the change elsewhere; grey levels
 _GRID = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 9)] * 2), -1).reshape(-1, 2)
 _FLOW = {"winSize": (15, 15), "maxLevel": 3}
 _ROUND_TRIP, _LEAST_POINTS = 1.5, 8
@@ -32,6 +33,18 @@ class ScaledFrame:
         sampled = cv2.resize(frame.image, [_SAMPLES * side for side in _THUMBNAIL])
         self.thumbnail = cv2.resize(sampled, _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
         self.starts_scene = previous is None or is_cut(previous, self)
+        self._earlier = previous.thumbnail if previous and not self.starts_scene else self.thumbnail
+
+    def moves_by_itself(self, box: Box) -> bool:
+        """Whether the box has changed since the last frame, and much more than the rest of the picture."""
+        change = np.abs(self.thumbnail - self._earlier).mean(axis=2)
+        cells = box.reshape(2, 2) * _THUMBNAIL / self.frame.image.shape[1::-1]
+        (left, top), (right, bottom) = np.rint(cells).clip(0).astype(int)
+        inside = np.zeros(change.shape, bool)
+        inside[top:bottom, left:right] = True
+        if inside.all() or not inside.any():
+            return False
+        return bool(change[inside].mean() > _OWN_MOTION * change[~inside].mean() + _NOISE)
 
     @cached_property
     def grey(self) -> NDArray[np.uint8]:

@@ -1,5 +1,6 @@
 """Keeping one subject steady: its sides from frame to frame, and its joints without look-ahead."""
 
+import math
 from collections import deque
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slempose._core.tracking import FILTER_COLUMNS, exchanged_sides, filter_joints
+from slempose.pose.boxes import Boxes
 from slempose.pose.estimates import Estimate
 from slempose.pose.model import PoseModel
 from slempose.pose.poses import Poses
@@ -14,7 +16,7 @@ from slempose.pose.poses import Poses
 # Lengths are in subject sizes. These were chosen on JHMDB's training clips.
 _NOISE = {"measurement": 0.015, "acceleration": 0.35, "outlier": 1.4, "leap": 0.3}
 _FREE_STEP, _EXCHANGE_COST = 0.1, 0.01
-_SIDE_FRAMES = 15
+_SIDE_FRAMES, _BOX_SECONDS = 15, 0.15
 
 
 def sizes_of(poses: Poses) -> NDArray[np.float64]:
@@ -70,6 +72,7 @@ class LiveFilter:
         self._recent: deque[tuple[NDArray[np.float64], NDArray[np.float64]]] = deque(maxlen=_SIDE_FRAMES)
         self._states: NDArray[np.float64] | None = None
         self._order: NDArray[np.intp] | None = None
+        self._box_sides: NDArray[np.float64] | None = None
 
     def update(
         self, estimate: Estimate, confidence: NDArray[np.float64], size: float, seconds: float
@@ -84,7 +87,16 @@ class LiveFilter:
             self._states = self._states[self._order][orders[-2]]
         self._order = order = orders[-1]
         points = self._filtered(estimate.keypoints[order], confidence[order], size, seconds)
-        return replace(reordered(estimate, order), keypoints=points)
+        box = None if estimate.box is None else self._steady_box(estimate.box, seconds)
+        return replace(reordered(estimate, order), keypoints=points, box=box)
+
+    def _steady_box(self, box: Boxes, seconds: float) -> Boxes:
+        """A torso's size leaps as the hips come and go. The middle of its top, at the neck, is sure."""
+        sides = box[2:] - box[:2]
+        if self._box_sides is not None:
+            sides += math.exp(-seconds / _BOX_SECONDS) * (self._box_sides - sides)
+        self._box_sides, left = sides, (box[0] + box[2] - sides[0]) / 2
+        return np.array([left, box[1], left + sides[0], box[1] + sides[1]])
 
     def _with_limbs(
         self,
