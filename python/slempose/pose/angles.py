@@ -33,7 +33,7 @@ _PROPORTIONS = {
     )
     for side in ("left", "right")
 }
-_LEAST_CONFIDENCE, _LEAST_VISIBLE = 0.4, 0.5
+_LEAST_CONFIDENCE, _LEAST_VISIBLE = 0.5, 0.5
 _LEAST_SHOWN = 0.5  # of a limb's length: it then leans 60 degrees out of the picture's plane
 _SHORTEST = 0.02  # of the subject's extent, for limbs whose length is not known
 
