@@ -16,7 +16,7 @@ from slempose.io.images import write_image
 from slempose.io.outputs import MARK
 from slempose.io.video import Video, VideoWriter
 from slempose.pose.clips import clips_of
-from tests.actors import BLUE, RED, Poser, Spotter, frame
+from tests.actors import BLUE, RED, Poser, Spotter, Sure, frame
 from tests.dask_cluster import local_client
 from tests.streams import served
 
@@ -248,7 +248,13 @@ def test_angles_in_a_table_a_summary_and_a_plot(tmp_path, slempose, poser):
             ["'=a.mkv", "11", "1.1", "0", "90.0", "180.0"],
         ]
     assert ["0", "left_elbow", "90.0", "90.0", "0.0", "2", "0"] in map(str.split, done.out.splitlines())
+    assert "is blank where" not in done.out
     assert Image.open("a.png").format == "PNG"
+
+
+def test_an_angle_that_is_always_blank_is_explained(tmp_path, slempose, poser, monkeypatch):
+    monkeypatch.setattr(Poser, "calibration", Sure(0.45))
+    assert "is blank where" in slempose("track", clip(tmp_path / "a.mkv"), "--angle", "left_elbow").out
 
 
 def test_slow_motion_is_retimed_but_drawn_as_it_plays(tmp_path, slempose, poser):

@@ -39,6 +39,7 @@ from slempose.pose.tracking.clip import TrackOptions
 
 _CLOCK = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,6}):)?(\d{1,9}(?:[.,]\d*)?|[.,]\d+) ?s?")
 _SHOWN_EXCHANGES = 10
+_WHY_BLANK = "An angle is blank where a joint is unseen or in doubt, or a limb points at the camera."
 
 
 def _source(text: str) -> VideoSource:
@@ -221,6 +222,8 @@ def _print_summaries(summaries: Sequence[dict[str, Any]]) -> None:
         if angles := each.get("angles"):
             echo("")
             table([{"source": each["source"]} | row for row in angles] if len(summaries) > 1 else angles)
+            if any(row["least"] is None for row in angles):
+                echo(_WHY_BLANK)
         if exchanges := each.get("exchanges"):
             echo("\nIds are likeliest to have been exchanged here:")
             table([{"source": each["source"]} | row for row in exchanges[:_SHOWN_EXCHANGES]])
