@@ -7,7 +7,6 @@ from bench.harness import peak_megabytes
 from slempose.pose.registry import bundled_models
 
 MOST_MP_IN_A_BOX = {
-    "fast": 1,
     "deep": 9,
     "ps": 5,
     "cps": 20,
