@@ -37,13 +37,13 @@ def data():
     return Path(os.environ["SLEMPOSE_DATA"])
 
 
-@pytest.fixture(params=["simd", "baseline"])
+@pytest.fixture(params=[lanes for lanes in (16, 8, 4) if lanes <= _core.widest_lanes()], ids="{} lanes".format)
 def instruction_set(request):
-    """Runs a test once with AVX2, where the CPU has it, and once without."""
-    before = _core.simd_enabled()
-    _core.set_simd_enabled(request.param == "simd")
+    """Runs a test once with each width of vector that the CPU has."""
+    before = _core.widest_lanes()
+    _core.limit_lanes(request.param)
     yield request.param
-    _core.set_simd_enabled(before)
+    _core.limit_lanes(before)
 
 
 @pytest.fixture

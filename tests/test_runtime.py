@@ -97,7 +97,7 @@ def test_import_is_light_and_obeys_the_environment():
     code = """if True:
         import sys, slempose
         heavy = {"matplotlib", "torch", "transformers", "faiss", "distributed", "sklearn"} & set(sys.modules)
-        print(slempose.get_num_threads(), slempose._core.simd_enabled(), heavy)"""
-    assert run_python(code, SLEMPOSE_NUM_THREADS="3", SLEMPOSE_SIMD="0").stdout == "3 False set()\n"
+        print(slempose.get_num_threads(), slempose._core.widest_lanes(), heavy)"""
+    assert run_python(code, SLEMPOSE_NUM_THREADS="3", SLEMPOSE_SIMD="0").stdout == "3 4 set()\n"
     mistaken = run_python(code, SLEMPOSE_NUM_THREADS="many")
     assert (mistaken.returncode, "ignored SLEMPOSE_NUM_THREADS=many" in mistaken.stderr) == (0, True)

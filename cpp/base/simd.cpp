@@ -1,26 +1,29 @@
 #include "base/simd.hpp"
 
+#include <algorithm>
 #include <atomic>
 
 namespace slempose {
 namespace {
 
-bool cpu_has_avx2() {
+int lanes_of_cpu() {
 #if defined(__x86_64__)
   __builtin_cpu_init();
   // Every CPU with these two also has F16C, which older Clangs cannot ask about.
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 4;
+  // VNNI brings the other parts of AVX-512, and leaves out the first CPUs, which slow down for it.
+  return __builtin_cpu_supports("avx512vnni") ? 16 : 8;
 #else
-  return false;
+  return 4;
 #endif
 }
 
-std::atomic<bool> use_avx2{cpu_has_avx2()};
+std::atomic<int> lanes_in_use{lanes_of_cpu()};
 
 }  // namespace
 
-bool simd_enabled() { return use_avx2.load(std::memory_order_relaxed); }
+int widest_lanes() { return lanes_in_use.load(std::memory_order_relaxed); }
 
-void set_simd_enabled(bool enabled) { use_avx2 = enabled && cpu_has_avx2(); }
+void limit_lanes(int most) { lanes_in_use = std::min(most, lanes_of_cpu()); }
 
 }  // namespace slempose

@@ -1,9 +1,10 @@
-// Run-time choice between AVX2 and the baseline instruction set.
+// Run-time choice between AVX-512, AVX2 and the baseline instruction set.
 //
 // A kernel is a generic lambda, compiled once for each:
 //
 //   dispatch([&](auto lanes) SLEMPOSE_INLINE { using V = Floats<lanes>; ... });
 //
+// Only `dispatch<kWideLanes>` adds AVX-512, for the kernels that gain enough to be worth compiling again.
 // Plain loops inside are vectorised for the chosen set too. Whatever the lambda calls must be marked
 // SLEMPOSE_INLINE, or it runs as baseline code. Call parallel_for outside dispatch, and keep Eigen out.
 #pragma once
@@ -16,14 +17,14 @@
 
 namespace slempose {
 
-/// True if kernels run on AVX2 with FMA and F16C.
-bool simd_enabled();
+/// The floats in a vector: 16 with AVX-512, 8 with AVX2, and otherwise 4.
+int widest_lanes();
 
-/// Switches AVX2 off, or on again where the CPU has it.
-void set_simd_enabled(bool enabled);
+/// Leaves out the wider instruction sets, or lets them in again where the CPU has them.
+void limit_lanes(int most);
 
-/// The widest vector that any kernel uses, in floats; buffers are padded to it.
-inline constexpr int kMaxLanes = 8;
+/// The widest vector of a plain `dispatch`, to which buffers are padded; and that of AVX-512.
+inline constexpr int kMaxLanes = 8, kWideLanes = 16;
 
 template <class T, int Lanes>
 struct VectorOf {
@@ -84,16 +85,27 @@ SLEMPOSE_INLINE inline float horizontal_max(V vector) {
 }
 
 #if defined(__x86_64__)
+#define SLEMPOSE_AVX2 __attribute__((target("avx2,fma,f16c")))
+#define SLEMPOSE_AVX512 __attribute__((target("avx2,fma,f16c,avx512f,avx512vl,avx512dq,avx512bw,avx512vnni")))
+
 template <class Kernel>
-__attribute__((target("avx2,fma,f16c"))) auto run_on_avx2(Kernel& kernel) {
+SLEMPOSE_AVX2 auto run_on_avx2(Kernel& kernel) {
   return kernel(std::integral_constant<int, 8>{});
+}
+
+template <class Kernel>
+SLEMPOSE_AVX512 auto run_on_avx512(Kernel& kernel) {
+  return kernel(std::integral_constant<int, 16>{});
 }
 #endif
 
-template <class Kernel>
+template <int MostLanes = kMaxLanes, class Kernel>
 auto dispatch(Kernel&& kernel) {
 #if defined(__x86_64__)
-  if (simd_enabled()) return run_on_avx2(kernel);
+  if constexpr (MostLanes == kWideLanes) {
+    if (widest_lanes() == kWideLanes) return run_on_avx512(kernel);
+  }
+  if (widest_lanes() >= 8) return run_on_avx2(kernel);
 #endif
   return kernel(std::integral_constant<int, 4>{});
 }

@@ -30,8 +30,8 @@ PYBIND11_MODULE(_core, module) {
   module.def("num_threads", num_threads);
   module.def("set_num_threads", set_num_threads, "count"_a);
   module.def("set_thread_serial", set_thread_serial, "serial"_a);
-  module.def("simd_enabled", simd_enabled);
-  module.def("set_simd_enabled", set_simd_enabled, "enabled"_a);
+  module.def("widest_lanes", widest_lanes);
+  module.def("limit_lanes", limit_lanes, "most"_a);
   for (const auto& [name, bind] : submodules()) {
     auto submodule = module.def_submodule(name.c_str());
     bind(submodule);

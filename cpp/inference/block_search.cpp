@@ -5,13 +5,8 @@
 #include "base/lane_bits.hpp"
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
+#include "base/transposing.hpp"
 #include "inference/envelope.hpp"
-
-#if defined(__clang__)
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, decltype(a < b){__VA_ARGS__})
-#endif
 
 namespace slempose {
 namespace {
@@ -24,36 +19,6 @@ constexpr int kSureGroups = 3;
 /// With more than so many groups for the average block, lower envelopes are faster.
 constexpr Index kMostGroups = 80;
 
-/// Writes lane i of the 8 vectors to the 8 values at out + i * stride.
-template <class V, class T>
-SLEMPOSE_INLINE inline void store_transposed(const V (&v)[kBlock], T* out, Index stride) {
-  V pairs[kBlock], quads[kBlock];
-  if constexpr (sizeof(V) == 8 * sizeof(T)) {
-    for (int i = 0; i < kBlock; i += 2) {
-      pairs[i] = SHUFFLE(v[i], v[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
-      pairs[i + 1] = SHUFFLE(v[i], v[i + 1], 2, 10, 3, 11, 6, 14, 7, 15);
-    }
-    for (int i : {0, 1, 4, 5}) {
-      quads[i + i % 2] = SHUFFLE(pairs[i], pairs[i + 2], 0, 1, 8, 9, 4, 5, 12, 13);
-      quads[i + i % 2 + 1] = SHUFFLE(pairs[i], pairs[i + 2], 2, 3, 10, 11, 6, 7, 14, 15);
-    }
-    for (int i = 0; i < 4; ++i) {
-      store(out + i * stride, SHUFFLE(quads[i], quads[i + 4], 0, 1, 2, 3, 8, 9, 10, 11));
-      store(out + (i + 4) * stride, SHUFFLE(quads[i], quads[i + 4], 4, 5, 6, 7, 12, 13, 14, 15));
-    }
-  } else {
-    for (int i = 0; i < kBlock; i += 2) {
-      pairs[i] = SHUFFLE(v[i], v[i + 1], 0, 4, 1, 5);
-      pairs[i + 1] = SHUFFLE(v[i], v[i + 1], 2, 6, 3, 7);
-    }
-    for (int i : {0, 1, 4, 5}) {
-      T* target = out + i % 2 * 2 * stride + i / 4 * 4;
-      store(target, SHUFFLE(pairs[i], pairs[i + 2], 0, 1, 4, 5));
-      store(target + stride, SHUFFLE(pairs[i], pairs[i + 2], 2, 3, 6, 7));
-    }
-  }
-}
-
 /// Where a pass writes, by the column and the parent that it has solved.
 template <bool WithSource, bool AsRows>
 struct Output {
@@ -65,13 +30,13 @@ struct Output {
   const float* wanted = nullptr;
 
   SLEMPOSE_INLINE Index at(Index column, Index parent) const {
-    return AsRows ? column * length + parent : parent * kBlock + column;
+    return AsRows ? column * length + parent : parent * kSearchBand + column;
   }
 
   template <class V, class T>
   SLEMPOSE_INLINE void put(const V (&block)[kBlock], T* out) const {
     if constexpr (AsRows) return store_transposed(block, out, length);
-    for (int p = 0; p < kBlock; ++p) store(out + p * kBlock, block[p]);
+    for (int p = 0; p < kBlock; ++p) store(out + p * kSearchBand, block[p]);
   }
 };
 
@@ -103,8 +68,12 @@ SLEMPOSE_INLINE inline void try_children(const float* children, Index stride, co
 #pragma GCC unroll 8
     for (int p = 0; p < kBlock; ++p) {
       const V score = child + spring[c - p];
-      // Numbers only grow, so a maximum serves for a blend, and is cheaper.
-      source[p] = maximum(source[p], number & (score > best[p]));
+      if constexpr (sizeof(V) == sizeof(Floats<kWideLanes>)) {
+        source[p] = score > best[p] ? number : source[p];
+      } else {
+        // Numbers only grow, so a maximum serves for a blend, and is cheaper.
+        source[p] = maximum(source[p], number & (score > best[p]));
+      }
       best[p] = maximum(best[p], score);
     }
   }
@@ -116,8 +85,8 @@ ColumnSearch::ColumnSearch(Spring spring, Index length) : spring_(spring), lengt
   spring.check();
   require(length > 0 && length % kBlock == 0, "the grid must be padded");
   const Index groups = length / kGroup, steps = 2 * groups;
-  storage_ = aligned_array<float>(3 * groups * kMaxLanes + 2 * length + 2 * steps);
-  by_offset_ = storage_.get() + 3 * groups * kMaxLanes;
+  storage_ = aligned_array<float>(3 * groups * kWideLanes + 2 * length + 2 * steps);
+  by_offset_ = storage_.get() + 3 * groups * kWideLanes;
   most_in_ = by_offset_ + 2 * length, most_from_ = most_in_ + steps;
   dispatch([&](auto) SLEMPOSE_INLINE {
     for (int offset = -length; offset < length; ++offset) by_offset_[length + offset] = -spring.cost(offset);
@@ -192,15 +161,18 @@ SLEMPOSE_INLINE inline Index ColumnSearch::search(const float* strip, Index stri
 template <class Output>
 void ColumnSearch::transform(const float* columns, Index count, Index stride, Output output) {
   const bool is_long = length_ / kGroup > kMostGroups;
-  Index column = dispatch([&](auto lanes) SLEMPOSE_INLINE {
+  Index column = 0;
+  const auto strips = [&](auto lanes) SLEMPOSE_INLINE {
     Output own = output;  // Stores cannot change a local copy, so it stays in registers.
-    Index done = 0;
-    for (; done < count && !is_slow_; done += lanes) {
+    Index done = column;
+    for (; done + lanes <= count && !is_slow_; done += lanes) {
       is_slow_ = search<lanes>(columns + done, stride, done, own) > kMostGroups * length_ / kBlock;
       if (is_long) poll_interrupt();
     }
     return done;
-  });
+  };
+  column = dispatch<kWideLanes>(strips);
+  if (column < count) column = dispatch(strips);
   if (column == count) return;
   Envelope envelope(length_, spring_);
   for (; column < count; ++column) {
@@ -213,12 +185,12 @@ void ColumnSearch::transform(const float* columns, Index count, Index stride, Ou
   }
 }
 
-void ColumnSearch::to_rows(const float* band, Index stride, float* best, std::int32_t* source) {
-  transform(band, kBlock, stride, Output<true, true>{best, source, length_});
+void ColumnSearch::to_rows(const float* band, Index count, Index stride, float* best, std::int32_t* source) {
+  transform(band, count, stride, Output<true, true>{best, source, length_});
 }
 
-void ColumnSearch::to_band(const float* band, Index stride, float* best, std::int32_t* source) {
-  transform(band, kBlock, stride, Output<true, false>{best, source, length_});
+void ColumnSearch::to_band(const float* band, Index count, Index stride, float* best, std::int32_t* source) {
+  transform(band, count, stride, Output<true, false>{best, source, length_});
 }
 
 void ColumnSearch::to_rows(View2<const float> plane, float* best, const float* wanted) {

@@ -14,22 +14,23 @@
 
 namespace slempose {
 
-inline constexpr Index kSearchBlock = 8;
+inline constexpr Index kSearchBlock = 8, kSearchBand = 2 * kSearchBlock;
 
 constexpr Index padded_to_blocks(Index length) {
   return (length + kSearchBlock - 1) / kSearchBlock * kSearchBlock;
 }
 
-/// Transforms bands of kSearchBlock columns, whose rows lie `stride` apart. Ties go to the lowest row.
+/// Transforms bands of one or two blocks of columns, whose rows lie `stride` apart. Ties go to the lowest
+/// row.
 class ColumnSearch {
  public:
   /// The length of a column must be a multiple of kSearchBlock: pad the scores with -inf.
   ColumnSearch(Spring spring, Index length);
 
   /// Writes each column's result as a row of `best`, and the children's rows likewise.
-  void to_rows(const float* band, Index stride, float* best, std::int32_t* source);
-  /// The same into bands of their own, (length, kSearchBlock).
-  void to_band(const float* band, Index stride, float* best, std::int32_t* source);
+  void to_rows(const float* band, Index count, Index stride, float* best, std::int32_t* source);
+  /// The same into bands of their own, (length, kSearchBand).
+  void to_band(const float* band, Index count, Index stride, float* best, std::int32_t* source);
   /// All of a plane's columns, as rows and without their argmax. Meanwhile it fetches a plane at `wanted`.
   void to_rows(View2<const float> plane, float* best, const float* wanted);
 

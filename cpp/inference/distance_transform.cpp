@@ -4,6 +4,7 @@
 
 #include "base/aligned.hpp"
 #include "base/parallel.hpp"
+#include "base/transposing.hpp"
 #include "inference/block_search.hpp"
 
 namespace slempose {
@@ -14,7 +15,18 @@ constexpr Index kRowsPerTask = 128;
 /// Writes rows of `scores`, from `top` on, as the columns of `transposed`, and forbids what is left of that.
 void transpose_rows(View2<const float> scores, Index top, View2<float> transposed) {
   const Index count = std::min(transposed.shape[1], scores.shape[0] - top);
-  for (Index x = 0; x < transposed.shape[0]; ++x) {
+  Index x = dispatch([&](auto lanes) SLEMPOSE_INLINE {
+    Index done = 0;
+    for (; count == kSearchBand && done + lanes <= scores.shape[1]; done += lanes) {
+      for (Index first = 0; first < kSearchBand; first += 8) {
+        Floats<lanes> block[8];
+        for (int i = 0; i < 8; ++i) block[i] = load<Floats<lanes>>(&scores(top + first + i, done));
+        store_transposed(block, &transposed(done, first), kSearchBand);
+      }
+    }
+    return done;
+  });
+  for (; x < transposed.shape[0]; ++x) {
     float* line = transposed[x].data;
     const Index known = x < scores.shape[1] ? count : 0;
     for (Index i = 0; i < known; ++i) line[i] = scores(top + i, x);
@@ -41,28 +53,38 @@ void distance_transform(View2<const float> scores, Spring x, Spring y, View2<flo
   const ReusedArray<std::int32_t> row_source(height * width);
   parallel_ranges(height, kRowsPerTask, [&](Index top, Index bottom) {
     ColumnSearch search(across, width);
-    const auto band = aligned_array<float>(width * kSearchBlock);
-    for (; top < bottom; top += kSearchBlock) {
-      transpose_rows(scores, top, {band.get(), {width, kSearchBlock}});
-      search.to_rows(band.get(), kSearchBlock, row_best.get() + top * width, row_source.get() + top * width);
+    const auto band = aligned_array<float>(width * kSearchBand);
+    for (; top < bottom; top += kSearchBand) {
+      transpose_rows(scores, top, {band.get(), {width, kSearchBand}});
+      search.to_rows(band.get(), std::min(kSearchBand, bottom - top), kSearchBand,
+                     row_best.get() + top * width, row_source.get() + top * width);
     }
   });
   parallel_ranges(width, kRowsPerTask, [&](Index left, Index right) {
     ColumnSearch search(down, height);
-    const auto values = aligned_array<float>(height * kSearchBlock);
-    const auto from = aligned_array<std::int32_t>(height * kSearchBlock);
-    for (; left < right; left += kSearchBlock) {
-      search.to_band(row_best.get() + left, width, values.get(), from.get());
-      const Index count = std::min(kSearchBlock, columns - left);
-      for (Index row = 0; row < rows; ++row) {
-        for (Index i = 0; i < count; ++i) {
-          const float value = values[row * kSearchBlock + i];
-          const Index child_row = from[row * kSearchBlock + i];
-          best(row, left + i) = value - waived;
-          source(row, left + i) =
-              value > kForbidden ? child_row * columns + row_source.get()[child_row * width + left + i] : -1;
+    const auto values = aligned_array<float>(height * kSearchBand);
+    const auto from = aligned_array<std::int32_t>(height * kSearchBand);
+    for (; left < right; left += kSearchBand) {
+      search.to_band(row_best.get() + left, std::min(kSearchBand, right - left), width, values.get(),
+                     from.get());
+      const auto write_out = [&, waived, columns, width](auto count) SLEMPOSE_INLINE {
+        for (Index row = 0; row < rows; ++row) {
+          const float* __restrict value = &values[row * kSearchBand];
+          const std::int32_t* __restrict child_row = &from[row * kSearchBand];
+          const std::int32_t* __restrict child_column = row_source.get() + left;
+          float* __restrict best_out = &best(row, left);
+          std::int32_t* __restrict source_out = &source(row, left);
+          std::int32_t found[kSearchBand];
+          for (int i = 0; i < count; ++i) found[i] = child_column[std::max(child_row[i], 0) * width + i];
+          for (int i = 0; i < count; ++i) {
+            best_out[i] = value[i] - waived;
+            source_out[i] =
+                (child_row[i] * static_cast<std::int32_t>(columns) + found[i]) | -(value[i] == kForbidden);
+          }
         }
-      }
+      };
+      if (left + kSearchBand > columns) return write_out(columns - left);
+      dispatch([&](auto) SLEMPOSE_INLINE { write_out(std::integral_constant<int, kSearchBand>{}); });
     }
   });
 }

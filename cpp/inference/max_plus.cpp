@@ -58,7 +58,7 @@ void MaxPlus::unload(const float* volume, View3<float> out) const {
 
 bool MaxPlus::combine(const float* a, const float* b, float* out) const {
   const Index size = volume_size();
-  return has_drifted(dispatch([=](auto lanes) SLEMPOSE_INLINE {
+  return has_drifted(dispatch<kWideLanes>([=](auto lanes) SLEMPOSE_INLINE {
     using V = Floats<lanes>;
     V best = broadcast<V>(kForbidden);
     for (Index i = 0; i < size; i += 2 * lanes) {
@@ -72,8 +72,7 @@ bool MaxPlus::combine(const float* a, const float* b, float* out) const {
 }
 
 void MaxPlus::mix(const Edge& edge, bool upward, const float* in, float* out) const {
-  constexpr int kVectors = 8;
-  constexpr Index kChunk = kVectors * kMaxLanes;
+  constexpr int kChunk = kSearchBlock * kSearchBlock;
   const Index types = shape_[0], plane = shape_[1] * shape_[2];
   // A sender that trails the best one by more than its `reach` cannot win for any receiver.
   std::vector<float> table(types * types), reach(types);
@@ -90,8 +89,9 @@ void MaxPlus::mix(const Edge& edge, bool upward, const float* in, float* out) co
     // Planes may lie a multiple of the cache's stride apart, so a chunk of each is gathered first.
     const auto chunks = aligned_array<float>(types * kChunk);
     std::vector<Index> contenders(types);
-    dispatch([&](auto lanes) SLEMPOSE_INLINE {
+    dispatch<kWideLanes>([&](auto lanes) SLEMPOSE_INLINE {
       using V = Floats<lanes>;
+      constexpr int kVectors = std::min(8, kChunk / lanes);
       const auto chunk = [&](Index sender, int i)
                              SLEMPOSE_INLINE { return &chunks[sender * kChunk + i * lanes]; };
       for (Index start = first * kChunk; start < end * kChunk; start += kVectors * lanes) {
@@ -107,12 +107,12 @@ void MaxPlus::mix(const Edge& edge, bool upward, const float* in, float* out) co
         }
         Index count = 0;
         for (Index sender = 0; sender < types; ++sender) {
-          Ints<lanes> contends{};
+          int trailing = -1;
 #pragma GCC unroll 8
           for (int i = 0; i < kVectors; ++i)
-            contends |= slempose::load<V>(chunk(sender, i)) + reach[sender] >= best[i];
+            trailing &= greater_bits(best[i], slempose::load<V>(chunk(sender, i)) + reach[sender]);
           contenders[count] = sender;
-          count += lane_bits(contends) != 0;
+          count += trailing != (1 << lanes) - 1;
         }
 
         // The planes are too many for the CPU to foresee, so the next chunk is fetched meanwhile.

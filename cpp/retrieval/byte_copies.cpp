@@ -25,6 +25,7 @@ constexpr Index kQuad = 4, kStep = kQuad * kByteTileRows;
 // AVX2 adds two products of an unsigned and a signed byte in 16 bits, which 2 * 255 * 63 just fits.
 constexpr int kRowLimit = 127, kQueryLimit = 63, kRowZero = 128;
 constexpr Index kParts = 16;
+constexpr Index kAhead = 4096;  // The hardware does not prefetch across pages.
 
 Index padded(Index width) { return (width + kParts - 1) / kParts * kParts; }
 
@@ -89,11 +90,8 @@ unsigned reach_plainly(const std::uint8_t* tile, Index depth, const std::int8_t*
 
 #if defined(__x86_64__)
 template <int kQueries>
-__attribute__((target("avx2,fma"))) unsigned reach_on_avx2(const std::uint8_t* tile, Index depth,
-                                                           const std::int8_t* bytes,
-                                                           const ByteFilter::Query* queries,
-                                                           const float* thresholds) {
-  constexpr Index kAhead = 4096;  // The hardware does not prefetch across pages.
+SLEMPOSE_AVX2 unsigned reach_on_avx2(const std::uint8_t* tile, Index depth, const std::int8_t* bytes,
+                                     const ByteFilter::Query* queries, const float* thresholds) {
   const __m256i ones = _mm256_set1_epi16(1);
   Ints<8> sums[kQueries][2] = {};
   const std::uint8_t* columns = tile + sizeof(Header);
@@ -121,6 +119,39 @@ __attribute__((target("avx2,fma"))) unsigned reach_on_avx2(const std::uint8_t* t
                     load<Floats<8>>(header + offsetof(Header, lengths)));
     reached |= _mm256_movemask_ps(_mm256_cmp_ps(bounds, _mm256_set1_ps(thresholds[j]), _CMP_NLT_UQ))
                << 8 * half;
+  }
+  return reached;
+}
+
+template <int kQueries>
+SLEMPOSE_AVX512 unsigned reach_on_avx512(const std::uint8_t* tile, Index depth, const std::int8_t* bytes,
+                                         const ByteFilter::Query* queries, const float* thresholds) {
+  // A lone query takes several sums, since each product waits for the one before it.
+  constexpr int kSums = kQueries == 1 ? kParts / kQuad : 1;
+  __m512i sums[kQueries][kSums] = {};
+  const std::uint8_t* columns = tile + sizeof(Header);
+  for (Index i = 0; i < depth;) {
+#pragma GCC unroll 4
+    for (int k = 0; k < kSums; ++k, i += kQuad, columns += kStep) {
+      if (kQueries == 1) __builtin_prefetch(reinterpret_cast<const void*>(std::uintptr_t(columns) + kAhead));
+      const __m512i rows = load<__m512i>(columns);
+#pragma GCC unroll 12
+      for (int j = 0; j < kQueries; ++j) {
+        const __m512i quad = _mm512_set1_epi32(load<std::int32_t>(bytes + j * depth + i));
+        sums[j][k] = _mm512_dpbusd_epi32(sums[j][k], rows, quad);
+      }
+    }
+  }
+  using V = Floats<kByteTileRows>;
+  unsigned reached = 0;
+#pragma GCC unroll 12
+  for (int j = 0; j < kQueries; ++j) {
+    Ints<kByteTileRows> sum = (Ints<kByteTileRows>)sums[j][0] - queries[j].offset;
+    for (int k = 1; k < kSums; ++k) sum += (Ints<kByteTileRows>)sums[j][k];
+    const V bounds =
+        upper_bound(queries[j], __builtin_convertvector(sum, V), load<V>(tile + offsetof(Header, scales)),
+                    load<V>(tile + offsetof(Header, errors)), load<V>(tile + offsetof(Header, lengths)));
+    reached |= _mm512_cmp_ps_mask(bounds, _mm512_set1_ps(thresholds[j]), _CMP_NLT_UQ);
   }
   return reached;
 }
@@ -179,13 +210,16 @@ unsigned ByteFilter::may_reach(Index tile, const float* thresholds) const {
   unsigned reached = 0;
   Index j = 0;
 #if defined(__x86_64__)
-  if (simd_enabled()) {
-    for (; j + 4 <= count; j += 4) {
-      reached |= reach_on_avx2<4>(data, depth_, &bytes_[j * depth_], &queries_[j], thresholds + j);
-    }
-    for (; j < count; ++j) {
-      reached |= reach_on_avx2<1>(data, depth_, &bytes_[j * depth_], &queries_[j], thresholds + j);
-    }
+  const auto in_groups = [&](Index size, auto reach) {
+    for (; j + size <= count; j += size)
+      reached |= reach(data, depth_, &bytes_[j * depth_], &queries_[j], thresholds + j);
+  };
+  if (widest_lanes() == kWideLanes) {
+    in_groups(12, reach_on_avx512<12>);
+    in_groups(1, reach_on_avx512<1>);
+  } else if (widest_lanes() == 8) {
+    in_groups(4, reach_on_avx2<4>);
+    in_groups(1, reach_on_avx2<1>);
   }
 #endif
   for (; j < count; ++j)

@@ -40,7 +40,7 @@ SLEMPOSE_INLINE inline void widen(const Half* source, Floats<4>& target) {
 
 #if defined(__x86_64__)
 // Its target lets it be inlined only once its caller is inside the AVX2 wrapper, so that is not forced.
-__attribute__((target("avx2,f16c"))) inline void widen(const Half* source, Floats<8>& target) {
+SLEMPOSE_AVX2 inline void widen(const Half* source, Floats<8>& target) {
   target = _mm256_cvtph_ps(load<__m128i>(source));
 }
 #endif

@@ -82,7 +82,7 @@ def map_shown(
 
 
 def _apply_environment() -> None:
-    _core.set_simd_enabled(os.environ.get("SLEMPOSE_SIMD") != "0")
+    _core.limit_lanes({"0": 4, "avx2": 8}.get(os.environ.get("SLEMPOSE_SIMD", "").lower(), 16))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     _core.set_num_threads(min(cores or 1, MAX_THREADS))
     if requested := os.environ.get("SLEMPOSE_NUM_THREADS"):

@@ -109,7 +109,7 @@ def test_results_are_identical_for_any_threads_and_instruction_set(threads, inst
     threads(3)
     best, summed = max_product(*model, max_marginals=True), sum_product(*model)
     threads(1)
-    _core.set_simd_enabled(False)
+    _core.limit_lanes(4)
     np.testing.assert_array_equal(best.max_marginals, max_product(*model, max_marginals=True).max_marginals)
     np.testing.assert_array_equal(best.states, max_product(*model).states)
     np.testing.assert_array_equal(summed.probabilities, sum_product(*model).probabilities)

@@ -64,7 +64,7 @@ def test_copies_of_another_width_are_refused():
         )
 
 
-@pytest.mark.skipif(not _core.simd_enabled(), reason="the copies are used only with AVX2")
+@pytest.mark.skipif(_core.widest_lanes() < 8, reason="the copies are used only with AVX2")
 def test_copies_are_made_once_they_pay_and_again_when_many_rows_are_new():
     vectors, copies = np.ones((80_000, 64), np.float16), ByteCopies()
     made = [copies.for_scan(vectors[:66_000], 1, 10) for _ in range(3)]

@@ -37,7 +37,7 @@ def as_array(values: Any) -> NDArray[Any]:
     if array.dtype == object and array.ndim and array.size:
         array = np.asarray([as_array(each) if hasattr(each, "detach") else each for each in array.tolist()])
     # JAX and safetensors give bfloat16 and float8 as types of their own.
-    is_exotic = array.dtype.name.startswith(("bfloat", "float8"))
+    is_exotic = array.dtype.type.__name__.startswith(("bfloat", "float8"))
     return array.astype(np.float32) if is_exotic else array
 
 

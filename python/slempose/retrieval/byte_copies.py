@@ -33,7 +33,7 @@ class ByteCopies:
         """The `byte_copies` to give `top_k`, if they pay. It scans any rows beyond them as usual."""
         count, width = vectors.shape
         large = vectors.size >= _FEWEST_VALUES and count >= _FEWEST_ROWS_PER_HIT * k
-        if not large or width > native.MAX_BYTE_WIDTH or not _core.simd_enabled():
+        if not large or width > native.MAX_BYTE_WIDTH or _core.widest_lanes() < 8:
             return None
         with self._lock:
             copied = 0 if self._tiles is None else len(self._tiles) * native.BYTE_TILE_ROWS
