@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from bench.grid_models import SUBJECTS, models_of, on_all, ps_models
+from bench.grid_models import SUBJECTS, models_of, on_all, ps_models, random_models
 from slempose.inference import distance_transform, max_product
 
 ROOT = Path(__file__).parents[1]
@@ -21,23 +21,21 @@ SOURCES = [
 ]
 
 
+def compiled_textbook(folder, *flags):
+    sources = [ROOT / "bench/peers/textbook.cpp", *(ROOT / "cpp" / name for name in SOURCES)]
+    shared = ["-Wno-psabi", "-shared", "-fPIC", "-fvisibility-inlines-hidden", "-o", folder / "textbook.so"]
+    subprocess.run(
+        [os.environ.get("CXX", "c++"), *FLAGS, *flags, *shared, "-I", ROOT / "cpp", *sources], check=True
+    )
+    return ctypes.CDLL(str(folder / "textbook.so"))
+
+
 @pytest.fixture(scope="module")
 def textbook(tmp_path_factory):
-    library = tmp_path_factory.mktemp("peer") / "textbook.so"
-    sources = [ROOT / "bench/peers/textbook.cpp", *(ROOT / "cpp" / name for name in SOURCES)]
-    build = [
-        os.environ.get("CXX", "c++"),
-        *FLAGS,
-        "-Wno-psabi",
-        "-shared",
-        "-fPIC",
-        "-fvisibility-inlines-hidden",
-    ]
-    subprocess.run([*build, "-I", ROOT / "cpp", *sources, "-o", library], check=True)
-    return ctypes.CDLL(str(library))
+    return compiled_textbook(tmp_path_factory.mktemp("peer"))
 
 
-@pytest.mark.parametrize(("maps", "at_least"), [("ps", 12), ("ps, weak springs", 4), ("random", 8)])
+@pytest.mark.parametrize(("maps", "at_least"), [("ps", 12), ("ps, weak springs", 4), ("random", None)])
 def test_max_marginals(maps, at_least, textbook, vlfeat, request, compare):
     if maps == "ps, weak springs":
         models = list(ps_models(request.getfixturevalue("people")[:SUBJECTS], spring_share=1e-3))
@@ -59,6 +57,36 @@ def test_max_marginals(maps, at_least, textbook, vlfeat, request, compare):
         np.testing.assert_allclose(theirs(*models[0], transform), ours, atol=0.01)
     peers = {name: on_all(theirs, models, transform=each) for name, each in transforms.items()}
     compare(on_all(max_product, models, max_marginals=True), peers, rounds=7, at_least=at_least)
+
+
+def test_max_marginals_beside_messages_alone(tmp_path, compare):
+    """The peers do less than we do: no beliefs, and no best pose. The second marks the limit of the memory."""
+    native, models = compiled_textbook(tmp_path, "-march=native"), list(random_models())
+    edge = next(each for each in models[0][2] if each)
+    springs = np.stack([edge.stiffness, edge.rest], axis=-1).astype(np.float32)
+    table, out = np.float32(edge.type_scores), np.empty_like(models[0][0])
+
+    def messages(costs):
+        sizes = [ctypes.c_int64(each) for each in costs.shape[1:3]]
+        for part in [*range(1, len(costs))] * 2:
+            native.message(costs[part].ctypes, *sizes, springs.ctypes, table.ctypes, out[part].ctypes)
+
+    def passes(costs):
+        for part in [*range(1, len(costs))] * 2:
+            np.negative(costs[part], out=out[part])
+            np.negative(out[part], out=out[part])
+            np.add(out[part], costs[part - 1], out=out[part - 1])
+
+    costs = [(-scores,) for scores, _, _ in models]
+    messages(*costs[0])
+    two_parts = np.stack([np.zeros_like(out[1]), models[0][0][1]])
+    ours = max_product(two_parts, [-1, 0], [None, edge], max_marginals=True).max_marginals[0]
+    np.testing.assert_allclose(-out[1], ours, atol=0.01)
+    peers = {
+        "ten textbook messages, compiled for this CPU": on_all(messages, costs),
+        "three passes over each message's values": on_all(passes, costs),
+    }
+    compare(on_all(max_product, models, max_marginals=True), peers, rounds=7, at_least=8)
 
 
 @pytest.mark.parametrize(("side", "count"), [(80, 100), (1000, 2)])

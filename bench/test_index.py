@@ -121,6 +121,9 @@ def test_exact_search(compare, expect, linear, count, rounds, target):
     }
     # The target is against the faster of the two, which depends on the CPU.
     peers = dict(sorted(peers.items(), key=lambda peer: timeit.timeit(peer[1], number=1)))
+    if count == 1:
+        words = np.ones(ROWS * WIDTH // 8, np.int64)
+        peers["only reading a byte for each value"] = words.max
     for _ in range(3):  # Makes the eight-bit copies.
         linear.search_many(queries[:1])
     compare(lambda: found.update(ours=linear.search_many(queries)), peers, rounds=rounds, at_least=target)

@@ -25,4 +25,4 @@ def test_two_threads_on_a_folder(data, tmp_path, compare):
         command = [sys.executable, "-m", "slempose", *arguments]
         return lambda: subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
 
-    compare(on(2), {"one thread": on(1)}, rounds=2, at_least=1.6)
+    compare(on(2), {"one thread": on(1)}, rounds=2, at_least=1.8)

@@ -9,7 +9,7 @@ from slempose.pose.registry import bundled_models
 MOST_MP_IN_A_BOX = {
     "deep": 9,
     "ps": 5,
-    "cps": 20,
+    "cps": 1.5,
     "llps": 0.7,
     "andriluka": 15,
     "eichner": 15,

@@ -58,8 +58,23 @@ def papers_low_rank(pool, rank, dtype):
 
 def test_full_rank_fit(compare):
     pool, slem = pool_of(6000), sp.Slem(gamma=1.0, ridge=RIDGE)
-    peers = {"the paper's route in SciPy": lambda: papers_full_rank(pool)}
+    # Half a kernel matrix and a Cholesky factor take n^2 d + n^3 / 3 operations.
+    square = np.ones([round(((6000**2 * 512 + 6000**3 / 3) / 2) ** (1 / 3))] * 2, np.float32)
+    peers = {
+        "the paper's route in SciPy": lambda: papers_full_rank(pool),
+        "one matrix product of as many operations": lambda: square @ square,
+    }
     compare(lambda: slem.fit(pool), peers, rounds=3, at_least=6)
+
+
+def test_two_threads_on_one_fit(compare):
+    pool = pool_of(12_000)
+
+    def fit(threads):
+        sp.set_num_threads(threads)
+        sp.Slem(gamma=1.0, ridge=RIDGE).fit(pool)
+
+    compare(lambda: fit(2), {"one thread": lambda: fit(1)}, rounds=3, at_least=1.8)
 
 
 def test_full_rank_memory(report):

@@ -1,4 +1,5 @@
 // Max-marginals by slempose's own schedule and type mixing, with only the distance transform exchanged.
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <vector>
@@ -82,6 +83,26 @@ extern "C" void transform(const float* costs, std::int64_t side, float stiffness
   for (std::int64_t i = 0; i < side * side; ++i) source[i] = i;
   lines(costs, side, side, 1, side, halfway.data(), source, stiffness, 0);
   lines(halfway.data(), side, side, side, 1, least, source, stiffness, 0);
+}
+
+/// One message as a textbook has it, on (types, side, side) costs: each type's transform, then every pair of
+/// types.
+extern "C" void message(const float* costs, std::int64_t types, std::int64_t side, const float* springs,
+                        const float* type_scores, float* least) {
+  const std::int64_t size = side * side;
+  std::vector<float> halfway(size), spread(size);
+  std::vector<std::uint64_t> source(size);
+  std::fill_n(least, types * size, std::numeric_limits<float>::infinity());
+  for (std::int64_t child = 0; child < types; ++child, costs += size, springs += 4) {
+    lower_envelopes(costs, side, side, 1, side, halfway.data(), source.data(), springs[0], -springs[1]);
+    lower_envelopes(halfway.data(), side, side, side, 1, spread.data(), source.data(), springs[2],
+                    -springs[3]);
+    for (std::int64_t parent = 0; parent < types; ++parent) {
+      const float score = type_scores[parent * types + child];
+      float* plane = least + parent * size;
+      for (std::int64_t i = 0; i < size; ++i) plane[i] = std::min(plane[i], spread[i] - score);
+    }
+  }
 }
 
 /// `springs` is (parts, types, 4): stiffness and rest along x, then y. Without `transform`, the textbook's.
