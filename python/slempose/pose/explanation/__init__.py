@@ -27,7 +27,7 @@ class Explanation(Workings):
         """Pictures with a key: "pose", and of "scores", "max-marginals", "marginals", "cascade" and "modes"
         those that the method computes. `truth` is the subject's example in a data set; it is drawn too.
         """
-        scene = pictures.Scene(self.image, self.pose, truth)
+        scene = pictures.Backdrop(self.image, self.pose, truth)
         drawn = {"pose": pictures.draw_pose(scene)}
         for name, maps, meaning in (
             ("scores", self.scores, "Each part's own score"),
