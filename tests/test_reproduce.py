@@ -60,6 +60,7 @@ def test_mistakes_are_named_before_the_work(run, capsys, tmp_path):
     (tmp_path / "photo.png").write_bytes(b"\x89PNG of somebody's")
     for arguments, message in [
         (["buffy", "--plot", "photo.png"], "would replace"),
+        (["buffy", "--plot", "table.pdf"], "must end in .png"),
         (["pascal"], "needs the pascal data set"),
         (["llps-modes", "--skip-training"], "must first be trained"),
         (["buffy", "--data", "nowhere"], "no such folder"),
@@ -87,3 +88,10 @@ def test_llps_as_published_has_none_of_our_additions_and_is_cached(settings, mon
     model = llps.as_published(cached)
     assert model.skin_table is None and not any(step.any() for step in model.aligner.regressors)
     assert [row.name for row in stills.flic(replace(settings, train=False)).rows] == ["mean-pose"]
+
+
+@pytest.mark.parametrize("name", ["flic", "llps-modes", "cps-cues"])
+def test_too_thin_a_subset_is_refused_before_any_training(settings, monkeypatch, name):
+    monkeypatch.setattr(llps, "read_crops", None)
+    with pytest.raises(sp.InputError, match="--every 8 leaves too few"):
+        reproduce.reproduce(name, replace(settings, every=8))

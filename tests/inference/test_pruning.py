@@ -23,6 +23,11 @@ def test_prune_takes_lists_and_an_alpha_for_each_part():
     assert [mask.tolist() for mask in found] == [[0, 1, 1, 0], [1, 1], [0, 0, 1], [0]]
 
 
+def test_prune_takes_maps_by_name_as_explain_gives_them():
+    found = prune({"head": np.array([[0, 2, 3]]), "tail": np.array([1, 3, 4])}, [0, 1])
+    assert {name: mask.tolist() for name, mask in found.items()} == {"head": [[0, 1, 1]], "tail": [0, 0, 1]}
+
+
 @pytest.mark.parametrize(
     ("values", "alpha", "cause"),
     [

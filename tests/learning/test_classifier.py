@@ -61,6 +61,7 @@ def test_scikit_learn_accepts_it():
         ({}, [[0], [1]], [0, 1, 1], "each of the 2 rows"),
         ({}, [[0], [1]], [1, 1], "two or more classes"),
         ({}, [[0], [1]], [0.2, 1], "continuous"),
+        ({}, [[0], [1]], ["bond", None], "none missing"),
         ({"depth": 7}, [[0], [1]], [0, 1], "depth"),
         ({"rounds": 10**9}, [[0], [1]], [0, 1], "rounds"),
         ({"learning_rate": 0}, [[0], [1]], [0, 1], "learning_rate"),

@@ -5,9 +5,11 @@ import pytest
 
 import slempose as sp
 from slempose.cli import main
+from slempose.datasets.pose.geometry import sides_exchanged
 from slempose.jobs.demo import PICTURES as PICTURES_FOLDER
 from slempose.jobs.explain import draw_explanations
 from slempose.pose.explanation.sheets import RAMP, sheet_of
+from slempose.pose.joint_names import ARM_KINDS
 
 MAPS = ["pose", "scores", "max-marginals"]
 PICTURES = {
@@ -98,7 +100,7 @@ def test_a_networks_heat_map_peaks_at_its_joint():
     [heat] = found.scores["nose"]
     peak = found.placements["nose"].to_image(np.unravel_index(heat.argmax(), heat.shape)[::-1])
     assert np.linalg.norm(peak - found.pose.keypoints[0, 0]) < 0.15 * np.ptp(found.pose.boxes[0, ::2])
-    assert "scores" in found.draw()
+    assert "scores" in found.draw() and found.own_sides
 
 
 def test_only_the_subjects_own_labels_are_drawn(explained, example, tmp_path):
@@ -119,3 +121,24 @@ def test_maps_without_any_live_state_are_still_drawn(explained):
 def test_a_sheet_widens_for_its_key():
     sheet = sheet_of([np.zeros((20, 20, 3), np.uint8)], ["a"], 3, [(RAMP.tolist(), "a long line of text")])
     assert sheet.shape[1] > 150 and (sheet == RAMP[0]).all(axis=2).any()
+
+
+def test_the_truth_takes_the_sides_that_the_model_names(explained, example):
+    turned = replace(example, joints=sides_exchanged(example.joints, ARM_KINDS), true_sides=example.joints)
+    for own_sides in (False, True):
+        found = replace(explained["stretchable"], own_sides=own_sides)
+        assert np.array_equal(*(found.draw(truth=each)["scores"] for each in (turned, example))) == own_sides
+
+
+def test_bad_labels_are_named(explained):
+    found = explained["cps"]
+    with pytest.raises(sp.InputError, match=r"slempose\.Example"):
+        found.draw(truth=found.pose)
+    with pytest.raises(sp.InputError, match="choose from torso"):
+        found.levels[0].keeps("nose", [[0, 0], [1, 1]])
+    with pytest.raises(sp.InputError, match="finite"):
+        found.levels[0].keeps("head", np.full((2, 2), np.nan))
+
+
+def test_an_explanation_prints_what_it_holds(explained):
+    assert repr(explained["mean-cluster"]) == "<Explanation with pose, modes (2)>"

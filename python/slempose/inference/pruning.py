@@ -1,6 +1,6 @@
 """Pruning states by their max-marginals, from coarse to fine (Sapp, Toshev and Taskar, ECCV 2010)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
@@ -44,16 +44,20 @@ class CascadeResult(GridResult):
 def prune(max_marginals: NDArray[Any], alpha: ArrayLike = 0) -> Mask: ...
 @overload
 def prune(max_marginals: Sequence[NDArray[Any]], alpha: ArrayLike = 0) -> list[Mask]: ...
-def prune(max_marginals: Any, alpha: ArrayLike = 0) -> Mask | list[Mask]:
+@overload
+def prune(max_marginals: Mapping[str, NDArray[Any]], alpha: ArrayLike = 0) -> dict[str, Mask]: ...
+def prune(max_marginals: Any, alpha: ArrayLike = 0) -> Mask | list[Mask] | dict[str, Mask]:
     """Which states have a max-marginal of at least `alpha * best + (1 - alpha) * mean`, within their part.
 
     Args:
-        max_marginals: an array whose first axis is the part, a list of an array per part, or one part's
-            flat array. The mask has the same form. States at -inf are not in the mean, and never kept.
+        max_marginals: an array whose first axis is the part, a list or mapping of an array per part, or one
+            part's flat array. The mask has the same form. States at -inf are not in the mean, and never kept.
         alpha: one number or one per part. 0 keeps about half, 1 only the best, and a negative one more.
     """
     if max_marginals is None:
         raise InputError("there are no max-marginals: ask for them with max_marginals=True")
+    if isinstance(max_marginals, Mapping):
+        return dict(zip(max_marginals, _prune_parts([*max_marginals.values()], alpha), strict=True))
     if isinstance(max_marginals, list | tuple) and len(max_marginals) and not np.isscalar(max_marginals[0]):
         return _prune_parts(max_marginals, alpha)
     values = real_array(max_marginals, "max_marginals")

@@ -11,7 +11,6 @@ from slempose.io.atomic import PathLike
 from slempose.io.images import write_image
 from slempose.pose.examples import Example
 from slempose.pose.explanation import Explanation
-from slempose.pose.poses import Poses
 
 _FURTHEST = 0.6  # In halves of the labelled subject's span.
 
@@ -29,15 +28,16 @@ def draw_explanations(
 ) -> None:
     """Writes `STEM-SUBJECT-KIND.png` for each subject, with its true pose if that is `labelled`."""
     for subject, explanation in enumerate(explanations):
-        for kind, picture in explanation.draw(truth=_truth_of(explanation.pose, labelled)).items():
+        for kind, picture in explanation.draw(truth=_truth_of(explanation, labelled)).items():
             write_image(f"{stem}-{subject}-{kind}.png", picture)
 
 
-def _truth_of(pose: Poses, labelled: Sequence[Example]) -> Example | None:
+def _truth_of(explanation: Explanation, labelled: Sequence[Example]) -> Example | None:
     """The example whose joints lie nearest, unless they are so far that it is somebody else."""
+    pose = explanation.pose
 
     def gap(example: Example) -> float:
-        misses = np.linalg.norm(example.points(pose.names) - pose.keypoints[0], axis=1)
+        misses = np.linalg.norm(explanation.sided(example).points(pose.names) - pose.keypoints[0], axis=1)
         return np.inf if np.isnan(misses).all() else float(np.nanmedian(misses))
 
     nearest = min(labelled, key=gap, default=None)

@@ -44,7 +44,10 @@ class BoostedClassifier(HasParameters):
         labels, weights = _check_labels(y, len(rows)), _check_weights(sample_weight, len(rows))
         if not weights.all():
             rows, labels, weights = (each[weights > 0] for each in (rows, labels, weights))
-        classes, numbers = np.unique(labels, return_inverse=True)
+        try:
+            classes, numbers = np.unique(labels, return_inverse=True)
+        except TypeError as error:
+            raise InputError(f"y must hold classes of one type, with none missing ({error})") from error
         if len(classes) < 2:
             raise InputError(f"y must hold two or more classes, but has {len(classes)} class")
         cuts = np.array([_cuts(column) for column in rows.T])

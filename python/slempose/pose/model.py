@@ -97,7 +97,8 @@ class PoseModel(ABC):
         """As `predict`, with what the method computed on its way to each subject's pose."""
         poses, pixels, own = self._predict(image, boxes, box_kind)
         return [
-            Explanation.of(pixels, poses.select(i), self.workings(pixels, box)) for i, box in enumerate(own)
+            Explanation.of(pixels, poses.select(i), self.workings(pixels, box), own_sides=self.own_sides)
+            for i, box in enumerate(own)
         ]
 
     def _predict(

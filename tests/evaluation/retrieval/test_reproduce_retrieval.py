@@ -45,9 +45,11 @@ def test_the_exemplar_svm_joins_unless_training_is_skipped(settings):
     assert table.columns[1] == "exemplar SVM, order 2" not in reproduce("distractors", settings).columns
 
 
-def test_a_missing_folder_is_named(tmp_path):
-    with pytest.raises(sp.InputError, match="no folder holidays"):
-        reproduce("pyramids", ReproduceSettings(data=tmp_path))
+def test_a_missing_folder_is_named_before_any_is_read(tmp_path):
+    for name in ("holidays", "oxford", "negatives"):
+        with pytest.raises(sp.InputError, match=f"no folder {name}"):
+            reproduce("pyramids", ReproduceSettings(data=tmp_path))
+        (tmp_path / name).mkdir()
 
 
 def test_each_set_is_scored_at_the_other_sets_parameters(rng):

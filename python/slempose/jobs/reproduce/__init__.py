@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from slempose.errors import InputError
 from slempose.io.atomic import PathLike
+from slempose.io.outputs import is_stream
 from slempose.jobs.job import Job
 from slempose.jobs.reproduce import cps, decoders, llps, retrieval, stills
 from slempose.jobs.reproduce.plot import plot_table
@@ -34,6 +35,8 @@ def reproduce(name: str, settings: ReproduceSettings, *, plot: PathLike | None =
         raise InputError(f"there is no table {name!r}; choose from {', '.join(TABLES)}")
     if not settings.data.is_dir():
         raise OSError(errno.ENOENT, "there is no such folder of data sets", os.fspath(settings.data))
+    if plot and not os.fspath(plot).lower().endswith(".png") and not is_stream(plot):
+        raise InputError(f"cannot write {plot}: its name must end in .png")
     with Job() as job:
         plot = job.output(plot)
         table = TABLES[name](settings)

@@ -10,7 +10,13 @@ from slempose.evaluation.pose import evaluate_pose
 from slempose.evaluation.pose.intervals import bootstrap
 from slempose.evaluation.pose.metrics import correct_parts
 from slempose.io.images import Rgb
-from slempose.jobs.reproduce.pose_data import THESIS, read_data, require_training, training_run
+from slempose.jobs.reproduce.pose_data import (
+    THESIS,
+    counting_people,
+    read_data,
+    require_training,
+    training_run,
+)
 from slempose.jobs.reproduce.table import PaperRow, PaperTable, ReproduceSettings
 from slempose.jobs.train import split_examples
 from slempose.pose.cascade.channels import Channels
@@ -99,7 +105,9 @@ def cues(settings: ReproduceSettings) -> PaperTable:
     """What colour, contours and regions each add to CPS, on Buffy. Trains."""
     require_training(settings)
     bundled, buffy, options = _bundled(), read_data(settings, "buffy"), CpsOptions()
-    split = grid.with_all_sticks(*split_examples([read_data(settings, "flic"), buffy]), FEWEST_SUBJECTS)
+    flic = read_data(settings, "flic")
+    with counting_people(settings):
+        split = grid.with_all_sticks(*split_examples([flic, buffy]), FEWEST_SUBJECTS)
     run = training_run(settings, "cps-cues", split[0])
     trainer = CpsTrainer(*split, options, run)
     twins, _ = trainer.fit_detectors()

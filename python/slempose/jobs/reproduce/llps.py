@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from slempose.evaluation.pose import evaluate_pose
-from slempose.jobs.reproduce.pose_data import read_data, require_training, training_run
+from slempose.jobs.reproduce.pose_data import counting_people, read_data, require_training, training_run
 from slempose.jobs.reproduce.table import PaperRow, PaperTable, ReproduceSettings
 from slempose.jobs.train import split_examples
 from slempose.pose.arms.halves import enough_to_cluster
@@ -38,9 +38,9 @@ def without_vote(model: Llps) -> Llps:
 
 
 def train_on_flic(settings: ReproduceSettings, name: str, options: LlpsOptions, additions: Additions) -> Llps:
-    training, validation = enough_to_cluster(
-        *split_examples(read_data(settings, "flic")), options.modes, "modes"
-    )
+    flic = read_data(settings, "flic")
+    with counting_people(settings):
+        training, validation = enough_to_cluster(*split_examples(flic), options.modes, "modes")
     run = training_run(settings, name, training)
     run.report(f"training {name} on {len(training)} people")
     return Llps.fit_crops(read_crops(training), read_crops(validation), options, additions, run)
@@ -57,7 +57,7 @@ def modes(settings: ReproduceSettings) -> PaperTable:
     """LLPS with 1 to 64 modes, on FLIC. Trains."""
     require_training(settings)
     flic, rows = read_data(settings, "flic"), []
-    for count in _MODES:
+    for count in reversed(_MODES):  # Too few people then fail before any training.
         model = train_on_flic(
             settings, f"llps-{count}-modes", LlpsOptions(modes=count, rounds=1), Additions()
         )
@@ -70,7 +70,7 @@ def modes(settings: ReproduceSettings) -> PaperTable:
         title=f"LLPS by its number of modes, on {len(flic.test)} FLIC people: % within 20% of torso size",
         source="the predictions of Sapp and Taskar, CVPR 2013, whose model has 32 modes",
         columns=["elbow", "wrist", "area, elbow", "area, wrist"],
-        rows=rows,
+        rows=rows[::-1],
         differences=[
             "Our models have colour cues, aligned boxes and a vote; the table flic has a row without them.",
             "Each is trained for one round, where the bundled model had six and the authors' twenty.",

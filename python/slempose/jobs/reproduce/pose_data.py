@@ -2,7 +2,8 @@
 
 import hashlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
 
@@ -47,6 +48,17 @@ def training_run(settings: ReproduceSettings, name: str, examples: Sequence[Exam
     )
     folder.mkdir(parents=True, exist_ok=True)
     return TrainingRun(checkpoints=folder)
+
+
+@contextmanager
+def counting_people(settings: ReproduceSettings) -> Iterator[None]:
+    """Around a check that there are enough to train on, whose own advice is to label more."""
+    try:
+        yield
+    except InputError as error:
+        if settings.every == 1:
+            raise
+        raise InputError(f"--every {settings.every} leaves too few people to train on: lower it") from error
 
 
 def require_training(settings: ReproduceSettings) -> None:

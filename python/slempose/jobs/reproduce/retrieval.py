@@ -1,6 +1,6 @@
 """The experiments of the SLEM paper, on Holidays and Oxford with a folder of negatives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,7 +69,7 @@ def pyramids(settings: ReproduceSettings) -> PaperTable:
 
 def pool_size(settings: ReproduceSettings) -> PaperTable:
     """Accuracy and time against the number of negatives, beside the exemplar SVM."""
-    data = _Described(settings, _CURVE_DESCRIPTOR)
+    data = _Described(settings, _CURVE_DESCRIPTOR, ["holidays"])
     test, pool = data.labelled("holidays"), data.negatives(_VECTORS[_CURVE_DESCRIPTOR][1])
     names = _affordable(settings, ["svm", "linear", "gaussian", "poly"])
     sizes, rows = sorted({max(len(pool) // divisor, 2) for divisor in _POOL_DIVISORS}), []
@@ -129,12 +129,14 @@ def distractors(settings: ReproduceSettings) -> PaperTable:
 class _Described:
     """One descriptor's vectors of the folders under `settings.data`."""
 
-    def __init__(self, settings: ReproduceSettings, descriptor: str) -> None:
+    def __init__(
+        self, settings: ReproduceSettings, descriptor: str, datasets: Iterable[str] = _DATASETS
+    ) -> None:
+        if missing := [name for name in (*datasets, "negatives") if not (settings.data / name).is_dir()]:
+            raise InputError(f"{settings.data} has no folder {missing[0]}")
         self._settings = settings
         self._descriptor = load_descriptor(descriptor)
         self._inputs = Inputs([self._descriptor], settings.cache or True)
-        if missing := [name for name in ("holidays", "negatives") if not (settings.data / name).is_dir()]:
-            raise InputError(f"{settings.data} has no folder {missing[0]}")
 
     def labelled(self, name: str) -> RetrievalDataset:
         whole, every = read_retrieval_dataset(self._settings.data / name), self._settings.every

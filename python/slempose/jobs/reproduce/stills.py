@@ -62,7 +62,10 @@ def flic(settings: ReproduceSettings) -> PaperTable:
     """The pose methods on FLIC, with LLPS as published. Trains that one."""
     dataset = read_data(settings, "flic")
     models: dict[str, PoseModel] = {_EVERY_MODE: load_model("llps").with_pruning(None)}  # type: ignore[attr-defined]
-    differences = ["The published cps and rivals were apparently not trained on FLIC. Ours were."]
+    differences = [
+        "The published cps and rivals were apparently not trained on FLIC. Ours were.",
+        "Our mean-pose ignores the picture, yet scores far above the published one. We do not know why.",
+    ]
     if settings.train:
         models[_AS_PUBLISHED] = llps.as_published(settings)
         differences += [

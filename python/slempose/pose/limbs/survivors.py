@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from slempose.errors import InputError
 from slempose.pose.crop import Placement
 from slempose.pose.limbs.grid import ANGLES, SIDE, nearest_states
 
@@ -33,6 +34,10 @@ class CascadeLevel:
 
     def keeps(self, limb: str, stick: ArrayLike) -> bool:
         """Whether the state of a stick (2, 2) in pixels, inner end first, is among the limb's survivors."""
+        if limb not in self.states:
+            raise InputError(f"there is no limb {limb!r}; choose from {', '.join(self.states)}")
+        if np.shape(stick) != (2, 2) or not np.isfinite(stick).all():
+            raise InputError(f"a stick must be the finite x and y of its two ends, not {stick}")
         covered = np.floor_divide((ANGLES, SIDE, SIDE), self.grid)
         finest = nearest_states((self.placement.from_image(stick) + 0.5) * covered[:0:-1] - 0.5)
         return bool((self.states[limb] == finest // covered).all(axis=1).any())
