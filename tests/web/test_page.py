@@ -126,6 +126,42 @@ def test_dropping_and_pasting_a_file(page, site, photos):
     expect(state(page)).to_contain_text("Drop it again")
 
 
+def test_a_dropped_file_that_cannot_be_read_is_not_blamed_on_the_server(page, site, tmp_path):
+    write_image(file := tmp_path / "mine.png", scene(1))
+    page.goto(site)
+    page.set_input_files("#file", file)
+    expect(state(page)).to_contain_text("hits")
+    file.unlink()
+    tiles(page).first.locator(".wrong").click()
+    expect(state(page)).to_contain_text("The file cannot be read")
+
+
+def test_a_new_search_leaves_nothing_of_the_last(page, site):
+    page.goto(f"{site}#view=search&id=italy/a.png&since=2021")
+    expect(page.locator("#search [name=since]")).to_be_visible()
+    tiles(page).first.locator("a").click()
+    expect(page.locator("#search [name=since]")).to_be_hidden()
+    expect(page.locator(".selector")).to_be_visible()
+    page.goto(f"{site}#view=pose")
+    expect(state(page)).to_contain_text("not an index of poses")
+    expect(page.locator(".selector")).to_be_hidden()
+
+
+def test_a_search_follows_an_index_that_is_being_written(page, serve, tmp_path):
+    folder = write_scenes(tmp_path / "new", {"a.png": (1, 0), "b.png": (2, 0), "c.png": (3, 0)})
+    index = sp.Index.create(tmp_path / "index", images=folder)
+    page.goto(f"{serve(index.path)}#view=search&id=late.png")
+    expect(state(page)).to_contain_text("no entry")
+    write_image(folder / "late.png", scene(4))
+    index.add(folder / "late.png")
+    expect(tiles(page)).to_have_count(3)
+    expect(page.locator(".selector")).to_be_visible()
+    index.remove(["c.png"])
+    button(page, "Search what has changed").click()
+    expect(tiles(page)).to_have_count(2)
+    expect(button(page, "Search what has changed")).to_be_hidden()
+
+
 def test_odd_names_stay_text(page, site):
     page.goto(f"{site}#order=name")
     expect(tiles(page).filter(has_text=MARKUP)).to_have_count(1)
@@ -183,9 +219,37 @@ def test_duplicates_move_after_asking_and_come_back(page, site, photos):
     expect(state(page)).to_contain_text("Moved 1 file")
     assert (aside / "home/copy.png").exists() and not (photos / "home/copy.png").exists()
     page.reload()
+    expect(group.locator(".blank")).to_have_text("Moved aside")
+    button(page, "Look again").click()
+    expect(group).to_be_hidden()
     button(page, "Put everything back").click()
     expect(state(page)).to_have_text("Put back 1 file.")
     assert (photos / "home/copy.png").exists()
+    expect(group.locator(".badge")).to_have_text(["Best copy", "Redundant"])
+
+
+def test_duplicates_on_show_say_when_the_index_has_changed(page, serve, tmp_path):
+    folder = write_scenes(tmp_path / "new", {"a.png": (1, 0), "copy.png": (1, 0), "b.png": (2, 0)})
+    index = sp.Index.create(tmp_path / "index", images=folder)
+    page.goto(f"{serve(index.path)}#view=duplicates")
+    expect(state(page)).to_contain_text("1 group")
+    index.remove(["b.png"])
+    expect(state(page)).to_contain_text(re.compile("1 group.*The index has changed"))
+
+
+def test_a_shaky_click_does_not_move_a_joint(page, serve, people):
+    page.goto(f"{serve(people.path)}#view=pose")
+    wrist = page.get_by_label("left wrist")
+    frame, place = wrist.bounding_box(), wrist.get_attribute("transform")
+    x, y = frame["x"] + frame["width"] / 2 + 4, frame["y"] + frame["height"] / 2
+    for label in ["left wrist, left out", "left wrist"]:
+        for count in (1, 2):
+            page.mouse.move(x, y)
+            page.mouse.down(click_count=count)
+            page.mouse.move(x + 1, y)
+            page.mouse.up(click_count=count)
+        expect(wrist).to_have_attribute("aria-label", label)
+        expect(wrist).to_have_attribute("transform", place)
 
 
 def test_poses_by_figure_and_by_person(page, serve, people):

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from slempose.errors import InputError
+from slempose.errors import FormatError, InputError
 from slempose.io.images import Rgb
 from slempose.io.text import spreadsheet_text
 from slempose.jobs.collection import OpenCollection
 from slempose.pose.poses import Poses
 from slempose.search import Hit
+from slempose.search.duplicates.moved_list import read_moves
 from slempose.search.pictures import picture_of
 from slempose.search.records import Page
 from slempose.web import uploads
@@ -81,9 +82,16 @@ def poses_record(poses: Poses) -> Record:
 def duplicates_record(collection: OpenCollection) -> Record:
     if (finding := collection.finding) is None or finding.running:
         return {"started": finding is not None, "running": finding is not None}
-    groups = [
-        {"kind": group.kind, "members": list(map(entry_record, group))} for group in finding.result or []
-    ]
+    aside = set()
+    with suppress(FormatError, OSError):  # Moving and undoing say what is wrong with the list.
+        aside = {move.original for move in read_moves(collection.aside_folder)}
+
+    def member(hit: Hit) -> Record:
+        return entry_record(hit) | (
+            {"stale": "aside"} if hit.path in aside and hit.stale == "missing" else {}
+        )
+
+    groups = [{"kind": group.kind, "members": list(map(member, group))} for group in finding.result or []]
     return {
         "started": True,
         "failure": finding.failure,

@@ -1,5 +1,7 @@
 // Asking the server. A refusal becomes an error with the server's own line.
 
+const isReadable = (file) => file.slice(0, 1).arrayBuffer().then(() => true, () => false);
+
 /** With a `body`, a file or JSON, the request is a POST. */
 export async function request(route, parameters = "", { body, signal } = {}) {
   const type = body instanceof Blob ? "application/octet-stream" : "application/json";
@@ -8,7 +10,9 @@ export async function request(route, parameters = "", { body, signal } = {}) {
   try {
     response = await fetch(`api/${route}?${new URLSearchParams(parameters)}`, { signal, ...sending });
   } catch (error) {
-    throw signal?.aborted ? error : new Error("slempose does not answer. Is it still running?");
+    if (signal?.aborted) throw error;
+    if (body instanceof Blob && !(await isReadable(body))) throw new Error("the file cannot be read: it has changed or gone, or is a folder");
+    throw new Error("slempose does not answer. Is it still running?");
   }
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({ detail: "slempose failed; its terminal says why" }));

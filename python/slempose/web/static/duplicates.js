@@ -8,10 +8,12 @@ import { bytes, counted, details, sentence } from "./words.js";
 
 const GROUPS_PER_PAGE = 40;
 const KINDS = { bytes: "Identical files", picture: "The same picture", similar: "Similar" };
+const OUTDATED = " The index has changed since they were looked for.";
 const part = partsOf("duplicates");
 const [state, list, more, again, undo, moveAll] = [".state", ".groups", ".more", ".again", ".undo", ".move-all"].map(part);
 const nextSignal = latestOnly();
 let groupsShown = GROUPS_PER_PAGE;
+let asideInGroups = 0;
 
 again.onclick = () => refresh({ anew: true });
 undo.onclick = () => change("undo", [], (count) => `Put back ${counted(count, "file")}.`);
@@ -24,6 +26,7 @@ export function show(_address, status) {
 /** Groups that are on show stay as they are. */
 export function statusChanged(status) {
   if (!list.children.length) show(null, status);
+  else if (!state.dataset.kind && !state.textContent.endsWith(OUTDATED)) state.append(OUTDATED);
 }
 
 async function refresh({ anew = false, outcome = null } = {}) {
@@ -50,7 +53,7 @@ async function refresh({ anew = false, outcome = null } = {}) {
 const movable = ({ members }) => (members[0].stale ? [] : members.filter((each) => each.redundant && !each.stale));
 
 function summary({ failure, groups, outdated }) {
-  const caveat = outdated ? " The index has changed since they were looked for." : "";
+  const caveat = outdated ? OUTDATED : "";
   if (failure) return [sentence(failure), "failed"];
   if (!groups.length) return [`No duplicates were found.${caveat}`, "empty"];
   const copies = groups.flatMap(movable);
@@ -60,6 +63,7 @@ function summary({ failure, groups, outdated }) {
 
 function draw(found) {
   const copies = found.groups.flatMap(movable);
+  asideInGroups = found.groups.flatMap(({ members }) => members).filter(({ stale }) => stale === "aside").length;
   put(list, found.groups.slice(0, groupsShown).map((group) => groupCard(group, found.folder)));
   more.hidden = found.groups.length <= groupsShown;
   more.onclick = () => {
@@ -106,7 +110,9 @@ async function change(action, keys, inWords) {
   try {
     const { count, problems } = await post(`duplicates/${action}`, keys);
     browse.forget();
-    await refresh({ outcome: [[inWords(count), ...problems].join("\n"), problems.length ? "failed" : ""] });
+    // Files that were away when the groups were looked for are in none of them.
+    const anew = action === "undo" && count > asideInGroups;
+    await refresh({ anew, outcome: [[inWords(count), ...problems].join("\n"), problems.length ? "failed" : ""] });
     (undo.hidden ? part("h1") : undo).focus({ preventScroll: !problems.length });
   } catch (error) {
     say(state, sentence(error.message), "failed");

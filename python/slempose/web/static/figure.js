@@ -6,6 +6,7 @@ import { arrowOf, clamp, html, pointIn, put, svg } from "./dom.js";
 const SIZE = 400;
 const MARGIN = 14;
 const KEY_STEP = 10;
+const LEAST_DRAG = 4; // In the screen's pixels. A hand shakes during a double click.
 
 // Someone who faces us, so their left is at our right: the distance from the middle, and the height.
 const STANDING = { nose: [0, 88], shoulder: [34, 128], elbow: [52, 182], wrist: [62, 230], hip: [22, 228], knee: [26, 298], ankle: [28, 366] };
@@ -57,10 +58,18 @@ export function figurePanel(skeleton) {
   }
 
   function handle(name) {
+    let down, isDragged;
     const listeners = {
-      onpointerdown: (event) => event.target.setPointerCapture(event.pointerId),
-      onpointermove: (event) => event.target.hasPointerCapture(event.pointerId) && move(name, pointIn(drawing, event)),
-      onpointerup: () => search(),
+      onpointerdown(event) {
+        [down, isDragged] = [event, false];
+        event.target.setPointerCapture(event.pointerId);
+      },
+      onpointermove(event) {
+        if (!event.target.hasPointerCapture(event.pointerId)) return;
+        isDragged ||= Math.hypot(event.x - down.x, event.y - down.y) >= LEAST_DRAG;
+        if (isDragged) move(name, pointIn(drawing, event));
+      },
+      onlostpointercapture: () => isDragged && search(),
       ondblclick: () => toggle(name),
       onkeydown(event) {
         if (event.key === "Enter") toggle(name);

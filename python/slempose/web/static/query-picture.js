@@ -57,7 +57,7 @@ export function picturePanel(key, file, status) {
     }
   }
 
-  if (key !== null || file) load().catch(() => put(element)); // The search fails too, and says why.
+  if (key !== null || file) load().catch(() => (element.dataset.failed = true)); // The search fails too, and says why.
   const update = (address) => {
     box = address.get("box")?.split(",").map(Number);
     whole.hidden = !box;

@@ -11,18 +11,33 @@ import { counted, place, sentence } from "./words.js";
 
 const HITS_PER_PAGE = 30;
 const part = partsOf("search");
-const [grid, more, state, download] = [".grid", ".more", ".state", ".download"].map(part);
+const [grid, more, state, download, refresh] = [".grid", ".more", ".state", ".download", ".refresh"].map(part);
 const nextSignal = latestOnly();
 
 // The query's panel stays while only its box, pose or marks change, so that it keeps the focus.
 let panel = null;
+let newerStatus = null;
 
-export async function show(address, status) {
-  const signal = nextSignal();
+export function show(address, status) {
   bindFilters(part("form"), address);
-  part(".options").open ||= ["within", "since", "until", "mirror"].some((name) => address.has(name));
+  part(".options").open = ["within", "since", "until", "mirror"].some((name) => address.has(name));
+  search(address, status);
+}
+
+/** Hits that are on show stay as they are. A search that had none may have come too early. */
+export function statusChanged(status) {
+  newerStatus = status;
+  if (grid.ariaBusy === "true") return;
+  refresh.onclick = () => search(current(), status);
+  if (grid.children.length) refresh.hidden = false;
+  else if (grid.checkVisibility()) refresh.onclick();
+}
+
+async function search(address, status) {
+  const signal = nextSignal();
+  newerStatus = null;
   showMarks(address);
-  download.disabled = true;
+  download.disabled = refresh.hidden = true;
   grid.ariaBusy = "true";
   say(state, "Searching…", "working");
   try {
@@ -39,24 +54,29 @@ export async function show(address, status) {
     say(state, sentence(error.message), "failed");
   }
   grid.ariaBusy = "false";
+  if (newerStatus) statusChanged(newerStatus);
+}
+
+function refuse(why) {
+  panel = null;
+  put(part(".query"));
+  throw new Error(why);
 }
 
 function fileOf(address, { limits }) {
   if (!address.has("dropped")) return undefined;
   const file = droppedFile(address.get("dropped"));
   if (file?.size && file.size <= limits.bytes) return file;
-  panel = null;
-  put(part(".query"));
-  if (!file) throw new Error("this search was for a dropped file, and those are not kept. Drop it again.");
-  throw new Error(file.size ? `the file is larger than the limit of ${limits.bytes / 1e6} MB` : "the file is empty");
+  if (!file) refuse("this search was for a dropped file, and those are not kept. Drop it again.");
+  refuse(file.size ? `the file is larger than the limit of ${limits.bytes / 1e6} MB` : "the file is empty");
 }
 
 /** Returns what the panel adds to the search. */
 function showQuery(address, status, file) {
   const isFigure = address.get("view") === "pose";
-  if (isFigure && !status.skeleton) throw new Error("this is not an index of poses");
-  const identity = JSON.stringify([isFigure, address.get("id"), address.get("dropped")]);
-  if (panel?.identity !== identity) {
+  if (isFigure && !status.skeleton) refuse("this is not an index of poses");
+  const identity = JSON.stringify([isFigure, address.get("id"), address.get("dropped"), status.skeleton]);
+  if (panel?.identity !== identity || panel.element.dataset.failed) {
     panel = { identity, ...(isFigure ? figurePanel(status.skeleton) : picturePanel(address.get("id"), file, status)) };
     put(part(".query"), panel.element);
     put(grid);

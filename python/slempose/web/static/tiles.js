@@ -5,7 +5,7 @@ import { pictureAddress } from "./api.js";
 import { arrowOf, html, partsOf, put, rectangle, svg } from "./dom.js";
 import { details, fileName } from "./words.js";
 
-const STALE = { missing: "File has gone", changed: "File has changed" };
+const STALE = { missing: "File has gone", changed: "File has changed", aside: "Moved aside" };
 const ICONS = {
   right: "M5 12.5l4.5 4.5L19 7.5",
   wrong: "M6 6l12 12M18 6L6 18",
