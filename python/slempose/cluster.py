@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from slempose import _core
-from slempose.errors import InputError, MissingExtraError
+from slempose.errors import InputError, needing_extra
 from slempose.runtime import map_parallel
 
 Item = TypeVar("Item")
@@ -30,10 +30,8 @@ def connect(client: Cluster) -> Iterator[Any]:
     if client is None:
         yield None
         return
-    try:
+    with needing_extra("cluster", "running on a cluster"):
         from distributed import Client
-    except ImportError as error:
-        raise MissingExtraError.needed_for("running on a cluster", "cluster") from error
     if isinstance(client, Client):
         yield client
     elif isinstance(client, str) and client:

@@ -1,6 +1,8 @@
 """What slempose raises and warns about. Missing or unreadable files raise the usual `OSError`."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -27,6 +29,15 @@ class SlemposeWarning(UserWarning):
 
 class SkippedWarning(SlemposeWarning):
     """One input among several failed, and was left out. The command then exits with 1."""
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Goes around the imports of an optional dependency."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError.needed_for(purpose, extra) from error
 
 
 def describe(error: BaseException) -> str:

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from slempose.backbones.network import Network
 from slempose.backbones.spec import NetworkSpec
-from slempose.errors import MissingExtraError
+from slempose.errors import needing_extra
 
 _loading = threading.Lock()
 
@@ -18,11 +18,8 @@ def load_network(spec: NetworkSpec) -> Network:
     path = Path(spec.name)
     files = path.iterdir() if path.is_dir() else (path, Path(f"{path}.data"))
     changed = tuple(file.stat().st_mtime_ns for file in files if file.is_file())
-    try:
-        with _loading:
-            return _load(_pin(spec, changed))
-    except ModuleNotFoundError as error:
-        raise MissingExtraError.needed_for(f"the network {spec.name}", "cnn") from error
+    with needing_extra("cnn", f"the network {spec.name}"), _loading:
+        return _load(_pin(spec, changed))
 
 
 @functools.lru_cache(maxsize=32)

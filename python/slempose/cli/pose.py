@@ -79,7 +79,7 @@ def _report(path: Path, error: Exception) -> None:
 
 def _print_joints(poses: Poses) -> None:
     columns = ("track_id", "joint", "x", "y", "confidence")
-    rows = [["" if row[key] is None else row[key] for key in columns] for row in poses.records()]
+    rows = [[row[key] for key in columns] for row in poses.records()]
     print_table(["subject", *columns[1:]], rows)
 
 

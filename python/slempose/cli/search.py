@@ -66,7 +66,7 @@ def _print(answers: list[Answer], verifies: bool) -> None:
         for rank, hit in enumerate(hits, 1)
     ]
     header = [key for key in rows[0] if any(row[key] is not None for row in rows)] if rows else ["no hits"]
-    print_table(header, (["" if row[key] is None else row[key] for key in header] for row in rows))
+    print_table(header, ([row[key] for key in header] for row in rows))
     if verifies and rows and not any(hit.verified for hit in answers[0].hits):
         warn("no match was verified: these hits only look alike")
 

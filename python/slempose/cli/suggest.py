@@ -31,6 +31,6 @@ def command(
     if as_json:
         print_json(rows)
     elif made:
-        cells = ([each.folder, len(each.frames), each.guesses.name if each.guesses else ""] for each in made)
+        cells = ([each.folder, len(each.frames), each.guesses and each.guesses.name] for each in made)
         print_table(["folder", "new frames", "model-labelled guesses"], cells)
     return int(len(made) < len(found))

@@ -214,8 +214,7 @@ def _ending_on_signals() -> Iterator[Callable[[Video], None]]:
 
 def _print_summaries(summaries: Sequence[dict[str, Any]]) -> None:
     def table(rows: Sequence[dict[str, Any]]) -> None:
-        cells = (["" if value is None else value for value in row.values()] for row in rows)
-        print_table([key.replace("_", " ") for key in rows[0]], cells)
+        print_table([key.replace("_", " ") for key in rows[0]], ([*row.values()] for row in rows))
 
     table([{key: value for key, value in each.items() if not isinstance(value, list)} for each in summaries])
     for each in summaries:

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.errors import InputError, MissingExtraError
+from slempose.errors import InputError, needing_extra
 from slempose.export.exporter import Exporter, is_of_video
 from slempose.export.restoring import limbs_of, restore_poses, track_ids, track_name
 from slempose.io.deeplabcut import read_table
@@ -123,11 +123,9 @@ class DeepLabCutHdf5(DeepLabCutCsv):
     ending = ".h5"
 
     def __init__(self, file: BinaryIO) -> None:
-        try:
+        with needing_extra("animals", "writing DeepLabCut's .h5"):
             import pandas  # noqa: F401
             import tables  # noqa: F401
-        except ModuleNotFoundError as error:
-            raise MissingExtraError.needed_for("writing DeepLabCut's .h5", "animals") from error
         super().__init__(file)
 
     def finish(self) -> None:

@@ -3,6 +3,7 @@
 A *state* is a tree of dicts and lists whose leaves are JSON values or NumPy arrays.
 """
 
+import hashlib
 import json
 import math
 import tokenize
@@ -45,7 +46,10 @@ class Stored:
     def check(self, condition: object, problem: str) -> None:
         """Refuse the file unless `condition` holds."""
         if not condition:
-            raise FormatError(f"{self.source} is damaged: {problem}")
+            raise self.damage(problem)
+
+    def damage(self, problem: str) -> FormatError:
+        return FormatError(f"{self.source} is damaged: {problem}")
 
     def value(self, name: str, kind: type[Value]) -> Value:
         found = self._state.get(name)
@@ -73,13 +77,9 @@ class Stored:
         shape: tuple[int | None, ...],
         dtype: DTypeLike = np.float32,
         *,
-        finite: bool = True,
         within: tuple[float, float] | None = None,
     ) -> NDArray[Any]:
-        """The array as `dtype`. In `shape`, None is any length; `finite=False` also admits -inf.
-
-        `within` is the least and the greatest value allowed.
-        """
+        """The array as `dtype`. In `shape`, None is any length. `within` bounds its values."""
         found = self.value(name, np.ndarray)
         label = f"'{self._prefix}{name}'"
         fits = found.ndim == len(shape) and all(
@@ -90,8 +90,7 @@ class Stored:
         with np.errstate(over="ignore"):
             result = np.asarray(found, dtype=dtype, order="C")
         if result.dtype.kind == "f":
-            usable = np.isfinite(result) if finite else result < np.inf
-            self.check(usable.all(), f"{label} holds NaN or infinity")
+            self.check(np.isfinite(result).all(), f"{label} holds NaN or infinity")
         elif result.dtype != found.dtype:
             self.check(np.array_equal(result, found), f"{label} is out of range")
         if within is not None:
@@ -128,6 +127,15 @@ def write_archive(path: PathLike, kind: str, state: State, *, compress: bool = T
         for name, array in arrays.items():
             with archive.open(entry(name), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array, order="C"), (1, 0), allow_pickle=False)
+
+
+def digest_of_state(state: object) -> str:
+    """Tells states apart without writing them."""
+
+    def of_array(array: Any) -> str:
+        return hashlib.sha256(np.asarray(array).tobytes()).hexdigest()
+
+    return hashlib.sha256(json.dumps(state, sort_keys=True, default=of_array).encode()).hexdigest()
 
 
 def refuse_unless_archive(out: PathLike) -> None:

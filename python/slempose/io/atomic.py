@@ -28,7 +28,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """
     target = Path(os.path.realpath(path))
     with ExitStack() as stack:
-        with _naming(path):
+        with naming_file(path):
             # Simultaneous writers take further slots; a killed writer's file goes when its slot is next used.
             slots = (_held(target, str(slot), path) for slot in itertools.count())
             raw = next(filter(None, map(stack.enter_context, slots)))
@@ -41,7 +41,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             if error.errno in DISK_FULL and error.filename is None:  # A library wrote to the descriptor.
                 raise OSError(error.errno, error.strerror, os.fspath(path)) from error
             raise
-        with _naming(path):
+        with naming_file(path):
             file.flush()
             os.fsync(file.fileno())
             Path(raw.name).replace(target)
@@ -51,7 +51,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 def claiming(path: PathLike) -> Iterator[None]:
     """Keep other runs that claim `path` out. This also shows at once whether its folder can be written."""
     with ExitStack() as stack:
-        with _naming(path):
+        with naming_file(path):
             held = stack.enter_context(_held(Path(os.path.realpath(path)), "claim", path))
         if held is None:
             raise OSError(errno.EBUSY, "another run is writing it", os.fspath(path))
@@ -72,12 +72,13 @@ class NamedFile(io.FileIO):
         self._shown = shown
 
     def write(self, data: Any, /) -> int:
-        with _naming(self._shown):
+        with naming_file(self._shown):
             return super().write(data)
 
 
 @contextmanager
-def _naming(path: PathLike) -> Iterator[None]:
+def naming_file(path: PathLike) -> Iterator[None]:
+    """A full disk's error does not say which file was being written."""
     try:
         yield
     except OSError as error:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.errors import FormatError, MissingExtraError
+from slempose.errors import FormatError, needing_extra
 from slempose.io.archive import check_unpacked_size, check_zip
 from slempose.io.matlab import matlab_variables
 
@@ -75,11 +75,9 @@ def hdf5_members(path: Path) -> Iterator[Members]:
 
 @contextmanager
 def safetensors_members(path: Path) -> Iterator[Members]:
-    try:
+    with needing_extra("arrays", f"reading {path}"):
         import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16)
         from safetensors import SafetensorError, safe_open
-    except ImportError as error:
-        raise MissingExtraError.needed_for(f"reading {path}", "arrays") from error
     try:
         with safe_open(path, "numpy") as file:
             shapes = {name: tuple(file.get_slice(name).get_shape()) for name in file.keys()}  # noqa: SIM118

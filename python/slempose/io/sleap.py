@@ -3,15 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from slempose.errors import FormatError, MissingExtraError, describe
+from slempose.errors import FormatError, describe, needing_extra
 from slempose.io.outputs import protect
 
 
 def import_sleap_io(purpose: str) -> Any:
-    try:
+    with needing_extra("animals", purpose):
         import sleap_io
-    except ModuleNotFoundError as error:
-        raise MissingExtraError.needed_for(purpose, "animals") from error
     return sleap_io
 
 

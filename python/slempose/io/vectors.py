@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.errors import FormatError, InputError, MissingExtraError
+from slempose.errors import FormatError, InputError, needing_extra
 from slempose.io.archive import check_unpacked_size
 from slempose.io.arrays import Vectors as Vectors
 from slempose.io.arrays import as_array, as_vectors, texts_of
@@ -139,10 +139,8 @@ def _choose(members: Members, path: Path, variable: str | None) -> Vectors:
 
 
 def _read_parquet(path: Path, column: str | None) -> Vectors:
-    try:
+    with needing_extra("arrays", f"reading {path}"):
         from pyarrow import parquet, types
-    except ImportError as error:
-        raise MissingExtraError.needed_for(f"reading {path}", "arrays") from error
     with parquet.ParquetFile(path) as file:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         cells = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))

@@ -104,7 +104,7 @@ def predict_files(
         on_error: is told of each file that fails, and the rest go on. By default the error is raised.
         client: a Dask client or a scheduler's address, whose workers then take the files.
     """
-    model = model if isinstance(model, PoseModel) else load_model(model)
+    model = load_model(model)
     roots = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     tasks = _plan(_find_pictures(roots, [draw, explain]), draw, explain, labels)
     attempt = _Estimating(model, boxes, box_kind)
@@ -192,14 +192,17 @@ def _plan(
 ) -> list[_Task]:
     """An overlay that would replace a picture is refused now, before any is drawn."""
     truth = {} if labels is None else labels_by_picture(labels)
+    if labels is not None and not any(source.resolve() in truth for source in pictures):
+        raise InputError(f"{labels} labels none of these pictures: it knows them by their paths")
+    overlays, names = distinct(map(_overlay_name, pictures.values())), distinct(pictures.values())
     tasks = [
         _Task(
             source,
-            None if draw is None else Path(draw, name),
+            None if draw is None else Path(draw, overlay),
             None if explain is None else Path(explain, name),
             truth.get(source.resolve(), ()) if truth else (),
         )
-        for source, name in zip(pictures, distinct(map(_overlay_name, pictures.values())), strict=True)
+        for source, overlay, name in zip(pictures, overlays, names, strict=True)
     ]
     with Job(inputs=pictures) as job:
         if draw is not None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from slempose.datasets.pose.reading import read_yaml
-from slempose.errors import InputError, MissingExtraError
+from slempose.errors import InputError, needing_extra
 from slempose.export import write_poses
 from slempose.export.deeplabcut import DeepLabCutHdf5
 from slempose.io.outputs import writing
@@ -147,10 +147,8 @@ def _write_guesses(folder: Path, guesses: Iterable[tuple[Path, Poses]], subjects
 
 
 def _check_model(model: PoseModel, config: Path) -> None:
-    try:
+    with needing_extra("animals", "writing a model's guesses"):
         import tables  # noqa: F401
-    except ModuleNotFoundError as error:
-        raise MissingExtraError.needed_for("writing a model's guesses", "animals") from error
     settings = read_yaml(config) if config.is_file() else {}
     listed = settings.get("multianimalbodyparts") or settings.get("bodyparts")
     if isinstance(listed, list) and not set(model.skeleton.names) <= set(map(str, listed)):

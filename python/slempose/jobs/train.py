@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from slempose.datasets import read_pose_dataset
+from slempose.datasets.pose import as_pose_dataset
 from slempose.datasets.pose.sides import with_consistent_sides
 from slempose.errors import InputError
 from slempose.evaluation.pose.validation import write_report
@@ -113,7 +113,7 @@ def _open(
     datasets: DatasetLike | Sequence[DatasetLike], model_class: type[PoseModel] | None = None
 ) -> list[PoseDataset]:
     sources = [datasets] if isinstance(datasets, str | os.PathLike | PoseDataset) else datasets
-    opened = [each if isinstance(each, PoseDataset) else read_pose_dataset(each) for each in sources]
+    opened = list(map(as_pose_dataset, sources))
     return list(map(with_consistent_sides, opened)) if model_class and model_class.any_skeleton else opened
 
 

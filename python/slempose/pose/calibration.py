@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from slempose.errors import FormatError
 from slempose.io.archive import State, Stored
@@ -54,7 +55,7 @@ class Calibration:
         if evidence.shape[-1] != self.low.shape[-1]:
             raise FormatError("the model is damaged: its calibration is not its method's")
         cues = evidence.clip(self.low, self.high)
-        return _sigmoid((cues * self.weights[:, :-1]).sum(-1) + self.weights[:, -1])
+        return expit((cues * self.weights[:, :-1]).sum(-1) + self.weights[:, -1])
 
     def state(self) -> State:
         return {"weights": self.weights, "low": self.low, "high": self.high}
@@ -64,10 +65,6 @@ class Calibration:
         low = stored.array("low", (joints, None), np.float64)
         weights = stored.array("weights", (joints, low.shape[1] + 1), np.float64)
         return cls(weights, low, stored.array("high", low.shape, np.float64))
-
-
-def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (1 + np.tanh(logits / 2)) / 2
 
 
 def _logistic_regression(
@@ -80,7 +77,7 @@ def _logistic_regression(
     ridge = firmness * np.eye(design.shape[1])
     weights = np.zeros(design.shape[1])
     for _ in range(_NEWTON_STEPS):
-        chance = _sigmoid(design @ weights)
+        chance = expit(design @ weights)
         curvature = (design.T * chance * (1 - chance)) @ design + ridge
         weights -= np.linalg.solve(curvature, design.T @ (chance - right) + ridge @ (weights - prior))
     return weights

@@ -5,6 +5,7 @@ from collections.abc import Container, Sequence
 
 from slempose.pose.skeleton import ARM_LIMBS, COCO_JOINTS
 
+ARM_KINDS = ("shoulder", "elbow", "wrist")
 ARM_JOINTS = frozenset(joint for ends in ARM_LIMBS.values() for joint in ends)
 
 _SHORT = {"shoulder": "sho", "elbow": "elb", "wrist": "wri", "knee": "kne", "ankle": "ank"}

@@ -1,7 +1,7 @@
 """The result of estimating poses in one picture."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,16 +21,16 @@ class Poses:
     """(subjects, joints, 2): x, y in pixels of the upright image, from 0; NaN if not estimated."""
     confidence: NDArray[np.float64]
     """(subjects, joints): the chance that the joint is within 20% of the subject's size."""
-    visible: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    """(subjects, joints): the chance that the joint can be seen in the picture. By default, 1."""
+    visible: NDArray[np.float64]
+    """(subjects, joints): the chance that the joint can be seen in the picture."""
     limbs: NDArray[np.float64]
     """(subjects, limbs, 2, 2): sticks, proximal end first. In limb models they need not meet."""
     scores: NDArray[np.float64]
     """(subjects,): the mean confidence of the visible joints, times the locator's score."""
     boxes: NDArray[np.float64]
     """(subjects, 4): x1, y1, x2, y2, of the model's own kind."""
-    extents: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    """(subjects, 4): a box around each whole subject. By default, around its joints and its box."""
+    extents: NDArray[np.float64]
+    """(subjects, 4): a box around each whole subject."""
     names: tuple[str, ...]
     """Joint names. "left_wrist" is the subject's own left. Classical models assume a frontal view."""
     limb_names: tuple[str, ...]
@@ -44,15 +44,6 @@ class Poses:
     time: float | None = None
     """Seconds from the video's start."""
     track_ids: NDArray[np.int64] | None = None
-
-    def __post_init__(self) -> None:
-        if self.visible.ndim == 1:
-            object.__setattr__(self, "visible", np.ones(self.keypoints.shape[:2]))
-        if self.extents.ndim == 1:
-            points = np.concatenate([self.keypoints, self.boxes.reshape(-1, 2, 2)], axis=1)
-            object.__setattr__(
-                self, "extents", np.hstack([np.fmin.reduce(points, 1), np.fmax.reduce(points, 1)])
-            )
 
     def __len__(self) -> int:
         return len(self.keypoints)

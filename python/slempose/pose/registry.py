@@ -42,8 +42,10 @@ def bundled_models() -> list[str]:
     return sorted(path.stem for path in BUNDLED_FOLDER.glob("*.model"))
 
 
-def load_model(model: PathLike | None = None) -> PoseModel:
+def load_model(model: PoseModel | PathLike | None = None) -> PoseModel:
     """A bundled model by name, a saved one by path, or with no argument the default, "fast"."""
+    if isinstance(model, PoseModel):
+        return model
     model = DEFAULT_MODEL if model is None else model
     path = BUNDLED_FOLDER / f"{model}.model" if model in bundled_models() else Path(model)
     if not path.exists():

@@ -303,7 +303,7 @@ class Slem(PoolEstimator):
         try:
             slem.check_parameters()
         except InputError as error:
-            stored.check(False, str(error))
+            raise stored.damage(str(error)) from error
         if "Linear" in stored:
             slem._solver = Linear.from_state(stored.section("Linear"), slem.rank)
         elif "LowRank" in stored:

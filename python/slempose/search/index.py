@@ -228,14 +228,16 @@ class Index:
         client: Cluster = None,
     ) -> list[list[Hit]]:
         """The hits of each row; far faster than one `search` each."""
-        shared: dict[str, Any] = {
-            "k": k,
-            "selection": Selection.of(within, since, until),
-            "min_score": min_score,
-            "exact": exact,
-        }
+        selection = Selection.of(within, since, until)
         with connect(client) as connected:
-            return Request(latest=self.snapshot, client=connected, **shared).by_vectors(vectors)
+            return Request(
+                latest=self.snapshot,
+                k=k,
+                selection=selection,
+                min_score=min_score,
+                exact=exact,
+                client=connected,
+            ).by_vectors(vectors)
 
     @property
     def stages(self) -> Stages:

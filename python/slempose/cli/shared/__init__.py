@@ -105,8 +105,8 @@ def print_json(value: object) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Columns as wide as their longest entry. Format numbers before passing them."""
-    lines = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]
+    """Columns as wide as their longest entry. None is blank. Format numbers before passing them."""
+    lines = [list(header), *(["" if cell is None else printable(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

@@ -9,6 +9,7 @@ from slempose.datasets.pose.reading import expecting, matlab_box
 from slempose.datasets.pose.resolver import Resolver
 from slempose.io.matlab import read_matlab
 from slempose.pose.examples import Example, PoseDataset
+from slempose.pose.joint_names import ARM_KINDS
 
 _COLUMNS = {
     **{"left_shoulder": 0, "left_elbow": 1, "left_wrist": 2, "left_hip": 6},
@@ -36,7 +37,7 @@ def _example(record: np.void, pictures: Resolver) -> Example:
     joints = geometry.labelled({name: points[column] for name, column in _COLUMNS.items()})
     # The protocol treats someone seen from behind as though they faced the camera, but leaves the hips.
     if (points[0:3, 0] < points[3:6, 0]).all():
-        joints = geometry.sides_exchanged(joints, ("shoulder", "elbow", "wrist"))
+        joints = geometry.sides_exchanged(joints, ARM_KINDS)
     return Example(
         image=pictures.find(record["filepath"]),
         box=matlab_box(record["torsobox"]),

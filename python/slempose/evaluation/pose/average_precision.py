@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from slempose.datasets.pose.records import PictureKey, picture_key
-from slempose.errors import MissingExtraError
+from slempose.errors import needing_extra
 from slempose.evaluation.pose.metrics import Floats, joints_named
 from slempose.evaluation.pose.predictions import Found
 from slempose.pose.examples import Example, Scene
@@ -26,11 +26,9 @@ def average_precision(
     found: Mapping[PictureKey, Found],
 ) -> dict[str, float]:
     """In percent. A figure for a size of person that the labels lack is left out."""
-    try:
+    with needing_extra("coco", "COCO's AP"):
         from pycocotools.coco import COCO
         from pycocotools.cocoeval import COCOeval
-    except ModuleNotFoundError as error:
-        raise MissingExtraError.needed_for("COCO's AP", "coco") from error
     pictures = dict.fromkeys([*map(picture_key, scenes), *map(picture_key, examples)])
     ids = {picture: number for number, picture in enumerate(pictures)}
     labels = [_label(ids[picture_key(e)], e.outline(), e.area, e.points(COCO_JOINTS)) for e in examples]

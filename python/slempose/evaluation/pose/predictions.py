@@ -18,7 +18,7 @@ from slempose.evaluation.pose.matching import match_by_boxes, match_by_joints
 from slempose.evaluation.pose.metrics import Floats
 from slempose.pose.clips import clips_of, frames_of
 from slempose.pose.examples import Example, Scene, Sides
-from slempose.pose.joint_names import ARM_JOINTS, mirror_order
+from slempose.pose.joint_names import ARM_JOINTS, ARM_KINDS, mirror_order
 from slempose.pose.model import PoseModel
 from slempose.pose.pictures import Picture, pictures_of
 from slempose.pose.poses import Poses
@@ -27,8 +27,6 @@ from slempose.pose.tracking import track
 from slempose.runtime import map_parallel, progress
 
 Match = tuple[Poses, int] | None
-
-_ARM_KINDS = ("shoulder", "elbow", "wrist")
 
 
 class Found(NamedTuple):
@@ -112,11 +110,11 @@ class Predictions:
         """With the sides of people who face away renamed, as a data set renames them in its labels."""
         if rule == "own" or not set(self.names) >= ARM_JOINTS:
             return self
-        deciding = _ARM_KINDS if rule == "arms" else ["shoulder"]
+        deciding = ARM_KINDS if rule == "arms" else ["shoulder"]
         left, right = (
             [self.names.index(f"{side}_{kind}") for kind in deciding] for side in ("left", "right")
         )
-        kinds = (*_ARM_KINDS, "upper_arm", "forearm") if rule == "arms" else None
+        kinds = (*ARM_KINDS, "upper_arm", "forearm") if rule == "arms" else None
 
         def exchanged(values: Floats, names: Sequence[str], keypoints: Floats) -> Floats:
             turned = (keypoints[:, left, 0] < keypoints[:, right, 0]).all(axis=1)
@@ -152,16 +150,15 @@ def predict_examples(
     scenes: Sequence[Scene] = (),
     detect: bool = False,
     smooth: int = 0,
-    per_frame: bool = False,
 ) -> Predictions:
     """Run a model on the examples' boxes or, with `detect`, on whole pictures and on the other `scenes` too.
 
-    Labelled video goes through `track`, unless `per_frame` asks for each frame as a still.
+    Labelled video goes through `track`.
     """
     given = _boxes_of(model, examples)
     detect = detect or not given
     names, in_picture = model.skeleton.names, rows_by_picture(examples)
-    clips = [] if per_frame else [rows for rows in clips_of(examples) if len(rows) > 1]
+    clips = [rows for rows in clips_of(examples) if len(rows) > 1]
     stills = sorted(set(range(len(examples))).difference(*clips))
     empty = [scene for scene in scenes if detect and picture_key(scene) not in in_picture]
     shown: list[Any] = [*(examples[row] for row in stills), *empty]

@@ -18,14 +18,13 @@ from slempose.io.images import Rgb, write_image
 from slempose.pose.boxes import squared
 from slempose.pose.crop import CropRegion
 from slempose.pose.examples import Example, PoseDataset
-from slempose.pose.joint_names import kind_of
+from slempose.pose.joint_names import ARM_KINDS, kind_of
 from slempose.pose.pictures import Picture, pictures_of
 from slempose.runtime import map_parallel, progress
 
 _TORSO_FRAMING = CropRegion(half_width=2.8, above=1.4, below=2.8)
 _SUBJECT_FRAMING = CropRegion(half_width=0.8, above=0.1, below=1.1)
 _SIZE = (320, 240)
-_ARM_KINDS = ("shoulder", "elbow", "wrist")
 _COLOURS = ("#009E73", "#0072B2", "#D55E00")
 _MOST_KINDS = 8
 
@@ -51,7 +50,7 @@ def plot_dataset(dataset: PoseDataset | PathLike, folder: PathLike) -> list[Path
     """Writes `joints.png` and, if any picture is there, `average.png`; returns their paths."""
     dataset = as_pose_dataset(dataset)
     people = dataset.labelling.upright_people
-    kinds = _ARM_KINDS if people else [*dict.fromkeys(map(kind_of, dataset.labelling.names))][:_MOST_KINDS]
+    kinds = ARM_KINDS if people else [*dict.fromkeys(map(kind_of, dataset.labelling.names))][:_MOST_KINDS]
     splits = {name: found for name, found in (("training", dataset.train), ("test", dataset.test)) if found}
     written = [Path(folder, "joints.png")]
     with figure_file(written[0], max(len(splits), 1), len(kinds), (4, 3.3)) as grid:

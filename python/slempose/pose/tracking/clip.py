@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from slempose.errors import InputError
+from slempose.io.archive import digest_of_state
 from slempose.io.atomic import PathLike
 from slempose.io.images import ImageLike
 from slempose.io.video import Frame, Position, Video, check_range, frame_files
@@ -58,7 +58,7 @@ def track(
         live: answer each frame at once, as `Tracker` does. Cameras, streams and pipes always are.
         checkpoint: a file that records progress. The same call then replays it, and goes on from there.
     """
-    estimator = model if isinstance(model, PoseModel) else load_model(model)
+    estimator = load_model(model)
     options = TrackOptions(
         boxes=boxes,
         box_kind=box_kind,
@@ -156,14 +156,9 @@ class ClipTracking:
     def _fingerprint(self) -> str:
         if (source := self.video.path) is None:
             raise InputError("a checkpoint needs a video file or a folder, not frames in memory")
-        described = json.dumps(self._model.archived(), sort_keys=True, default=_digest_of)
-        digest = hashlib.sha256(described.encode())
+        digest = hashlib.sha256(digest_of_state(self._model.archived()).encode())
         for path in frame_files(source) if source.is_dir() else [source]:
             digest.update(ascii((path.name, path.stat().st_size, path.stat().st_mtime_ns)).encode())
         for array in self._given.arrays if self._given else []:
             digest.update(array.tobytes() + b"\n")
         return digest.hexdigest()
-
-
-def _digest_of(array: Any) -> str:
-    return hashlib.sha256(np.asarray(array).tobytes()).hexdigest()

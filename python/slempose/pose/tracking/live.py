@@ -35,7 +35,7 @@ class Tracker:
     ) -> None:
         if not 0 < fps < math.inf:
             raise InputError(f"fps must be a positive number, not {fps}")
-        estimator = model if isinstance(model, PoseModel) else load_model(model)
+        estimator = load_model(model)
         self._fps = fps
         self._follower = Follower(estimator, fps, max_subjects, detect_every)
         self._poses = LivePoses(estimator)

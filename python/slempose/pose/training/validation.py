@@ -10,9 +10,7 @@ from slempose.pose.calibration import TOLERANCE
 from slempose.pose.estimates import Estimate
 from slempose.pose.examples import Example
 from slempose.pose.model import PoseModel
-from slempose.pose.pictures import map_examples
-from slempose.pose.training.subjects import extent_of
-from slempose.runtime import progress
+from slempose.pose.training.subjects import extent_of, look_at
 
 
 def estimate_examples(model: PoseModel, examples: Sequence[Example]) -> list[Estimate]:
@@ -23,9 +21,7 @@ def estimate_examples(model: PoseModel, examples: Sequence[Example]) -> list[Est
             return extent_of(example, people=model.box_kind == "torso")
         return example.box
 
-    found = map_examples(lambda row, image: model.estimate(image, box_of(examples[row])), examples)
-    estimates = dict(progress(found, "validating", len(examples)))
-    return [estimates[row] for row in range(len(examples))]
+    return look_at(examples, lambda row, image: model.estimate(image, box_of(examples[row])), "validating")
 
 
 def measure(

@@ -4,7 +4,6 @@ It keeps to its limit by forgetting a descriptor's oldest vectors, and the descr
 """
 
 import hashlib
-import json
 import os
 import re
 import sqlite3
@@ -14,12 +13,12 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from slempose.errors import InputError, SlemposeWarning, describe
+from slempose.io.archive import digest_of_state
 from slempose.io.atomic import PathLike
 from slempose.io.cache import cache_folder
 from slempose.retrieval.descriptors.base import Descriptor, Vector
@@ -76,8 +75,8 @@ class Cache:
     """One descriptor's SQLite file. If it cannot be used, work goes on without it, after one warning."""
 
     def __init__(self, folder: Path, descriptor: Descriptor, rows: int) -> None:
-        state = json.dumps([_VERSION, descriptor.state()], sort_keys=True, default=_digest)
-        self.path = Path(folder, f"{descriptor.kind}-{hashlib.sha256(state.encode()).hexdigest()[:24]}.db")
+        digest = digest_of_state([_VERSION, descriptor.state()])
+        self.path = Path(folder, f"{descriptor.kind}-{digest[:24]}.db")
         self._rows = rows
         self._bytes = 4 * descriptor.dimensions
         self._lock = threading.Lock()
@@ -133,7 +132,3 @@ class Cache:
                 self._disconnect()
                 message = f"going on without the cache {self.path}, which may be deleted: {describe(error)}"
                 warnings.warn(message, SlemposeWarning, stacklevel=2)
-
-
-def _digest(array: NDArray[Any]) -> str:
-    return hashlib.sha256(array.tobytes()).hexdigest()

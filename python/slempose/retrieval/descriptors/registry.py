@@ -70,8 +70,7 @@ def restore_descriptor(stored: Stored) -> Descriptor:
         raise
     except InputError as error:
         problem = str(error)
-    stored.check(False, problem)
-    raise AssertionError
+    raise stored.damage(problem)
 
 
 def _read(path: Path) -> Descriptor:

@@ -15,7 +15,7 @@ from slempose.io.archive import State, Stored
 from slempose.io.images import ImageLike, Rgb, read_image
 from slempose.retrieval.descriptors.base import MAX_AREA, resize, size_for_area
 from slempose.retrieval.rows import check_whole
-from slempose.runtime import map_parallel, progress
+from slempose.runtime import map_shown
 
 LENGTH = 128
 _BINS_PER_SIGMA = 6
@@ -58,7 +58,7 @@ class DenseSift:
             drawn = descriptors[order[: _SAMPLE_DESCRIPTORS // count]]
             return drawn[drawn.any(axis=1)]
 
-        return np.concatenate(list(progress(map_parallel(draw, range(count)), "sampling", count)))
+        return np.concatenate(list(map_shown(draw, range(count), "sampling")))
 
     def state(self) -> State:
         return {**asdict(self), "bins": list(self.bins)}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from slempose.io.images import Rgb
 from slempose.retrieval.local.features import Floats
 from slempose.retrieval.local.matching import mapped_corners
-from slempose.retrieval.local.small_changes import is_retouched, refined
+from slempose.retrieval.local.small_changes import is_retouched, refined, warp_back
 
 Map = NDArray[np.float64]
 Mask = NDArray[np.uint8]
@@ -97,20 +97,20 @@ def compare(first: ReducedPicture, second: ReducedPicture, affine: Map) -> Overl
     """None unless all that both show is the same. `affine` takes the first's pixels to the second's."""
     pictures, between = _equally_fine(first, second, affine)
     one, other = (_blurred(each.pixels) for each in pictures)
-    moved = _warp(other, between, one.shape, cv2.BORDER_REPLICATE)
+    moved = warp_back(other, between, one.shape, cv2.BORDER_REPLICATE)
 
     frames = [np.ones(each.shape[:2], np.uint8) for each in (one, other)]
-    shared = frames[0] & _warp(frames[1], between, one.shape)
+    shared = frames[0] & warp_back(frames[1], between, one.shape)
     if (agreement := _agreement(one, moved, shared)) is None:
         if _frames_coincide(first.size, second.size, affine):
             return None
         # Bars, or the corners that turning has left, may lie over parts that the other picture shows.
         frames = [_without_padding(each) for each in (one, other)]
-        shared = frames[0] & _warp(frames[1], between, one.shape)
+        shared = frames[0] & warp_back(frames[1], between, one.shape)
         is_large = shared.sum() >= _LEAST_SHARE * max(frames[0].sum(), frames[1].sum())
         if not is_large or (agreement := _agreement(one, moved, shared)) is None:
             return None
-    masks = shared, _warp(shared, np.linalg.inv(between).astype(np.float64), other.shape)
+    masks = shared, warp_back(shared, np.linalg.inv(between).astype(np.float64), other.shape)
     areas = [
         (
             float(mask.mean()) * math.prod(picture.size),
@@ -150,11 +150,11 @@ def _differ_finely(
     inside = cv2.resize(
         cv2.erode(shared, _RIM, borderValue=(0,)), one.shape[::-1], interpolation=cv2.INTER_NEAREST
     )
-    if is_retouched(one, _warp(other, between, one.shape), inside):
+    if is_retouched(one, warp_back(other, between, one.shape), inside):
         return True
     is_finer = one.size > shared.size
     return is_finer and _exceeds_noise(
-        _blurred(one), _warp(_blurred(other), between, one.shape), _window_means(inside)
+        _blurred(one), warp_back(_blurred(other), between, one.shape), _window_means(inside)
     )
 
 
@@ -195,12 +195,6 @@ def _exceeds_noise(one: Floats, other: Floats, windowed: Callable[[Floats], Floa
 
 def _blurred(pixels: NDArray[np.uint8]) -> Floats:
     return cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), _BLUR)
-
-
-def _warp(image: NDArray, affine: Map, shape: tuple[int, ...], border: int = cv2.BORDER_CONSTANT) -> NDArray:
-    """An array of `shape`, each of whose pixels is read from where `affine` takes it."""
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, affine[:2], shape[1::-1], flags=flags, borderMode=border)
 
 
 def _frames_coincide(first: Size, second: Size, affine: Map) -> bool:

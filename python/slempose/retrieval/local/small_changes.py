@@ -10,6 +10,14 @@ _POINTS, _LEAST_POINTS = 200, 8
 _EDGE_LEVELS, _CHANGED_LEVELS = 32, 64
 
 
+def warp_back(
+    image: NDArray, affine: NDArray[np.float64], shape: tuple[int, ...], border: int = cv2.BORDER_CONSTANT
+) -> NDArray:
+    """An array of `shape`, each of whose pixels is read from where `affine` takes it."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, affine[:2], shape[1::-1], flags=flags, borderMode=border)
+
+
 def refined(one: Grey, other: Grey, between: NDArray[np.float64]) -> NDArray[np.float64]:
     """The map from `one` to `other`, corrected by following corners to a small fraction of a pixel."""
     step = 1 + max(one.shape) // 800
@@ -17,8 +25,7 @@ def refined(one: Grey, other: Grey, between: NDArray[np.float64]) -> NDArray[np.
     if corners is None or len(corners) < _LEAST_POINTS:
         return between
     points = corners * np.float32(step)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    moved = cv2.warpAffine(other, between[:2], one.shape[::-1], flags=flags)
+    moved = warp_back(other, between, one.shape)
     followed, found, _ = cv2.calcOpticalFlowPyrLK(one, moved, points, points.copy(), maxLevel=2)
     if found.sum() < _LEAST_POINTS:
         return between

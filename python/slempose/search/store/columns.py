@@ -3,8 +3,7 @@
 import mmap
 import os
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from slempose.errors import FormatError
 from slempose.io.archive import Stored
+from slempose.io.atomic import naming_file
 from slempose.retrieval.local import BLOCK_ROWS, FEATURES_COLUMN
 
 Block = dict[str, NDArray[Any]]
@@ -79,7 +79,7 @@ class Column:
     def append(self, folder: Path, blocks: Iterable[NDArray[Any]]) -> Self:
         """Add rows at the file's end; returns the record that includes them."""
         checksum = self.checksum
-        with _naming(folder / self.file_name) as path, path.open("ab") as file:
+        with naming_file(path := folder / self.file_name), path.open("ab") as file:
             for block in blocks:
                 data = np.ascontiguousarray(block, self.dtype).data
                 file.write(data)
@@ -102,18 +102,9 @@ def release(rows: NDArray[Any]) -> None:
 
 def flush_to_disk(path: Path) -> None:
     """Make a file's bytes, or a folder's names, survive a power cut."""
-    with _naming(path):
+    with naming_file(path):
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[Path]:
-    """A full disk's error does not say which file was being written."""
-    try:
-        yield path
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from slempose.errors import FormatError, MissingExtraError
+from slempose.errors import FormatError, needing_extra
 from slempose.io.archive import State, Stored
 from slempose.retrieval.rows import Rows, unit_rows
 from slempose.retrieval.solvers.moments import Moments
@@ -35,10 +35,8 @@ _QUERIES_PER_TASK = 64
 @contextmanager
 def _faiss() -> Iterator[Any]:
     """On the calling thread alone, because OpenMP's threads would hang a forked child."""
-    try:
+    with needing_extra("ann", "a short list"):
         import faiss
-    except ImportError as error:
-        raise MissingExtraError.needed_for("a short list", "ann") from error
     before = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(1)
     try:

@@ -58,12 +58,8 @@ class Source(NamedTuple):
     def to_sql(self) -> list[Any]:
         return [to_sql(value) if isinstance(value, str) else value for value in self]
 
-    @property
-    def stamp(self) -> tuple[int | None, ...]:
-        """While this stays the same, the file is not read again."""
-        return self.size, self.modified, self.changed
-
     def stamped(self, status: os.stat_result) -> Self:
+        """While these three stay the same, the file is not read again."""
         return self._replace(size=status.st_size, modified=status.st_mtime_ns, changed=status.st_ctime_ns)
 
     def with_details(self, path: Path) -> Self:

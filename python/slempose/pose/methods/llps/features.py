@@ -14,7 +14,7 @@ GRID = Grid(cell=0.15, half_cols=15, rows_above=9, rows_below=19)
 CHANNELS = HARMONICS + len(CUES)
 DILATIONS = np.array([1, 3], np.int32)
 """A fine map for each part's own look, and a smoothed one on which a filter spans the whole arm."""
-_GAINS = np.array([0.3] * HARMONICS + [0.3] * len(CUES), np.float32)
+_GAIN = np.float32(0.3)
 _CONTEXT_KERNEL = np.array([1, 1, 1], np.float32) / 3 * 1.2
 _SIGNS = np.concatenate([MIRROR_SIGNS, np.ones(len(CUES), np.float32)])
 
@@ -32,7 +32,7 @@ def feature_maps(
         fine[..., :HARMONICS] = GRID.harmonics(image, moved(box, np.array([0, 0, level])), turn)
         if planes is not None:
             fine[..., HARMONICS:] = cues_on_cells(planes, GRID, float(np.exp(level)))
-        fine *= _GAINS
+        fine *= _GAIN
         cv2.sepFilter2D(fine, -1, _CONTEXT_KERNEL, _CONTEXT_KERNEL, dst=context)
     np.multiply(maps[0, :, :, :, ::-1], _SIGNS, out=maps[1])
     return maps
