@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slempose.errors import FormatError, MissingExtraError, describe
+from slempose.errors import FormatError, describe, needing_extra
 from slempose.io.outputs import protect
 from slempose.io.text import Row, read_rows
 
@@ -87,11 +87,9 @@ def _line(row: Row, columns: _Columns, first: int) -> PoseRow:
 
 def _rows_of_hdf5(path: Path) -> list[Row]:
     """As its CSV twin would have them."""
-    try:
+    with needing_extra("animals", f"reading {path}"):
         import pandas
         import tables  # noqa: F401
-    except ModuleNotFoundError as error:
-        raise MissingExtraError.needed_for(f"reading {path}", "animals") from error
     protect([path])
     _refuse_code(path)
     try:
@@ -119,7 +117,10 @@ def _refuse_code(path: Path) -> None:
             file.visititems_links(links.__setitem__)
             if not all(isinstance(link, h5py.HardLink) for link in links.values()):
                 raise ValueError("it holds links")
-            for key, value in (each for name in links for each in file[name].attrs.items()):
+            for attributes, key in ((file[name].attrs, key) for name in links for key in file[name].attrs):
+                # PyTables stores booleans as bit fields, which h5py cannot read.
+                is_flag = isinstance(attributes.get_id(key).get_type(), h5py.h5t.TypeBitfieldID)
+                value = None if is_flag else attributes[key]
                 text = (
                     value.encode() if isinstance(value, str) else value if isinstance(value, bytes) else b""
                 )
