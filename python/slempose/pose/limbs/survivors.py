@@ -37,7 +37,7 @@ class CascadeLevel:
         if limb not in self.states:
             raise InputError(f"there is no limb {limb!r}; choose from {', '.join(self.states)}")
         if np.shape(stick) != (2, 2) or not np.isfinite(stick).all():
-            raise InputError(f"a stick must be the finite x and y of its two ends, not {stick}")
+            raise InputError(f"a stick must be the finite x and y of its two ends, not {stick!r}")
         covered = np.floor_divide((ANGLES, SIDE, SIDE), self.grid)
         finest = nearest_states((self.placement.from_image(stick) + 0.5) * covered[:0:-1] - 0.5)
         return bool((self.states[limb] == finest // covered).all(axis=1).any())
