@@ -95,6 +95,14 @@ def test_the_command_writes_each_subjects_pictures(example, tmp_path):
     ]
 
 
+def test_labels_of_other_pictures_are_refused(example, slempose, tmp_path):
+    labels = tmp_path / "CollectedData.csv"
+    labels.write_text(f"bodyparts,head,head,tail,tail\ncoords,x,y,x,y\n{example.image},10,10,30,30\n")
+    options = ["--model", "mean-cluster", "--box=9,9,40,50", "--explain", tmp_path / "in", "--labels", labels]
+    assert slempose("pose", example.image, *options).status == 0
+    assert "labels none of these" in slempose("pose", PICTURES_FOLDER / "astronaut.jpg", *options).err
+
+
 def test_a_networks_heat_map_peaks_at_its_joint():
     found = sp.load_model().explain(PICTURES_FOLDER / "astronaut.jpg")[0]
     [heat] = found.scores["nose"]
