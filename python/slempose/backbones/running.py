@@ -9,6 +9,11 @@ import torch
 from slempose.runtime import get_num_threads
 
 
+def multiplies_bfloat16() -> bool:
+    """A CPU that does is twice as fast with that type. Others emulate it slowly."""
+    return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+
+
 @contextmanager
 def inference() -> Iterator[None]:
     """Off the main thread, pictures are already being described side by side, so each gets one core."""

@@ -12,10 +12,11 @@ MOBILENET_STEM = ("blocks.2.2", "blocks.4.1")
 TOKEN_FEATURES = "near.sum"
 
 
-def resnet_poses(weights: Weights, places: Floats, maps: int) -> Graph:
+def resnet_poses(weights: Weights, places: Floats, maps: int, *, deeper: bool = True) -> Graph:
     """ResNet-18 without its last block, and a top-down path. Each position of `maps` scores 2 x 2 cells.
 
     `places` is a bias for each position, by which it tells the subject in the middle from its neighbours.
+    `deeper` gives the two coarse levels a second block, since telling left from right takes the whole body.
     """
     net = Builder(Shape(3, 16 * places.shape[-1]), weights)
     stages = [net.resnet_stem()]
@@ -24,23 +25,25 @@ def resnet_poses(weights: Weights, places: Floats, maps: int) -> Graph:
     coarse = net.residual(
         "context", net.convolve("from4", net.residual("layer4.0", stages[3], 2), 128, 1, "relu")
     )
+    coarse = net.residual("whole", coarse) if deeper else coarse
     placed = net.apply(
         "places", "shift", _merged(net, 3, stages[3], coarse), activation="relu", biases=places
     )
+    placed = net.residual("limbs", placed) if deeper else placed
     fine = _merged(
         net, 2, stages[2], net.convolve("narrow", net.residual(RESNET_FEATURES, placed), 64, 3), "relu"
     )
     return net.graph(net.convolve(MAPS, net.convolve("fine", fine, 64, 3, "relu"), 4 * maps))
 
 
-def token_poses(weights: Weights, features: int, places: Floats, maps: int) -> Graph:
-    """A head for a frozen transformer's tokens. Each scores 4 x 4 cells."""
+def token_poses(weights: Weights, features: int, places: Floats, maps: int, *, deeper: bool = False) -> Graph:
+    """A head for a frozen transformer's tokens. Each scores 4 x 4 cells. A `deeper` one sees the whole crop."""
     width, side, _ = places.shape
     net = Builder(Shape(features, side), weights)
     hidden = net.apply(
         "places", "shift", net.convolve("narrow", INPUT, width), activation="gelu", biases=places
     )
-    for name, dilation in (("far", 2), ("near", 1)):
+    for name, dilation in [("local", 1), ("limb", 2), ("whole", 4)] * deeper + [("far", 2), ("near", 1)]:
         path = net.convolve(name, hidden, width, 3, "gelu", dilation=dilation)
         hidden = net.apply(f"{name}.sum", "add", hidden, path)
     return net.graph(net.convolve(MAPS, hidden, 16 * maps))

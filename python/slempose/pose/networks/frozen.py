@@ -12,13 +12,10 @@ if TYPE_CHECKING:
 
 
 def load_backbone(spec: NetworkSpec) -> "Transformers":
-    import torch
-
     from slempose.backbones.hub import Transformers
+    from slempose.backbones.running import multiplies_bfloat16
 
-    # A CPU that multiplies bfloat16 itself is twice as fast with it.
-    has_bfloat16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    network = load_network(replace(spec, precision="bfloat16" if has_bfloat16 else "float32"))
+    network = load_network(replace(spec, precision="bfloat16" if multiplies_bfloat16() else "float32"))
     if not isinstance(network, Transformers) or not network.is_transformer:
         raise InputError(
             f"the backbone must be a vision transformer such as DINOv2, and {spec.name} is not one"

@@ -17,7 +17,7 @@ def fast_graph(stored: Stored, joints: int) -> Graph:
         )
         return filters, biases.array(name, shape[:1])
 
-    return resnet_poses(weights, stored.array("places", (128, 10, 10)), joints)
+    return resnet_poses(weights, stored.array("places", (128, 10, 10)), joints, deeper=False)
 
 
 def deep_graph(head: Stored, joints: int) -> Graph:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from slempose.backbones.running import multiplies_bfloat16
 from slempose.io.archive import State, Stored
 from slempose.pose.training.networks.trainable import TrainableGraph
 from slempose.pose.training.run import TrainingRun
@@ -46,7 +47,8 @@ def descend(name: str, network: TrainableGraph, loss: Loss, schedule: Schedule, 
     done = _restore(network, optimisers, stored) if stored else 0
     history: list[list[float]] = []
     for step in progress(range(done, schedule.steps), f"training the {name}"):
-        terms = loss(run.random(f"{name} step {step}"))
+        with torch.autocast("cpu", torch.bfloat16, enabled=multiplies_bfloat16()):
+            terms = loss(run.random(f"{name} step {step}"))
         torch.stack([*terms.values()]).sum().backward()
         for optimiser, rate in zip(optimisers, schedule.rates(step), strict=True):
             optimiser.param_groups[0]["lr"] = rate

@@ -25,6 +25,7 @@ from slempose.runtime import progress
 SUBCELLS = 4
 
 _WIDTH = 128
+_MANY_VIEWS = 10_000  # A deeper head would learn fewer by heart.
 _BATCH = 16
 _RATE = 0.03
 _SPREAD = 1.3
@@ -62,7 +63,8 @@ def train_head(backbone: Transformers, data: TrainingSet, views: int, steps: int
         tokens, targets = _describe(backbone, data, views, run.checkpoints or Path(scratch), run)
         objective, random = PoseLoss(data.skeleton, SUBCELLS, _SPREAD), run.random("start")
         side, features = tokens.shape[2:]
-        start = token_poses(random_weights(random), features, 0.3 * waves(_WIDTH, side, random), 1)
+        places = 0.3 * waves(_WIDTH, side, random)
+        start = token_poses(random_weights(random), features, places, 1, deeper=views >= _MANY_VIEWS)
         network = TrainableGraph(objective.fitted_to(start, (), TOKEN_FEATURES, random), batch(random)[0])
         descend("head", network, loss, Schedule(steps=steps, rate=_RATE), run)
     return objective.for_use(network.graph())

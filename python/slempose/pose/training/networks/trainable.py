@@ -56,7 +56,7 @@ class TrainableGraph(nn.Module):
         for layer in self._layers:
             maps = self._operate(layer, *(values[name] for name in layer.inputs))
             values[layer.name] = _ACTIVATIONS[layer.activation](maps)
-        return [values[name] for name in self._graph.outputs]
+        return [values[name].float() for name in self._graph.outputs]
 
     def _operate(self, layer: Layer, maps: Tensor, other: Tensor | None = None) -> Tensor:
         if other is not None:
@@ -99,7 +99,8 @@ class _Convolution(nn.Module):
     def _convolve(self, maps: Tensor) -> Tensor:
         layer, tile = self.layer, winograd.tile_for(*maps.shape[2:])
         plain = (len(self.filters), layer.stride, layer.dilation, layer.groups) == (3, 1, 1, 1)
-        if tile and plain and self.biases is None:
+        # Winograd's transforms need all of float32's digits.
+        if tile and plain and self.biases is None and not torch.is_autocast_enabled("cpu"):
             return winograd.convolve(maps.permute(0, 2, 3, 1), self.filters, tile).permute(0, 3, 1, 2)
         filters = self.filters.permute(3, 2, 0, 1).contiguous(memory_format=torch.channels_last)
         geometry = layer.stride, layer.padding, layer.dilation, layer.groups
@@ -131,7 +132,7 @@ class _Shift(nn.Module):
         self.biases = nn.Parameter(torch.tensor(layer.biases))
 
     def forward(self, maps: Tensor) -> Tensor:
-        return maps + self.biases
+        return maps + self.biases.to(maps.dtype)
 
     def exported(self) -> Layer:
         return replace(self.layer, biases=self.biases.detach().numpy().copy(), bounds=None)
