@@ -7,6 +7,7 @@ import logging
 import resource
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import click
 import numpy as np
@@ -41,6 +42,18 @@ def held_out(project: str, is_test) -> slempose.PoseDataset:
 def best_poses(model: slempose.PoseModel, examples) -> list[slempose.Poses]:
     found = dict(map_examples(lambda row, image: model.predict(image), examples))
     return [found[row] for row in range(len(examples))]
+
+
+def fly_project(options: dict) -> tuple[Path, slempose.PoseDataset, slempose.PoseModel]:
+    folder = data_folder() / "animals/flies_pair"
+    whole = slempose.read_pose_dataset(folder / "clip.slp")
+    # train.json names these frames, but as pictures that would first have to be cut from the video.
+    train = [each for each in whole.train if each.frame in range(0, FLIES_TEST_START, 20)]
+    return (
+        folder,
+        whole,
+        trained("flies", replace(whole, train=train, scenes=[]), {"rotation": 180} | options),
+    )
 
 
 @click.group(help=__doc__)
@@ -86,11 +99,7 @@ def reaching(options: dict) -> None:
 @click.pass_obj
 def flies(options: dict) -> None:
     """Two flies, tracked through the 500 frames that training did not see."""
-    folder = data_folder() / "animals/flies_pair"
-    whole = slempose.read_pose_dataset(folder / "clip.slp")
-    # train.json names these frames, but as pictures that would first have to be cut from the video.
-    train = [each for each in whole.train if each.frame in range(0, FLIES_TEST_START, 20)]
-    model = trained("flies", replace(whole, train=train, scenes=[]), {"rotation": 180} | options)
+    folder, whole, model = fly_project(options)
     truth: dict[int, dict] = {}
     for each in whole.test:
         truth.setdefault(each.frame, {})[each.track_id] = each.points(model.skeleton.names)

@@ -60,7 +60,7 @@ def test_max_marginals(maps, at_least, textbook, vlfeat, request, compare):
 
 
 def test_max_marginals_beside_messages_alone(tmp_path, compare):
-    """The peers do less than we do: no beliefs, and no best pose. The second marks the limit of the memory."""
+    """The peers do less than we do: no beliefs, and no best pose. The second shows the limit of memory."""
     native, models = compiled_textbook(tmp_path, "-march=native"), list(random_models())
     edge = next(each for each in models[0][2] if each)
     springs = np.stack([edge.stiffness, edge.rest], axis=-1).astype(np.float32)

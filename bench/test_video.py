@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import slempose
-from bench import tracking
+from bench import animals, tracking
 from bench.harness import peak_megabytes
 from bench.mediapipe import MediaPipe
 from slempose.inference import cover_with_trees, decode_ensemble
@@ -67,6 +67,18 @@ def test_each_further_person(person, mp, report):
     four = [np.tile(image, (2, 2, 1)) for image in person(TIMED, 320, 240)]
     (alone, few), (crowd, many) = (min(map(tracker_seconds, [each] * 3)) for each in (person(TIMED), four))
     report(f"from {few:.2f} people to {many:.2f}", (crowd - alone) / (many - few) / mp, "MP", at_most=0.2)
+
+
+def test_two_flies(data, time_in_mp):
+    """Trains their model, unless `python -m bench.animals flies` has."""
+    folder, _, model = animals.fly_project({})
+    frames = [frame.image for frame in itertools.islice(Video(folder / "clip.mp4").frames(), TIMED)]
+
+    def follow():
+        tracker = slempose.Tracker(model, max_subjects=2)
+        return [tracker.update(image) for image in frames]
+
+    time_in_mp(follow, count=TIMED, at_most=0.4)
 
 
 def test_the_whole_command_on_full_hd(person, tmp_path, report):

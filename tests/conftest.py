@@ -37,7 +37,9 @@ def data():
     return Path(os.environ["SLEMPOSE_DATA"])
 
 
-@pytest.fixture(params=[lanes for lanes in (16, 8, 4) if lanes <= _core.widest_lanes()], ids="{} lanes".format)
+@pytest.fixture(
+    params=[lanes for lanes in (16, 8, 4) if lanes <= _core.widest_lanes()], ids="{} lanes".format
+)
 def instruction_set(request):
     """Runs a test once with each width of vector that the CPU has."""
     before = _core.widest_lanes()

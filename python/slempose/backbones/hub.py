@@ -69,6 +69,10 @@ class Transformers(Network):
             raise InputError(f"{self.spec.name} has neither a feature map nor a class token")
         return Activations(output[-rows * columns :].reshape(rows, columns, -1), output[0])
 
+    def attend_plainly(self) -> None:
+        """In bfloat16 that takes half the time of PyTorch's fused kernel, but suits only small pictures."""
+        self._model.set_attn_implementation("eager")
+
     def layered_tokens(self, image: Rgb) -> NDArray[np.float32]:
         """(rows, columns, features): the normalised patch tokens after each quarter of the layers."""
         rows, columns = image.shape[0] // self.patch, image.shape[1] // self.patch

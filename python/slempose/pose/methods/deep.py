@@ -8,12 +8,12 @@ import numpy as np
 
 from slempose.backbones.graph import Floats, Graph
 from slempose.backbones.spec import NetworkSpec
-from slempose.errors import InputError
+from slempose.errors import InputError, needing_extra
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
 from slempose.pose.heatmaps.springs import ANY_WAY
-from slempose.pose.networks import needing_pytorch, version_one
+from slempose.pose.networks import version_one
 from slempose.pose.networks.decoder import Decoder
 from slempose.pose.networks.frozen import load_backbone
 from slempose.pose.networks.model import HeatMapModel
@@ -59,7 +59,7 @@ class DeepModel(HeatMapModel):
         options: DeepOptions,
         run: TrainingRun,
     ) -> Self:
-        with needing_pytorch("training deep"):
+        with needing_extra("cnn", "training deep"):
             from slempose.pose.training.networks import heads
             from slempose.pose.training.networks.training_set import TrainingSet
 
@@ -79,7 +79,7 @@ class DeepModel(HeatMapModel):
 
     @classmethod
     def from_state(cls, stored: Stored) -> Self:
-        with needing_pytorch("the model deep"):
+        with needing_extra("cnn", "the model deep"):
             import torch  # noqa: F401  (so that its absence is told now, not at the first picture)
         size = stored.value("size", int)
         stored.check(32 <= size <= 2048, "its crop's size is out of range")

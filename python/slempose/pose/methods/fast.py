@@ -7,11 +7,11 @@ from typing import Self
 
 from slempose.backbones.graph import Floats, Graph
 from slempose.backbones.runner import network_input
-from slempose.errors import InputError
+from slempose.errors import InputError, needing_extra
 from slempose.io.archive import State, Stored
 from slempose.io.images import Rgb
 from slempose.pose.examples import Example
-from slempose.pose.networks import needing_pytorch, version_one
+from slempose.pose.networks import version_one
 from slempose.pose.networks.decoder import Decoder
 from slempose.pose.networks.model import HeatMapModel
 from slempose.pose.registry import bundled_models, load_model
@@ -47,7 +47,7 @@ class FastModel(HeatMapModel):
         options: FastOptions,
         run: TrainingRun,
     ) -> Self:
-        with needing_pytorch("training fast"):
+        with needing_extra("cnn", "training fast"):
             from slempose.pose.training.networks import fine_tuning
             from slempose.pose.training.networks.training_set import TrainingSet
 

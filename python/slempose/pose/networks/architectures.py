@@ -37,7 +37,7 @@ def resnet_poses(weights: Weights, places: Floats, maps: int, *, deeper: bool = 
 
 
 def token_poses(weights: Weights, features: int, places: Floats, maps: int, *, deeper: bool = False) -> Graph:
-    """A head for a frozen transformer's tokens. Each scores 4 x 4 cells. A `deeper` one sees the whole crop."""
+    """A head for a frozen transformer's tokens. Each scores 4 x 4 cells. A `deeper` one sees further."""
     width, side, _ = places.shape
     net = Builder(Shape(features, side), weights)
     hidden = net.apply(

@@ -20,4 +20,6 @@ def load_backbone(spec: NetworkSpec) -> "Transformers":
         raise InputError(
             f"the backbone must be a vision transformer such as DINOv2, and {spec.name} is not one"
         )
+    if multiplies_bfloat16():
+        network.attend_plainly()
     return network
