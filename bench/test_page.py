@@ -1,4 +1,4 @@
-"""The page on 20,000 files, in wall-clock time. They are links to Holidays' 1,491 pictures, over and over.
+"""The page on Holidays among 20,000 other real pictures, in wall-clock time.
 
 SLEMPOSE_PAGE_PICTURES and SLEMPOSE_PAGE_SECONDS set other sizes. The index is kept in the benchmark cache.
 """
@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import slempose as sp
-from bench.harness import cache_folder
+from bench.local_features import distractors, indexed
 
 httpx, psutil = pytest.importorskip("httpx"), pytest.importorskip("psutil")
 
@@ -31,17 +31,11 @@ _SCREEN_IS_FULL = """() => {
 
 @pytest.fixture(scope="module")
 def index(data):
-    folder = cache_folder() / f"page-{_PICTURES}"
+    """Holidays among real distractors, as `python -m bench.local_features` indexes it."""
+    if not (data / "people/coco_train").is_dir():
+        pytest.skip(f"the pictures of {data / 'people'} are missing")
     pictures = sp.read_retrieval_dataset(data / "holidays").database
-    for number, picture in zip(range(_PICTURES), itertools.cycle(pictures)):
-        link = folder / "pictures" / f"{number // len(pictures):02}" / picture.name
-        link.parent.mkdir(parents=True, exist_ok=True)
-        if not link.exists():
-            link.symlink_to(picture.resolve())
-    sp.update_index(folder / "pictures", folder / "index")
-    opened = sp.Index.open(folder / "index")
-    assert len(opened) == _PICTURES
-    return opened
+    return indexed(f"holidays+{_PICTURES}", [*pictures, *distractors([data / "people"], _PICTURES)])
 
 
 @pytest.fixture
@@ -73,7 +67,7 @@ def test_the_first_screen(server, report):
     with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.goto(f"{server[1]}icon.svg")  # The browser's own start is not the page's.
-        page.goto(f"{server[1]}#order=name")  # By date, the screen would show one picture's repeats.
+        page.goto(server[1])
         milliseconds = page.wait_for_function(_SCREEN_IS_FULL, polling=20).json_value()
     report("until the first screen has its thumbnails", milliseconds / 1000, "s", at_most=1)
 
