@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import slempose as sp
+from slempose.jobs.demo import PICTURES
 from slempose.pose.registry import bundled_models
 from tests.figures import draw_person
 
@@ -40,7 +41,9 @@ def test_the_result_is_whole_and_left_is_the_subjects_own(model, expected):
     assert expected.limbs.shape == (1, len(expected.limb_names), 2, 2)
     assert expected.confidence.shape == (1, joints)
     assert 0 <= expected.confidence.min() < expected.confidence.max() <= 1
-    x = dict(zip(expected.names, expected.keypoints[0, :, 0], strict=True))
+    # The drawn figure has no face, so it might as well be seen from behind.
+    facing = model.predict(PICTURES / "astronaut.jpg") if model.own_sides else expected
+    x = dict(zip(facing.names, facing.keypoints[0, :, 0], strict=True))
     assert x["left_shoulder"] > x["right_shoulder"]
     assert model.predict(IMAGE, boxes=[]).keypoints.shape == (0, joints, 2)
 

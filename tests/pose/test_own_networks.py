@@ -126,7 +126,7 @@ def test_other_backbone_weights_are_refused(mouse_model):
     model = sp.load_model(mouse_model)
     model.backbone = replace(model.backbone, checksum="0")
     with pytest.raises(sp.InputError, match="are not those"):
-        model.predict(np.zeros((50, 50, 3), np.uint8))
+        model.predict(np.zeros((50, 50, 3), np.uint8), boxes=[10, 10, 40, 40])
 
 
 def test_fast_trains_on_own_labels_from_the_bundled_weights(mice, slempose, tmp_path):

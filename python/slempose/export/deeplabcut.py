@@ -143,7 +143,7 @@ class DeepLabCutHdf5(DeepLabCutCsv):
                     while chunk := [*itertools.islice(rows, _ROWS_PER_CHUNK)]:
                         store.append(_KEY, table(chunk), index=False)
                 else:
-                    store.put(_KEY, table([*rows]))
+                    store.put(_KEY, table([*rows]), track_times=False)
             shutil.copyfileobj(named, self.file)
 
     @classmethod
