@@ -45,7 +45,7 @@ def filmed(path, images, *, codec="libx264", sound=None, seconds=0, options=None
     """As another program would write it, at 10 frames a second. The sound is a beep from 1.0 to 1.2 s."""
     with av.open(str(path), "w") as file:
         picture = file.add_stream(codec, 10, options=options)
-        picture.height, picture.width = images[0].shape[:2]
+        picture.codec_context.height, picture.codec_context.width = images[0].shape[:2]
         track = sound and file.add_stream(sound, 48000, layout="mono")
         for number, image in enumerate(images):
             (each := av.VideoFrame.from_ndarray(image)).pts = number
@@ -241,7 +241,8 @@ def test_jhmdb_is_not_called_truncated(data):
 def test_the_default_is_what_browsers_play_and_is_known_as_ours(tmp_path):
     content = (path := written(tmp_path / "a.mp4")).read_bytes()
     with av.open(path) as file:
-        assert (file.streams[0].codec_context.name, file.streams[0].pix_fmt) == ("h264", "yuv420p")
+        context = file.streams[0].codec_context
+        assert (context.name, context.pix_fmt) == ("h264", "yuv420p")
     assert content.index(b"moov") < content.index(b"mdat")
     assert all(is_ours(written(tmp_path / f"b{ending}", 1)) for ending in ENDINGS)
     assert not is_ours(CLIPS / "av1.mp4")

@@ -115,12 +115,14 @@ def test_movement_reads_points_and_tracks_at_their_frames(written, file_format, 
     data = (loaders.from_sleap_file if file_format == "slp" else loaders.from_dlc_file)(
         written(file_format, results)
     )
-    points = data.position.transpose("time", "individuals", "keypoints", "space").values
+    # Its newer releases name these in the singular.
+    data = data.rename({name: name[:-1] for name in data.dims if name in ("individuals", "keypoints")})
+    points = data.position.transpose("time", "individual", "keypoint", "space").values
     assert points.shape == (5, len(ids), 3, 2) and np.isnan(points[[0, 1, 3]]).all()
     np.testing.assert_array_equal(points[[2, 4], :, :2], [poses.keypoints[:, :2] for poses in results])
-    assert (data.confidence.isel(time=2, keypoints=0) == 0.75).all()
-    assert not (data.confidence.isel(keypoints=2) > 0).any()
-    assert len(ids) == 1 or data.individuals.values.tolist() == ["track_2", "track_7"]
+    assert (data.confidence.isel(time=2, keypoint=0) == 0.75).all()
+    assert not (data.confidence.isel(keypoint=2) > 0).any()
+    assert len(ids) == 1 or data.individual.values.tolist() == ["track_2", "track_7"]
 
 
 def test_sleap_reads_the_skeleton_the_tracks_and_what_is_seen(written):

@@ -3,12 +3,14 @@
 import functools
 import itertools
 import ssl
+import warnings
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -28,6 +30,8 @@ _SCHEMES = ("http", "https", "rtmp", "rtmps", "rtp", "rtsp", "rtsps", "srt", "tc
 # These state their length. FFmpeg guesses that of the others from what is there.
 _STATED_LENGTH = ("avi", "matroska", "mov")
 _LEAST_SHORTFALL = 0.1  # seconds
+# Old files have tags that are not UTF-8. From PyAV 19 on, that is no error, and the option is gone.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 Timed = tuple[float, av.VideoFrame]
 
@@ -35,7 +39,7 @@ Timed = tuple[float, av.VideoFrame]
 def open_file(path: PathLike) -> InputContainer:
     try:
         # With a protocol, so that FFmpeg never takes a name for a URL.
-        return av.open(f"file:{Path(path).absolute()}", metadata_errors="replace")
+        return av.open(f"file:{Path(path).absolute()}", **_ANY_TAGS)
     except av.FFmpegError as error:
         if isinstance(error, FileNotFoundError | PermissionError):
             raise OSError(error.errno, error.strerror, str(path)) from None
@@ -59,7 +63,10 @@ def _open_live(source: PathLike | int) -> InputContainer:
     # The second limit only ends a reader whose stall has been reported.
     limits = live.STALL_SECONDS, 2 * live.STALL_SECONDS
     try:
-        return av.open(url, format=kind, container_options=options, timeout=limits, metadata_errors="replace")
+        with warnings.catch_warnings():
+            # Every URL gets the options of all protocols, since one may lead to another.
+            warnings.filterwarnings("ignore", "The demuxer did not use")
+            return av.open(url, format=kind, container_options=options, timeout=limits, **_ANY_TAGS)
     except av.FFmpegError as error:
         cause = "it does not answer" if isinstance(error, av.ExitError) else error.strerror
     # Outside the handler, since PyAV's error holds the whole URL.

@@ -89,7 +89,8 @@ class VideoEncoder:
             url, layout = f"pipe:{file.fileno()}", "frag_keyframe+empty_moov"
         else:
             url, layout = f"file:{Path(file.name).absolute()}", "faststart"
-        self._output = av.open(url, "w", format=encoding.container, container_options={"movflags": layout})
+        options = {"movflags": layout} if encoding.container in ("mp4", "mov") else {}
+        self._output = av.open(url, "w", format=encoding.container, container_options=options)
         self._output.metadata["comment"] = MARK
         rate = Fraction(fps).limit_denominator(1001) or Fraction(1, 1001)
         # AVI has no time stamps, only a frame or a gap at each tick.
@@ -131,8 +132,8 @@ class VideoEncoder:
     def _add_picture(self, size: tuple[int, ...], rate: Fraction) -> av.VideoStream:
         name = self._encoding.picture
         stream = self._output.add_stream(name, rate, options=dict(_OPTIONS.get(name, {})))
-        stream.width, stream.height = (side + side % 2 for side in size)
         context = stream.codec_context
+        context.width, context.height = (side + side % 2 for side in size)
         stream.time_base = context.time_base = self._tick
         context.thread_count, context.thread_type = get_num_threads(), "AUTO"
         context.pix_fmt = "yuv420p"

@@ -83,7 +83,7 @@ class Cache:
         self._connection: sqlite3.Connection | None = None
         with self._guarded():
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(self.path, _SECONDS_TO_WAIT, check_same_thread=False)
+            self._connection = sqlite3.connect(self.path, timeout=_SECONDS_TO_WAIT, check_same_thread=False)
             # Each vector has a checksum, so a crash can lose vectors but cannot change them.
             self._connection.executescript(
                 "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL;"

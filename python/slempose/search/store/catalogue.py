@@ -133,7 +133,9 @@ def connect(folder: Path) -> Iterator[sqlite3.Connection]:
         raise FormatError(f"{folder} is not a slempose index: it has no {FILE_NAME}")
     try:
         address = f"{path.as_uri()}?mode=rw"
-        with closing(sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)) as database:
+        with closing(
+            sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
+        ) as database:
             database.executescript("PRAGMA trusted_schema = OFF; PRAGMA synchronous = EXTRA")
             if _is_version_1(database):
                 migration.present_as_version_2(database)
