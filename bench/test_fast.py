@@ -16,7 +16,7 @@ FIRST_RESULT = "import sys, slempose; slempose.load_model().predict(sys.argv[1])
 
 
 @pytest.mark.parametrize(
-    ("name", "every", "figure", "target"), [("lsp_test", 2, LSP_FIG, 79), ("coco_test", 4, COCO_FIG, 60)]
+    ("name", "every", "figure", "target"), [("lsp_test", 2, 80.2, 79), ("coco_test", 4, 61.4, 60)]
 )
 def test_whole_bodies(data, name, every, figure, target, expect, report):
     if not (path := data / "people" / name).is_dir():
@@ -28,7 +28,7 @@ def test_whole_bodies(data, name, every, figure, target, expect, report):
     assert report("calibration error", result.calibration_error(), "points", at_most=5) < 10
 
 
-@pytest.mark.parametrize(("detect", "figure", "target"), [(False, BOX_FIG, 94), (True, FREE_FIG, 93)])
+@pytest.mark.parametrize(("detect", "figure", "target"), [(False, 94.9, 94), (True, 93.6, 93)])
 def test_flics_wrists(data, detect, figure, target, expect):
     [result] = pose.results_on("flic", ["fast"], detect=detect)
     expect(

@@ -39,8 +39,8 @@ def thinned(training: Sets, views: int) -> Sets:
 @click.command(help=__doc__)
 @click.argument("people", type=click.Path(exists=True, path_type=Path))
 @click.option("--out", required=True, type=Path)
-@click.option("--views", default=9000, help="Crops that the backbone describes.")
-@click.option("--steps", default=3000, help="Of the head, with 16 views each.")
+@click.option("--views", default=20_000, help="Crops that the backbone describes.")
+@click.option("--steps", default=3500, help="Of the head, with 16 views each.")
 def main(people: Path, out: Path, views: int, steps: int) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     show_progress(True)

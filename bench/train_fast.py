@@ -62,7 +62,7 @@ def train_locator(training: Sets, start: object, steps: int, run: TrainingRun) -
     default="fast",
     help="A fast model. If its locator is not learnt, ImageNet's weights start one.",
 )
-@click.option("--steps", default=4100, help="Of the network, with 32 views each.")
+@click.option("--steps", default=7600, help="Of the network, with 32 views each.")
 @click.option("--locator-steps", default=2400, help="With 16 views each; 0 keeps the locator as it is.")
 def main(people: Path, out: Path, start: str, steps: int, locator_steps: int) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")

@@ -6,6 +6,7 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -51,6 +52,7 @@ def test_it_opens_and_gives_the_same(name):
         np.testing.assert_allclose(found, expected, atol=1e-4, rtol=0 if path.suffix == ".slem" else 0.02)
 
 
+@pytest.mark.skipif(cv2.__version__.startswith("4."), reason="the people were recorded with OpenCV 5")
 @pytest.mark.parametrize("name", FOUND)
 def test_a_model_finds_the_same_people_before_and_after_it_is_saved_again(name, tmp_path):
     sp.load_model(FILES[name]).save(tmp_path / name)

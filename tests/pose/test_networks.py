@@ -62,9 +62,9 @@ def test_poses_on_the_same_joints_are_one_subject_but_overlapping_boxes_are_not(
 
 
 def test_the_network_must_be_surer_where_the_locator_doubts():
-    sure, half_hidden, lost = np.full(4, 0.8), np.array([0, 0.8, 0, 0.8]), np.full(4, 0.15)
+    sure, half_hidden, lost = np.full(4, 0.8), np.array([0, 0.8, 0, 0.8]), np.full(4, 0.1)
     assert is_subject(0.9, 0.6, sure) and is_subject(0.33, 0.99, sure) and is_subject(0.33, 0.99, half_hidden)
-    assert not (is_subject(0.33, 0.6, sure) or is_subject(1.0, 0.4, sure) or is_subject(1.0, 1.0, lost))
+    assert not (is_subject(0.2, 0.6, sure) or is_subject(1.0, 0.4, sure) or is_subject(1.0, 1.0, lost))
 
 
 def test_a_pose_corrects_its_torso_box():

@@ -3,9 +3,9 @@
 import functools
 import itertools
 import ssl
-import warnings
 import sys
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from fractions import Fraction

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from slempose.pose.networks.observations import Observation
 
 _LEAST_PRESENCE = 0.5
-_LEAST_EVIDENCE = 0.2
+_LEAST_EVIDENCE = 0.12
 _SAME_PLACE = 0.07  # in sides of the window
 _SAME_SUBJECT = 0.5  # the share of a pose's joints that lie on a better pose's
 
