@@ -85,23 +85,21 @@ extern "C" void transform(const float* costs, std::int64_t side, float stiffness
   lines(halfway.data(), side, side, side, 1, least, source, stiffness, 0);
 }
 
-/// One message as a textbook has it, on (types, side, side) costs: each type's transform, then every pair of
-/// types.
+/// A textbook's message on (types, side, side) costs: every pair of types, and then each type's transform.
 extern "C" void message(const float* costs, std::int64_t types, std::int64_t side, const float* springs,
                         const float* type_scores, float* least) {
   const std::int64_t size = side * side;
-  std::vector<float> halfway(size), spread(size);
+  std::vector<float> mixed(size), halfway(size);
   std::vector<std::uint64_t> source(size);
-  std::fill_n(least, types * size, std::numeric_limits<float>::infinity());
-  for (std::int64_t child = 0; child < types; ++child, costs += size, springs += 4) {
-    lower_envelopes(costs, side, side, 1, side, halfway.data(), source.data(), springs[0], -springs[1]);
-    lower_envelopes(halfway.data(), side, side, side, 1, spread.data(), source.data(), springs[2],
-                    -springs[3]);
-    for (std::int64_t parent = 0; parent < types; ++parent) {
+  for (std::int64_t parent = 0; parent < types; ++parent, least += size, springs += 4) {
+    std::fill(mixed.begin(), mixed.end(), std::numeric_limits<float>::infinity());
+    for (std::int64_t child = 0; child < types; ++child) {
       const float score = type_scores[parent * types + child];
-      float* plane = least + parent * size;
-      for (std::int64_t i = 0; i < size; ++i) plane[i] = std::min(plane[i], spread[i] - score);
+      for (std::int64_t i = 0; i < size; ++i) mixed[i] = std::min(mixed[i], costs[child * size + i] - score);
     }
+    lower_envelopes(mixed.data(), side, side, 1, side, halfway.data(), source.data(), springs[0],
+                    -springs[1]);
+    lower_envelopes(halfway.data(), side, side, side, 1, least, source.data(), springs[2], -springs[3]);
   }
 }
 
