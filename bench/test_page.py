@@ -16,6 +16,7 @@ import pytest
 
 import slempose as sp
 from bench.local_features import distractors, indexed
+from slempose.web.keys import key_of
 
 httpx, psutil = pytest.importorskip("httpx"), pytest.importorskip("psutil")
 
@@ -56,7 +57,7 @@ def connect(address):
 
 
 def search(client, entry, upload):
-    asked = {"content": entry.path.read_bytes()} if upload else {"params": {"id": entry.id}}
+    asked = {"content": entry.path.read_bytes()} if upload else {"params": {"id": key_of(entry.id)}}
     return client.request("POST" if upload else "GET", "search", **asked).raise_for_status().json()["hits"]
 
 
@@ -82,7 +83,7 @@ def test_a_search_against_the_library(index, server, report, upload):
             between = time.perf_counter()
             served = search(client, entry, upload)
             extra.append(time.perf_counter() - between - (between - started))
-            assert [hit["id"] for hit in served] == [hit.id for hit in own]
+            assert [hit["key"] for hit in served] == [key_of(hit.id) for hit in own]
     report("longer than the library's search", statistics.median(extra), "s", at_most=0.2)
 
 
